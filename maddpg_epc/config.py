@@ -36,6 +36,7 @@ class Config(config.Config):
         "actor_gradient": "gumbel",
         "n_step": 1,
         "lr_decay": 1.0,
+        "team_reward": 0.0,
     }
 
     gamma: float = option(0.9, "discount", low=0, high=1)

@@ -38,7 +38,12 @@ class Config(config.Config):
         "lr_decay": 1.0,
         "barrier": 0.0,
         "value_transform": "none",
+        "team_reward": 0.0,
+        "gamma": 0.99,
+        "gae_lambda": 0.9,
     }
+    # The team's reward is mostly the others' doing; a short horizon keeps that noise down.
+    crowded: ClassVar[dict[str, Any]] = config.Config.crowded | {"gamma": 0.8, "gae_lambda": 0.95}
 
     stages: int = option(2, "number of stages; each one doubles the team", low=1, high=6)
     critic: Literal["central", "local"] = option(

@@ -43,6 +43,8 @@ class Config(abc.ABC):
     """The name of the learner's package."""
     original: ClassVar[dict[str, Any]]
     """What `--preset original` sets."""
+    crowded: ClassVar[dict[str, Any]] = {"team_reward": 0.9}
+    """The defaults that differ where `is_crowded`."""
 
     env: str = option(
         "pressureplate", "pressureplate, food_collection, pettingzoo:MODULE or gym:MODULE:ID"
@@ -115,7 +117,11 @@ class Config(abc.ABC):
     num_envs: int = option(128, "copies of the environment stepped at once", low=1, high=2**14)
     gamma: float = option(0.99, "discount", low=0, high=1)
     team_reward: float = option(
-        0.0, "share of an agent's training reward that is the team's mean reward", low=0, high=1
+        0.0,
+        "share of an agent's training reward that is the team's mean reward; one stage of 5 or 6 "
+        "agents on PressurePlate starts from 0.9",
+        low=0,
+        high=1,
     )
     share_parameters: bool = option(False, "one set of weights for all agents that are alike")
     seed: int = option(0, "fixes the result, whatever --workers is", low=0, high=2**32 - 1)
@@ -160,7 +166,9 @@ class Config(abc.ABC):
     @classmethod
     def from_options(cls, *layers: Mapping[str, Any]) -> Self:
         """A config from mappings with the names of the flags; later ones override earlier ones."""
-        return cls(**cls.merged_options(*layers))
+        options = cls.merged_options(*layers)
+        config = cls(**options)
+        return cls(**cls.crowded | options) if config.is_crowded else config
 
     @classmethod
     def merged_options(cls, *layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -193,6 +201,19 @@ class Config(abc.ABC):
     @property
     def is_external(self) -> bool:
         return ":" in self.env
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether this is one stage from scratch on PressurePlate's official level for 5 or 6.
+
+        There an agent gains by pushing to a door, though that delays the door's holder and so the
+        whole team. On its own reward it never learns to stand aside.
+        """
+        official = not any(
+            key.strip().lower() == "level" and value for key, value in self.env_args.items()
+        )
+        from_scratch = self.team_sizes in ([5], [6]) and self.warm_start is None
+        return self.env == "pressureplate" and official and from_scratch
 
     @property
     def team_sizes(self) -> list[int]:

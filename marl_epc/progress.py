@@ -60,6 +60,11 @@ class Progress:
         name = config.algorithm.removesuffix("_epc").upper()
         sizes = " -> ".join(map(str, config.team_sizes))
         self.say(f"{name} on {config.env}, {sizes} agents, seed {config.seed}, in {folder.path}")
+        if config.team_reward:
+            self.say(
+                f"Agents train on {config.team_reward:.0%} team reward (--team_reward), with a "
+                f"discount of {config.gamma}."
+            )
         if not spec_of(config, config.team_sizes[0]).has_success:
             self.say("This environment has no measure of success, so teams are judged by return.")
 

@@ -35,6 +35,7 @@ ABLATIONS = (  # what is changed, its condition, the condition that it is change
     ("Vanilla: shared parameters", "vanilla-shared", "mappo-vanilla", 8),
     ("MAPPO: shared parameters", "4p-shared", "4p-mappo", 4),
     ("MAPPO: KAN for as large an MLP", "4p-kan", "4p-wide-mlp", 4),
+    ("MAPPO: own reward", "6p-own-reward", "6p-mappo", 6),
     ("MAPPO: course defaults", "4p-course-mappo", "4p-mappo", 4),
     ("MADDPG: Gumbel-softmax", "4p-maddpg-gumbel", "4p-maddpg", 4),
     ("MADDPG: course defaults", "4p-course-maddpg", "4p-maddpg", 4),

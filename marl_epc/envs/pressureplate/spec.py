@@ -82,6 +82,10 @@ def position_features(level: Level) -> np.ndarray:
     return np.concatenate(full, axis=-1, dtype=np.float32)
 
 
+def _steps_from_scratch(size: int) -> int:
+    return 40_000 * size**2 if size <= 4 else 1_500_000 if size == 5 else 700_000 * size
+
+
 def describe(level: Level, arguments: Arguments) -> Spec:
     """The spec of a level."""
     size = level.num_agents
@@ -111,5 +115,5 @@ def describe(level: Level, arguments: Arguments) -> Spec:
         ranked=True,
         needs_seat_code=raw,
         time_limit=25 * size,
-        budget=(40_000 * size**2 if size <= 4 else 700_000 * size, max(500_000, 60_000 * size)),
+        budget=(_steps_from_scratch(size), max(500_000, 60_000 * size)),
     )
