@@ -90,5 +90,6 @@ door, while one that stays noisy steps off its plate. Hence the annealed bonus $
 features_ in place of $x$ and $y$: one-hot column and height in the room, the side of the room's door,
 "this is my room", "I am the runner" and the rooms to go. They follow from an agent's observation, its
 seat and the level. Inherited policies are softened by scaling their last layer. On Food Collection
-each food also carries distances worked out from the observation. No reward is shaped, no move is
-masked and no scripted policy takes part.
+each food also carries distances worked out from the observation. On the official levels for 5 and 6,
+every learner trains on 90% _team reward_, the mean over its agents, and 10% of each agent's own; MAPPO
+then has $gamma = 0.8$ and $lambda = 0.95$. No reward is added, no move is masked and no scripted policy takes part.
