@@ -42,8 +42,6 @@ class Config(config.Config):
         "gamma": 0.99,
         "gae_lambda": 0.9,
     }
-    # The team's reward is mostly the others' doing; a short horizon keeps that noise down.
-    crowded: ClassVar[dict[str, Any]] = config.Config.crowded | {"gamma": 0.8, "gae_lambda": 0.95}
 
     stages: int = option(2, "number of stages; each one doubles the team", low=1, high=6)
     critic: Literal["central", "local"] = option(
@@ -87,6 +85,14 @@ class Config(config.Config):
     @property
     def default_agents(self) -> int:
         return 2
+
+    @property
+    def crowded_defaults(self) -> dict[str, Any]:
+        # The team's reward is mostly the others' doing. A short horizon keeps that noise down,
+        # but a critic that cannot see the others is left with too much of it.
+        if self.critic == "local":
+            return {}
+        return super().crowded_defaults | {"gamma": 0.8, "gae_lambda": 0.95}
 
     def default_steps(self, spec: Spec, inherited: bool) -> int:
         return spec.budget[inherited]

@@ -43,8 +43,6 @@ class Config(abc.ABC):
     """The name of the learner's package."""
     original: ClassVar[dict[str, Any]]
     """What `--preset original` sets."""
-    crowded: ClassVar[dict[str, Any]] = {"team_reward": 0.9}
-    """The defaults that differ where `is_crowded`."""
 
     env: str = option(
         "pressureplate", "pressureplate, food_collection, pettingzoo:MODULE or gym:MODULE:ID"
@@ -119,7 +117,7 @@ class Config(abc.ABC):
     team_reward: float = option(
         0.0,
         "share of an agent's training reward that is the team's mean reward; one stage of 5 or 6 "
-        "agents on PressurePlate starts from 0.9",
+        "agents on PressurePlate starts from 0.9, unless the critic is local",
         low=0,
         high=1,
     )
@@ -168,7 +166,7 @@ class Config(abc.ABC):
         """A config from mappings with the names of the flags; later ones override earlier ones."""
         options = cls.merged_options(*layers)
         config = cls(**options)
-        return cls(**cls.crowded | options) if config.is_crowded else config
+        return cls(**config.crowded_defaults | options) if config.is_crowded else config
 
     @classmethod
     def merged_options(cls, *layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -214,6 +212,11 @@ class Config(abc.ABC):
         )
         from_scratch = self.team_sizes in ([5], [6]) and self.warm_start is None
         return self.env == "pressureplate" and official and from_scratch
+
+    @property
+    def crowded_defaults(self) -> dict[str, Any]:
+        """The defaults that differ where `is_crowded`."""
+        return {"team_reward": 0.9}
 
     @property
     def team_sizes(self) -> list[int]:

@@ -23,6 +23,7 @@ CONTRASTS = {
 LEARNERS = {
     "mappo": "MAPPO",
     "ippo": "IPPO",
+    "ippo-own": "IPPO, own reward",
     "kan": "MAPPO, KAN",
     "maddpg": "MADDPG, attention",
     "maddpg-mlp": "MADDPG, MLP",
@@ -94,7 +95,8 @@ def official(study: Study) -> Table:
     rows = [["N", "Learner", "Seeds", "Success, %", "Greedy", "Return", "Length", "Seconds"]]
     for size in (4, 5, 6):
         for key, label in LEARNERS.items():
-            name = f"{size}p-{key}"
+            if (name := f"{size}p-{key}") not in study.runs:
+                continue
             length = cells.mean(study.values(name, size, LENGTH), LENGTH)
             seconds = [run.total("seconds") for run in study.runs[name]]
             time = f"{np.median(seconds):.0f}" if seconds else ""

@@ -24,6 +24,7 @@ def test_both_learners_get_the_team_reward_on_the_crowded_levels(size):
         {"num_agents": 4},
         {"num_agents": 7},
         {"stages": 2},
+        {"critic": "local"},
         {"warm_start": "runs/old"},
         {"env": "food_collection"},
         {"env_args": {"Level": "mine.txt"}},
