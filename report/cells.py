@@ -8,14 +8,15 @@ from scipy import stats
 
 from marl_epc.statistics import estimate
 
-MISSING = "not run"
+MISSING, TOO_FEW = "not run", "one seed"
 SHARES = ("success_rate", "coverage")
 
 
-def number(value: float, measure: str) -> str:
-    """Shares in per cent; anything else to three digits, or whole."""
+def number(value: float, measure: str, beside: float = 0) -> str:
+    """Shares in per cent; anything else to three digits, or whole, but no finer than `beside`."""
     value = 100 * value if measure in SHARES else value
-    digits = 0 if measure in SHARES or abs(value) >= 200 else 1 if abs(value) >= 2 else 2
+    size = max(abs(value), abs(beside))
+    digits = 0 if measure in SHARES or size >= 200 else 1 if size >= 2 else 2
     return f"{round(value, digits) + 0:,.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
@@ -24,7 +25,8 @@ def mean(values: Sequence[float], measure: str) -> str:
 
 
 def _bracketed(value: float, low: float, high: float, measure: str) -> str:
-    return f"{number(value, measure)} [{number(low, measure)}, {number(high, measure)}]"
+    largest = max(abs(low), abs(high))
+    return "{} [{}, {}]".format(*(number(x, measure, largest) for x in (value, low, high)))
 
 
 def interval(values: Sequence[float], measure: str) -> str:
@@ -55,8 +57,9 @@ def welch(first: Sequence[float], second: Sequence[float]) -> tuple[float, float
 
 
 def difference(first: Sequence[float], second: Sequence[float], measure: str) -> str:
-    result = welch(first, second)
-    return _bracketed(*result, measure) if result else MISSING
+    if result := welch(first, second):
+        return _bracketed(*result, measure)
+    return TOO_FEW if len(first) and len(second) else MISSING
 
 
 def millions(steps: float) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, PercentFormatter
 
 from marl_epc import load_team, replay
 from marl_epc.palette import COLOURS
@@ -137,7 +137,10 @@ def ablations(study: Study) -> Figure:
     success.set_yticks(range(len(shown)), [row[0] for row in shown])
     success.set(xlabel="success rate", xlim=(-0.04, 1.04), ylim=(len(shown) - 0.5, -0.6))
     success.xaxis.set_major_formatter(PercentFormatter(1))
-    cost.set(xlabel="cost relative to the default's mean")
+    cost.set(xlabel="cost relative to the default's mean", xscale="log")
+    cost.xaxis.set_major_locator(LogLocator(2))
+    cost.xaxis.set_major_formatter("{x:g}")
+    cost.minorticks_off()
     for axis in (success, cost):
         axis.grid(axis="y", color="0.92")
     _legend(figure, [success])

@@ -5,10 +5,11 @@
   *Abstract.* Evolutionary Population Curriculum (EPC) scales multi-agent reinforcement learning by
   doubling teams in stages and selecting among crosses of the survivors. We implement it for discrete
   actions, with MADDPG and MAPPO, and test it on PressurePlate, where every agent has a different job.
-  At 16 agents, MAPPO from scratch succeeds in #score("mappo scratch-steps 16") of episodes. On the same
-  steps a plain curriculum succeeds in #score("mappo vanilla 16"), and EPC, with nearly six times as
-  many, in #score("mappo epc 16"). Brackets are 95% intervals over seeds. So with a well-tuned
-  learner we find no gain from the curriculum or from evolution, at these sizes.
+  We find no team size that only a curriculum solves: at 16 agents, MAPPO from scratch succeeds in
+  #score("mappo scratch-steps 16") of episodes, and a plain curriculum on the same steps in
+  #score("mappo vanilla 16"). Brackets are 95% intervals over seeds. The curriculum does help in the
+  paper's own Food Collection. Evolution does not pay for its compute: given EPC's total steps, the plain
+  curriculum has the better return at the largest team in all three of our comparisons.
   #if data.runs < data.planned [
     The study is unfinished: #data.runs of its #data.planned declared runs are done, and the tables
     mark what is missing.
@@ -21,7 +22,9 @@
 
 The study was declared in `report/study.toml` before these runs were made. Settings were tuned on seeds 100
 and up, and results come from seeds 0 to 4, or 0 to 2 for the costly conditions. Those seeds had been run
-before with earlier budgets and start cells, which we then changed, so they are not wholly unseen. Every table gives the number
+before with earlier budgets and start cells, which we then changed, so they are not wholly unseen. The team
+reward for 5 and 6 agents was added, and tuned on other seeds, after the runs with own rewards were seen. Those
+stay as an ablation, and IPPO's runs with its own reward were added once it failed with the team's. Every table gives the number
 of seeds, and @every-run lists every run.
 
 *Methods.* _EPC_ has $K = 3$. _Vanilla_ is the same curriculum with $K = 1$, and the same steps per game.
@@ -49,6 +52,11 @@ covers effects that our seeds are too few to show, and "not tested" means that a
 = Limitations
 
 - Three to five seeds show only large effects.
+- Our budgets per game were chosen to take minutes, and teams are still improving when they end. That
+  favours one long game over several short ones. With games that have converged, or with cores to spare,
+  selection may be the better use of the steps.
+- Methods with the same seed share their random streams, though the intervals treat them as independent. We
+  do not correct for the number of comparisons.
 - The hyperparameters were tuned on small teams from scratch and on the curricula. Large teams from
   scratch use the same ones, and might do better with their own.
 - A curriculum may matter with a weaker learner, without our training aids, or beyond 16 agents.
@@ -77,7 +85,7 @@ and each run's `config.json` has them all.
 #figure(
   grid(columns: 2, gutter: 1.5cm, numbers("mappo_settings"), numbers("maddpg_settings")),
   kind: table,
-  caption: [Settings of MAPPO (left) and MADDPG (right) on PressurePlate.],
+  caption: [Settings of MAPPO (left) and MADDPG (right) on PressurePlate, except for the team reward of @changes.],
 )
 
 = Every run

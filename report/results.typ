@@ -2,12 +2,13 @@
 
 == Does a curriculum solve what training from scratch cannot?
 
-Not with MAPPO at up to 16 agents, because training from scratch solves them all (@mappo, @sizes). At 16 it
+Not at these sizes. MAPPO from scratch solves them all (@mappo, @sizes). At 16 agents it
 succeeds in #score("mappo scratch-steps 16") of episodes, and the vanilla curriculum, on the same steps, in
 #score("mappo vanilla 16"). The curriculum's gain in return is #gap("mappo curriculum 16")
-(@differences), and the intervals at 4 and 8 agents also hold zero. @curves shows the training. Greedy
-play fails in most episodes at 16 agents, whatever the method. MADDPG with EPC reaches
-#score("maddpg epc 8") at 8 agents (@maddpg); its baselines have not been run.
+(@differences), and the intervals at 4 and 8 agents also hold zero. MADDPG at 8 agents succeeds in
+#score("maddpg scratch-steps 8") from scratch and in #score("maddpg vanilla 8") with the curriculum (@maddpg);
+each has one poor seed of five (@every-run). @curves shows the training. At these budgets greedy play fails in
+most episodes of the largest teams, whatever the method.
 
 #figure(numbers("mappo", left: 2, grouped: true), caption: [MAPPO on PressurePlate with live observations and the training aids of @changes. Steps are those of all games up to that size. SD is the return's deviation over seeds.]) <mappo>
 
@@ -19,10 +20,13 @@ play fails in most episodes at 16 agents, whatever the method. MADDPG with EPC r
 
 == Does evolution add anything at equal compute?
 
-We find no gain even before compute is made equal. With nearly six times the steps, EPC's return at 16
-agents differs from the vanilla curriculum's by #gap("mappo evolution 16") (@differences, @compute).
-That interval is wide, since one vanilla seed ends well below the others. EPC's seeds lie closer together,
-but too few were run to show that (@claims). The conditions with equal total steps have not been run.
+No: the steps are better spent on one line of descent (@differences, @compute). At equal steps per game,
+which gives EPC four to six times the compute, its return beats the vanilla curriculum's with MADDPG at 8 agents, by
+#gap("maddpg evolution 8"). Every other interval holds zero. At equal total steps the difference is
+#gap("maddpg evolution-total 8") there, #gap("mappo evolution-total 16") with MAPPO at 16, and
+#gap("food evolution-total 12") on Food Collection at 12: all favour the vanilla curriculum. With 4 agents, and with
+MAPPO at 8, we see no difference. What selection may buy is safety: no EPC run has a poor seed such as those of
+the short vanilla runs (@every-run), but neither has the long vanilla curriculum, and the seeds are too few to show it (@claims).
 
 #figure(numbers("differences", left: 2, grouped: true), caption: [Differences in mean return, with Welch's 95% intervals. Positive values favour the first method.]) <differences>
 
@@ -31,16 +35,20 @@ but too few were run to show that (@claims). The conditions with equal total ste
 == Control: Food Collection
 
 In the paper's own cooperative game agents are interchangeable, and the measure is the share of foods
-that are covered at the end. EPC reaches #score("food epc 12") at 12 agents (@food). Its baselines have not been run.
+that are covered at the end (@food). Here the curriculum helps: at 12 agents it covers #score("food vanilla 12"),
+against #score("food scratch-steps 12") from scratch, and gains #gap("food curriculum 12") in return. EPC reaches
+#score("food epc 12"), and the vanilla curriculum on EPC's total steps #score("food vanilla-total 12").
 
 #figure(numbers("food", left: 2, grouped: true), caption: [MAPPO on Food Collection, from 3 agents, with the aids of @changes.]) <food>
 
 == The official levels
 
-Every learner that has been run solves the level for 4 agents (@official), except that MAPPO with its MLP
+Every learner solves the level for 4 agents (@official), except that MAPPO with its MLP
 fails altogether on one seed of five (@every-run). MAPPO solves the level for 6 on every seed, with a
 return of #cell("official", ("6", "MAPPO"), "Return") against a bound of
-#cell("official", ("6", "No-collision bound"), "Return"). For comparison we ran the MAPPO of PyMARLzoo+
+#cell("official", ("6", "No-collision bound"), "Return"). The team reward that all learners get with 5 and 6 agents
+harms IPPO, whose critic cannot see the others, so the table also has IPPO on its own reward.
+For comparison we ran the MAPPO of PyMARLzoo+
 @papadopoulos2025 once on the level for 4, with its defaults, none of our aids and its own limit of 500
 steps. After #data.peer.seconds seconds on two cores and #data.peer.steps steps, its episodes lasted
 #data.peer.mean_length steps on average, with a return of #data.peer.mean_return.
@@ -49,14 +57,17 @@ steps. After #data.peer.seconds seconds on two cores and #data.peer.steps steps,
 
 == Ablations
 
-Few ablations have been run (@ablations, @ablation-points). Shared parameters solve the level for 4, and
-their change in return has an interval that holds zero. The KAN solves it too (@kan), but its run takes
+Two changes clearly cost return (@ablations, @ablation-points): raw coordinates in place of position
+features, and the course project's defaults, with which MAPPO does not learn in our budget. That project's limit of 500 steps
+also inflates the cost of its failures. For the rest the intervals hold zero. In particular the paper's seating solves 8
+agents with live observations as well as ours does. With original observations one seed of five fails at that size.
+The KAN is no better than an MLP with as many weights (@kan), and its run takes
 #cell("official", ("4", "MAPPO, KAN"), "Seconds") seconds to the default MLP's
 #cell("official", ("4", "MAPPO"), "Seconds").
 
 #figure(numbers("ablations"), caption: [One change at a time. The change in return has Welch's 95% interval.]) <ablations>
 
-#figure(image("figures/ablations.svg"), caption: [The ablations that have been run, one point per seed. Cost is the negative return.]) <ablation-points>
+#figure(image("figures/ablations.svg"), caption: [The ablations, one point per seed. Cost is the negative return, on a logarithmic axis.]) <ablation-points>
 
 #figure(image("figures/kan.svg"), caption: [KAN and MLP networks in MAPPO with 4 agents, with bootstrap 95% intervals.]) <kan>
 

@@ -21,7 +21,7 @@
     let repeats = grouped and index > 0 and row.first() in (rows.at(index - 1).first(), "")
     if grouped and index > 0 and not repeats { (table.hline(stroke: 0.3pt + gray),) }
     if repeats { row.at(0) = "" }
-    row.map(entry => if entry in ("not run", "not tested") { text(fill: gray, entry) } else { entry })
+    row.map(entry => if entry in ("not run", "not tested", "one seed") { text(fill: gray, entry) } else { entry })
   }
   table(
     columns: head.len(),

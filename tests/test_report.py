@@ -120,5 +120,7 @@ def test_no_collision_bound(size, bound):
 def test_cells():
     # Means 2 and 5 with variances 1: a standard error of sqrt(2 / 3), and t = 2.776 at 4 degrees.
     assert cells.welch([1, 2, 3], [4, 5, 6]) == pytest.approx((-3, -5.267, -0.733), abs=1e-3)
-    assert cells.difference([1], [2, 3], "mean_return") == cells.interval([], "x") == "not run"
+    assert cells.difference([], [2, 3], "mean_return") == cells.interval([], "x") == "not run"
+    assert cells.difference([1], [2, 3], "mean_return") == "one seed"
+    assert cells.interval([150.2, 250.2], "mean_return") == "200 [150, 250]"
     assert cells.interval([0.5, 1.0], "success_rate") == "75 [50, 100]"
