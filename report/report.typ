@@ -52,7 +52,7 @@ covers effects that our seeds are too few to show, and "not tested" means that a
 = Limitations
 
 - Three to five seeds show only large effects.
-- Our budgets per game were chosen to take minutes, and teams are still improving when they end. That
+- Our budgets per game were chosen to take minutes, and the largest teams do better with more. That
   favours one long game over several short ones. With games that have converged, or with cores to spare,
   selection may be the better use of the steps.
 - Methods with the same seed share their random streams, though the intervals treat them as independent. We
@@ -72,7 +72,6 @@ covers effects that our seeds are too few to show, and "not tested" means that a
   #bibliography("references.yml", title: "References", style: "association-for-computing-machinery")
 ]
 
-#pagebreak()
 #counter(heading).update(0)
 #set heading(numbering: "A.1", supplement: [Appendix])
 

@@ -8,7 +8,8 @@ succeeds in #score("mappo scratch-steps 16") of episodes, and the vanilla curric
 (@differences), and the intervals at 4 and 8 agents also hold zero. MADDPG at 8 agents succeeds in
 #score("maddpg scratch-steps 8") from scratch and in #score("maddpg vanilla 8") with the curriculum (@maddpg);
 each has one poor seed of five (@every-run). @curves shows the training. At these budgets greedy play fails in
-most episodes of the largest teams, whatever the method.
+most episodes of the largest teams, whatever the method. Given EPC's total steps, training from scratch also solves
+the largest teams, on the seeds that have been run.
 
 #figure(numbers("mappo", left: 2, grouped: true), caption: [MAPPO on PressurePlate with live observations and the training aids of @changes. Steps are those of all games up to that size. SD is the return's deviation over seeds.]) <mappo>
 
@@ -60,7 +61,7 @@ steps. After #data.peer.seconds seconds on two cores and #data.peer.steps steps,
 Two changes clearly cost return (@ablations, @ablation-points): raw coordinates in place of position
 features, and the course project's defaults, with which MAPPO does not learn in our budget. That project's limit of 500 steps
 also inflates the cost of its failures. For the rest the intervals hold zero. In particular the paper's seating solves 8
-agents with live observations as well as ours does. With original observations one seed of five fails at that size.
+agents with live observations as often as ours does. With original observations one seed of five fails at that size.
 The KAN is no better than an MLP with as many weights (@kan), and its run takes
 #cell("official", ("4", "MAPPO, KAN"), "Seconds") seconds to the default MLP's
 #cell("official", ("4", "MAPPO"), "Seconds").
