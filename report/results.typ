@@ -48,7 +48,7 @@ Every learner solves the level for 4 agents (@official), except that MAPPO with 
 fails altogether on one seed of five (@every-run). MAPPO solves the level for 6 on every seed, with a
 return of #cell("official", ("6", "MAPPO"), "Return") against a bound of
 #cell("official", ("6", "No-collision bound"), "Return"). The team reward that all learners get with 5 and 6 agents
-harms IPPO, whose critic cannot see the others, so the table also has IPPO on its own reward.
+makes IPPO fail, perhaps because its critic cannot see the others. On its own reward IPPO solves both levels.
 For comparison we ran the MAPPO of PyMARLzoo+
 @papadopoulos2025 once on the level for 4, with its defaults, none of our aids and its own limit of 500
 steps. After #data.peer.seconds seconds on two cores and #data.peer.steps steps, its episodes lasted
@@ -59,9 +59,9 @@ steps. After #data.peer.seconds seconds on two cores and #data.peer.steps steps,
 == Ablations
 
 Two changes clearly cost return (@ablations, @ablation-points): raw coordinates in place of position
-features, and the course project's defaults, with which MAPPO does not learn in our budget. That project's limit of 500 steps
-also inflates the cost of its failures. For the rest the intervals hold zero. In particular the paper's seating solves 8
-agents with live observations as often as ours does. With original observations one seed of five fails at that size.
+features, and the course project's defaults, with which MAPPO does not learn in our budget and MADDPG is unreliable. That project's limit of 500 steps
+also inflates the cost of MAPPO's failures. For the rest the intervals hold zero. In particular the paper's seating solves 8
+agents as often as ours does. With original observations one vanilla seed of five fails at that size.
 The KAN is no better than an MLP with as many weights (@kan), and its run takes
 #cell("official", ("4", "MAPPO, KAN"), "Seconds") seconds to the default MLP's
 #cell("official", ("4", "MAPPO"), "Seconds").
