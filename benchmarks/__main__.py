@@ -6,7 +6,7 @@ import statistics
 from pathlib import Path
 
 from benchmarks import measures, peer
-from marl_epc.compute import torch_settings
+from marl_epc.utils.compute import torch_settings
 
 
 def row(figure: str, ours: str, beside: str = "") -> None:

@@ -16,11 +16,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from marl_epc.config import config_class
 from marl_epc.envs import make_built_in
-from marl_epc.episodes import Episodes
-from marl_epc.game import Game
-from marl_epc.jobs import Job
+from marl_epc.envs.episodes import Episodes
 from marl_epc.nn.kan import KANLinear
 from marl_epc.nn.stacked import Seats
+from marl_epc.training.game import Game
+from marl_epc.training.jobs import Job
 
 
 def seconds_per_call(function: Callable[[], object], seconds: float = 2) -> float:

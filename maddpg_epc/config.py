@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from marl_epc import config
 from marl_epc.errors import UsageError
-from marl_epc.options import option
+from marl_epc.utils.options import option
 
 if TYPE_CHECKING:
     import numpy as np
 
     from marl_epc.envs.base import Spec
-    from marl_epc.genome import Genome
     from marl_epc.learner import Learner
     from marl_epc.nn.policy import Policy
+    from marl_epc.teams.genome import Genome
 
 
 @dataclass(frozen=True, kw_only=True)

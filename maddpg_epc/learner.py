@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from maddpg_epc import losses
+from maddpg_epc.buffer import Batch, Moment, Replay
 from maddpg_epc.config import Config
 from maddpg_epc.networks import OUTPUT_SCALE, Situation, logits_at, make_critic, make_policy
-from maddpg_epc.replay import Batch, Moment, Replay
 from marl_epc.envs.base import Spec, View
-from marl_epc.episodes import Transition
+from marl_epc.envs.episodes import Transition
 from marl_epc.nn.policy import (
     entropy,
     gumbel_noise,

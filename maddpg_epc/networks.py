@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
+from maddpg_epc.buffer import Moment
 from maddpg_epc.config import Config
-from maddpg_epc.replay import Moment
 from marl_epc.envs.base import Spec
 from marl_epc.nn.attention import Projection, attend
 from marl_epc.nn.entities import EntityEncoder

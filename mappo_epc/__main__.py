@@ -8,6 +8,6 @@ if __name__ == "__main__":
         sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
     from mappo_epc import Config
-    from marl_epc.train_command import main
+    from marl_epc.cli.train import main
 
     sys.exit(main(Config, "mappo_epc"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from marl_epc import config
-from marl_epc.options import Need, option
+from marl_epc.utils.options import Need, option
 
 if TYPE_CHECKING:
     from marl_epc.envs.base import Spec

@@ -12,7 +12,7 @@ from mappo_epc.config import Config
 from mappo_epc.networks import make_critic, make_policy
 from mappo_epc.rollout import Batch, Step, assemble
 from marl_epc.envs.base import Spec, View
-from marl_epc.episodes import Transition
+from marl_epc.envs.episodes import Transition
 from marl_epc.nn.kan import spline_penalty
 from marl_epc.nn.policy import entropy, log_barrier, log_softmax, masked, on_device, sample
 from marl_epc.nn.training import (

@@ -3,7 +3,7 @@
 import sys
 
 from mappo_epc import Config
-from marl_epc.train_command import main
+from marl_epc.cli.train import main
 
 if __name__ == "__main__":
     sys.exit(main(Config, "mappo_epc.mappo", stages=1))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from mappo_epc.losses import generalised_advantages
-from marl_epc.episodes import Transition
+from marl_epc.envs.episodes import Transition
 from marl_epc.nn.policy import log_softmax
 
 

@@ -3,37 +3,32 @@
 Importing this package registers the Gymnasium ids. It does not import torch.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import gymnasium
 
+from marl_epc import _released
 from marl_epc.envs.pressureplate.level import MAX_AGENTS, MIN_AGENTS
 from marl_epc.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from marl_epc.envs.faces import parallel_env
-    from marl_epc.evaluation import evaluate
-    from marl_epc.run import resume, train
-    from marl_epc.team import load_team
+    from marl_epc.epc.run import resume, train
+    from marl_epc.teams.evaluation import evaluate
+    from marl_epc.teams.team import load_team
 
 __version__ = "0.1.0"
 __all__ = ["RunError", "UsageError", "evaluate", "load_team", "parallel_env", "resume", "train"]
 
-_HOMES = {
-    "evaluate": "evaluation",
-    "load_team": "team",
-    "parallel_env": "envs.faces",
-    "resume": "run",
-    "train": "run",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-
+__getattr__ = _released.forwarded(
+    __name__,
+    evaluate="marl_epc.teams.evaluation:evaluate",
+    load_team="marl_epc.teams.team:load_team",
+    parallel_env="marl_epc.envs.faces:parallel_env",
+    resume="marl_epc.epc.run:resume",
+    train="marl_epc.epc.run:train",
+    **{old.removeprefix("marl_epc."): new for old, new in _released.MODULES.items()},
+)
 
 for _size in range(MIN_AGENTS, MAX_AGENTS + 1):
     gymnasium.register(

@@ -2,7 +2,7 @@
 
 import sys
 
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from marl_epc.errors import UsageError
-from marl_epc.options import Need, check_fields, option, parse_options
+from marl_epc.utils.options import Need, check_fields, option, parse_options
 
 if TYPE_CHECKING:
     import numpy as np
 
     from marl_epc.envs.base import Spec
-    from marl_epc.genome import Genome
     from marl_epc.learner import Learner
     from marl_epc.nn.policy import Policy
+    from marl_epc.teams.genome import Genome
 
 MAX_AGENTS = 64
 

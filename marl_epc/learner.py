@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from marl_epc.envs.base import View
-from marl_epc.episodes import Transition
+from marl_epc.envs.episodes import Transition
 from marl_epc.nn.policy import Policy
 
 

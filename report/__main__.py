@@ -5,12 +5,12 @@ import importlib.util
 import sys
 from pathlib import Path
 
+from marl_epc.cli.flags import exit_status
 from marl_epc.errors import UsageError
-from marl_epc.flags import exit_status
-from marl_epc.storage import write_json
 from marl_epc.study.plan import read_study
 from marl_epc.study.runner import study
-from marl_epc.textfiles import read_table
+from marl_epc.utils.storage import write_json
+from marl_epc.utils.textfiles import read_table
 from report.build import PUBLISHED, ROOT, STUDY_FILE, build
 from report.runs import Study
 from report.winners import WINNERS, measure_winners

@@ -6,9 +6,9 @@ import itertools
 import numpy as np
 
 from marl_epc.envs import make_built_in
+from marl_epc.envs.episodes import Episodes
 from marl_epc.envs.pressureplate.level import Cell, standard_level
-from marl_epc.episodes import Episodes
-from marl_epc.evaluation import summarise
+from marl_epc.teams.evaluation import summarise
 
 
 def random_play(size: int, seed: int, episodes: int = 100) -> dict[str, float]:

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from marl_epc.storage import write_atomically
-from marl_epc.textfiles import read_table
+from marl_epc.utils.storage import write_atomically
+from marl_epc.utils.textfiles import read_table
 from report import cells, pages, tables
 from report.claims import claims
 from report.runs import FAMILIES, METHODS, Study, condition_of, score_of

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from marl_epc.statistics import estimate
+from marl_epc.utils.statistics import estimate
 
 MISSING, TOO_FEW = "not run", "one seed"
 SHARES = ("success_rate", "coverage")

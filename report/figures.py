@@ -10,12 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, PercentFormatter
 
-from marl_epc import load_team, replay
-from marl_epc.palette import COLOURS
+from marl_epc import load_team
 from marl_epc.plots import STYLE
 from marl_epc.plots.attention import attention
 from marl_epc.plots.family import family_tree
-from marl_epc.statistics import estimate
+from marl_epc.teams import video
+from marl_epc.utils.palette import COLOURS
+from marl_epc.utils.statistics import estimate
 from report import cells
 from report.runs import FAMILIES, FAMILY_NAMES, METHODS, Run, Study, condition_of, score_of
 from report.tables import ABLATIONS, RETURN, SUCCESS
@@ -168,7 +169,7 @@ def kan(study: Study) -> Figure:
 
 
 def filmstrip(study: Study) -> Figure:
-    frames = replay.record(load_team(study.runs["4p-mappo"][0].folder.path), seed=0)
+    frames = video.record(load_team(study.runs["4p-mappo"][0].folder.path), seed=0)
     figure = Figure((WIDTH, 2.05))
     moments = np.linspace(0, len(frames) - 1, 6).round().astype(int)
     for axis, moment in zip(figure.subplots(1, len(moments)), moments, strict=True):
@@ -211,4 +212,4 @@ def draw_all(study: Study, folder: Path) -> None:
             draw(study).savefig(folder / name, dpi=200, metadata=undated)
     with (folder / "team.gif").open("wb") as file:
         team = load_team(study.runs["mappo-epc"][0].folder.path)
-        replay.save_gif(replay.record(team, seed=0), file)
+        video.save_gif(video.record(team, seed=0), file)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from marl_epc.run_folder import RunFolder
+from marl_epc.records.run_folder import RunFolder
 from report import cells
 from report.runs import METHODS, Study, condition_of
 from report.tables import RETURN, SUCCESS, Table

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from marl_epc.config import Config
-from marl_epc.run_folder import CONFIG, RunFolder
+from marl_epc.records.run_folder import CONFIG, RunFolder
 from marl_epc.study.plan import Entry, read_study
 from marl_epc.study.runner import check_existing
-from marl_epc.textfiles import read_table
+from marl_epc.utils.textfiles import read_table
 from report.winners import WINNERS
 
 

@@ -7,7 +7,7 @@ from scipy import stats
 
 from marl_epc.config import EXECUTION_OPTIONS
 from marl_epc.envs import spec_of
-from marl_epc.options import options_of
+from marl_epc.utils.options import options_of
 from report import cells
 from report.baselines import no_collision_bound, random_play
 from report.runs import FAMILIES, FAMILY_NAMES, METHODS, Study, condition_of, score_of

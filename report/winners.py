@@ -3,10 +3,10 @@
 from typing import Any
 
 from marl_epc.epc.crossing import resized
-from marl_epc.genome import Genome
-from marl_epc.run_folder import BEST, RunFolder
-from marl_epc.seeds import Purpose, derive_seed
-from marl_epc.storage import write_json
+from marl_epc.records.run_folder import BEST, RunFolder
+from marl_epc.teams.genome import Genome
+from marl_epc.utils.seeds import Purpose, derive_seed
+from marl_epc.utils.storage import write_json
 
 WINNERS = "winners.json"
 MEASURES = ("success_rate", "coverage", "mean_return", "mean_length")
@@ -17,8 +17,8 @@ def measure_winners(folder: RunFolder) -> None:
 
     The episodes are those on which a run that ended with that stage would score its final team.
     """
-    from marl_epc.evaluation import play, summarise
-    from marl_epc.team import Team
+    from marl_epc.teams.evaluation import play, summarise
+    from marl_epc.teams.team import Team
 
     config, records = folder.read_config(), []
 

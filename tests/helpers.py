@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from marl_epc.config import config_class
-from marl_epc.game import Game
-from marl_epc.genome import Genome
-from marl_epc.jobs import Job
+from marl_epc.teams.genome import Genome
+from marl_epc.training.game import Game
+from marl_epc.training.jobs import Job
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT.parent / "shared" / "reference"

@@ -8,10 +8,11 @@ import pytest
 import torch
 from helpers import ONE_GAME, flags, start
 
-from marl_epc import cli, storage
+from marl_epc import cli
+from marl_epc.cli.train import main, read_config
 from marl_epc.config import config_class
-from marl_epc.preflight import checked
-from marl_epc.train_command import main, read_config
+from marl_epc.epc.preflight import checked
+from marl_epc.utils import storage
 
 
 def run(command):

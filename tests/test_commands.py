@@ -11,13 +11,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import marl_epc
 from marl_epc.cli import main
+from marl_epc.cli.train import main as train
 from marl_epc.config import config_class
 from marl_epc.errors import UsageError
-from marl_epc.options import options_of
 from marl_epc.plots import plot
-from marl_epc.run_folder import RunFolder
-from marl_epc.seeds import Purpose, derive_seed
-from marl_epc.train_command import main as train
+from marl_epc.records.run_folder import RunFolder
+from marl_epc.utils.options import options_of
+from marl_epc.utils.seeds import Purpose, derive_seed
 
 
 def test_the_stored_team_repeats_the_final_evaluation(tiny_run):

@@ -2,7 +2,7 @@ import pytest
 
 import marl_epc
 from marl_epc.config import config_class
-from marl_epc.run_folder import RunFolder
+from marl_epc.records.run_folder import RunFolder
 
 SIX = {"num_agents": 6, "stages": 1}
 

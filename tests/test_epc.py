@@ -8,10 +8,10 @@ import marl_epc
 from marl_epc.envs import spec_of
 from marl_epc.epc.crossing import choose_pairs, cross, source_seats
 from marl_epc.epc.curriculum import select
-from marl_epc.game import Game
-from marl_epc.genome import Genome
-from marl_epc.jobs import Job
-from marl_epc.seeds import Purpose, derive_seed
+from marl_epc.teams.genome import Genome
+from marl_epc.training.game import Game
+from marl_epc.training.jobs import Job
+from marl_epc.utils.seeds import Purpose, derive_seed
 
 CONFIG = config_of("mappo", stages=2)
 

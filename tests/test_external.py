@@ -11,10 +11,10 @@ from helpers import ROOT, config_of, played, same, summary_of, weights_of
 import marl_epc
 from examples.corridor import Corridor
 from mappo_epc import Config
-from marl_epc import replay
+from marl_epc.cli.train import main
 from marl_epc.envs import make_env, spec_of
-from marl_epc.episodes import Episodes
-from marl_epc.train_command import main
+from marl_epc.envs.episodes import Episodes
+from marl_epc.teams import video
 
 CORRIDOR = dict(env="pettingzoo:examples.corridor")
 FORAGING = dict(env="gym:lbforaging:Foraging-5x5-2p-1f-v3")
@@ -78,7 +78,7 @@ def test_without_a_success_measure_it_says_so(tmp_path, capsys):
     assert summary["evaluation"]["success_rate"] is None
     assert "no measure of success" in capsys.readouterr().out
     with pytest.raises(marl_epc.UsageError, match="cannot be shown"):
-        replay.record(marl_epc.load_team(tmp_path), 0)
+        video.record(marl_epc.load_team(tmp_path), 0)
 
 
 def test_an_environment_that_takes_the_mode_at_each_render_is_drawn(tmp_path, monkeypatch):
@@ -87,7 +87,7 @@ def test_an_environment_that_takes_the_mode_at_each_render_is_drawn(tmp_path, mo
 
     monkeypatch.setattr("toy_env.Toy.render", render)
     marl_epc.train(config_of("mappo", env="pettingzoo:toy_env"), run_dir=tmp_path)
-    frames = replay.record(marl_epc.load_team(tmp_path), 0)
+    frames = video.record(marl_epc.load_team(tmp_path), 0)
     assert [np.asarray(frame)[-1, -1, 0] for frame in frames] == [0, 1, 2, 3, 4]
 
 

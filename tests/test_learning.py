@@ -4,12 +4,12 @@ import torch
 from helpers import config_of, played, same, weights_of
 
 import marl_epc
-from maddpg_epc.replay import Moment
-from marl_epc.compute import torch_settings
+from maddpg_epc.buffer import Moment
 from marl_epc.config import config_class
 from marl_epc.envs import make_env, spec_of
-from marl_epc.episodes import Episodes
+from marl_epc.envs.episodes import Episodes
 from marl_epc.nn.training import expanded
+from marl_epc.utils.compute import torch_settings
 
 
 @pytest.fixture(autouse=True)

@@ -8,12 +8,12 @@ import torch
 from torch import tensor
 
 from maddpg_epc import losses as ddpg
-from maddpg_epc.replay import Replay
+from maddpg_epc.buffer import Replay
 from mappo_epc import losses as ppo
 from mappo_epc.rollout import Step, assemble
 from marl_epc.envs import make_built_in
 from marl_epc.envs.base import View
-from marl_epc.episodes import Episodes, Transition
+from marl_epc.envs.episodes import Episodes, Transition
 from marl_epc.nn.policy import entropy, log_barrier, log_softmax, masked
 from marl_epc.nn.stacked import Linear, Seats
 from marl_epc.nn.training import Optimiser, RunningScale, compressed, expanded

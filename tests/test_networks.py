@@ -2,8 +2,8 @@ import pytest
 import torch
 from helpers import config_of
 
+from maddpg_epc.buffer import Moment
 from maddpg_epc.networks import logits_at, make_critic
-from maddpg_epc.replay import Moment
 from marl_epc.envs import spec_of
 from marl_epc.nn.attention import attend
 from marl_epc.nn.entities import EntityEncoder

@@ -6,12 +6,12 @@ from helpers import ROOT
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import marl_epc
+from marl_epc.cli.train import read_config
 from marl_epc.config import config_class
 from marl_epc.envs import spec_of
-from marl_epc.preflight import checked
-from marl_epc.run_folder import RunFolder, options_in
-from marl_epc.textfiles import read_table
-from marl_epc.train_command import read_config
+from marl_epc.epc.preflight import checked
+from marl_epc.records.run_folder import RunFolder, options_in
+from marl_epc.utils.textfiles import read_table
 from report import build, cells, claims, pages
 from report.baselines import no_collision_bound
 from report.runs import FAMILIES, Study, condition_of

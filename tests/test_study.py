@@ -9,7 +9,7 @@ from helpers import assert_same_run, config_of, summary_of
 import marl_epc
 from marl_epc.cli import main
 from marl_epc.plots import plot
-from marl_epc.statistics import estimate, interquartile_mean
+from marl_epc.utils.statistics import estimate, interquartile_mean
 
 STUDY = """
 Seeds = [3, 4]

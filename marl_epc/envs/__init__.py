@@ -9,7 +9,7 @@ from marl_epc.envs.base import BatchedEnv, Spec
 from marl_epc.envs.pressureplate import spec as pressureplate
 from marl_epc.envs.pressureplate.env import PressurePlate
 from marl_epc.errors import UsageError, nearest
-from marl_epc.options import parse_options
+from marl_epc.utils.options import parse_options
 
 if TYPE_CHECKING:
     from marl_epc.config import Config

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from marl_epc.palette import COLOURS
+from marl_epc.utils.palette import COLOURS
 
 FLOOR, INK = "#f6f3ec", "#2b2f3a"
 _OVERSAMPLING = 3

@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from marl_epc.display import Screen
 from marl_epc.envs import make_built_in
 from marl_epc.errors import UsageError
+from marl_epc.utils.display import Screen
 
 RENDER_MODES = ["human", "rgb_array", "ansi"]
 _ONLY_COPY = np.zeros(1, dtype=np.intp)

@@ -7,7 +7,7 @@ import numpy as np
 
 from marl_epc.envs.base import Entity, Layout, Outcome, Spec, View
 from marl_epc.errors import UsageError
-from marl_epc.options import option
+from marl_epc.utils.options import option
 
 FIRST_TEAM, MAX_AGENTS = 3, 24
 AGENT_RADIUS, FOOD_RADIUS = 0.05, 0.03

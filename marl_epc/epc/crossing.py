@@ -9,7 +9,7 @@ from marl_epc.config import MAX_AGENTS, Config
 from marl_epc.envs import spec_of
 from marl_epc.envs.base import Spec
 from marl_epc.errors import UsageError
-from marl_epc.genome import Genome
+from marl_epc.teams.genome import Genome
 
 
 def choose_pairs(survivors: Sequence[int], count: int | None, seed: int) -> list[tuple[int, int]]:

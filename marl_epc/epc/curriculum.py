@@ -7,14 +7,14 @@ from typing import Any
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.epc.crossing import choose_pairs, cross
-from marl_epc.epc.recorder import Recorder
 from marl_epc.errors import RunError
-from marl_epc.genome import Genome
-from marl_epc.jobs import Job
-from marl_epc.progress import Progress
-from marl_epc.run_folder import BEST, TEAM, WARM_START, RunFolder
-from marl_epc.seeds import Purpose, derive_seed
-from marl_epc.storage import FORMAT_VERSION, write_atomically
+from marl_epc.records.progress import Progress
+from marl_epc.records.recorder import Recorder
+from marl_epc.records.run_folder import BEST, TEAM, WARM_START, RunFolder
+from marl_epc.teams.genome import Genome
+from marl_epc.training.jobs import Job
+from marl_epc.utils.seeds import Purpose, derive_seed
+from marl_epc.utils.storage import FORMAT_VERSION, write_atomically
 
 Curriculum = Generator[list[Recorder], None, None]
 """Yields each stage's unfinished games, and expects them to be over when it is resumed."""
@@ -67,20 +67,20 @@ def curriculum(config: Config, folder: RunFolder, progress: Progress) -> Curricu
 
 
 def _show_winner(winner: Genome, config: Config, folder: RunFolder, stage: int) -> None:
-    from marl_epc import replay
-    from marl_epc.events import write_animation
-    from marl_epc.team import Team
+    from marl_epc.records.events import write_animation
+    from marl_epc.teams import video
+    from marl_epc.teams.team import Team
 
     team = Team.from_genome(winner)
     if config.render:
-        replay.show(team, config.seed)
-    if frames := replay.preview(team, config.seed):
+        video.show(team, config.seed)
+    if frames := video.preview(team, config.seed):
         write_animation(folder.stage(stage), f"winner/{team.num_agents}_agents", frames)
 
 
 def _conclude(winner: Genome, config: Config, folder: RunFolder, stages: list[Any]) -> None:
-    from marl_epc.evaluation import play, summarise
-    from marl_epc.team import Team
+    from marl_epc.teams.evaluation import play, summarise
+    from marl_epc.teams.team import Team
 
     team = Team.from_genome(dataclasses.replace(winner, config=config))
     seed = derive_seed(config.seed, config.stages, 0, Purpose.FINAL)

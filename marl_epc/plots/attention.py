@@ -5,14 +5,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from marl_epc.errors import UsageError
-from marl_epc.run_folder import RunFolder, find_team
+from marl_epc.records.run_folder import RunFolder, find_team
 
 MOST_OWNERS = 4
 
 
 def attention(folder: RunFolder, seed: int) -> Figure:
-    from marl_epc.replay import episode
-    from marl_epc.team import Team
+    from marl_epc.teams.team import Team
+    from marl_epc.teams.video import episode
 
     genome = find_team(folder.path)
     team = Team.from_genome(genome)

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from marl_epc.errors import UsageError
-from marl_epc.palette import COLOURS
-from marl_epc.run_folder import RunFolder
-from marl_epc.statistics import estimate
+from marl_epc.records.run_folder import RunFolder
+from marl_epc.utils.palette import COLOURS
+from marl_epc.utils.statistics import estimate
 
 Rows = list[dict[str, Any]]
 POINTS_PER_STAGE = 50

@@ -3,8 +3,8 @@
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from marl_epc.palette import COLOURS
-from marl_epc.run_folder import RunFolder
+from marl_epc.records.run_folder import RunFolder
+from marl_epc.utils.palette import COLOURS
 
 WINNER, SURVIVOR, DROPPED = COLOURS[1], "#bfe0f5", "0.93"
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from marl_epc.config import EXECUTION_OPTIONS, Config, config_class
+from marl_epc.epc.preflight import checked
 from marl_epc.errors import UsageError, nearest
-from marl_epc.options import options_of
-from marl_epc.preflight import checked
-from marl_epc.run_folder import RunFolder
-from marl_epc.textfiles import read_table, user_path
+from marl_epc.records.run_folder import RunFolder
+from marl_epc.utils.options import options_of
+from marl_epc.utils.textfiles import read_table, user_path
 
 _KEYS = ("seeds", "folder", "defaults", "conditions")
 _OUTPUTS = ("results.csv", "results.md", "marl-eval.json")

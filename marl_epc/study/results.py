@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from marl_epc.statistics import Estimate, estimate, interquartile_mean
-from marl_epc.storage import write_atomically, write_json
 from marl_epc.study.plan import Entry
+from marl_epc.utils.statistics import Estimate, estimate, interquartile_mean
+from marl_epc.utils.storage import write_atomically, write_json
 
 MEASURES = {
     "success_rate": "success_rate",

@@ -9,16 +9,16 @@ from typing import Any
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.epc.curriculum import Curriculum, curriculum
-from marl_epc.epc.executors import local_workers, make_executor
-from marl_epc.epc.scheduler import play_all
+from marl_epc.epc.preflight import most_games, warm_start_team
+from marl_epc.epc.run import check_checkpoints, create, explained_stops
 from marl_epc.errors import RunError, UsageError
-from marl_epc.genome import Genome
-from marl_epc.jobs import Job
-from marl_epc.preflight import most_games, warm_start_team
-from marl_epc.progress import Progress, describe, duration
-from marl_epc.run import check_checkpoints, create, explained_stops
-from marl_epc.run_folder import CONFIG, RESULT, RunFolder
+from marl_epc.records.progress import Progress, describe, duration
+from marl_epc.records.run_folder import CONFIG, RESULT, RunFolder
 from marl_epc.study.plan import Entry, read_study
+from marl_epc.teams.genome import Genome
+from marl_epc.training.jobs import Job
+from marl_epc.workers.executors import local_workers, make_executor
+from marl_epc.workers.scheduler import play_all
 
 TRIAL_SECONDS = 0.3
 
@@ -39,8 +39,8 @@ def check_existing(entry: Entry) -> None:
 
 def _seconds_per_step(config: Config, stage: int) -> float:
     """From a moment of real training."""
-    from marl_epc.compute import torch_settings
-    from marl_epc.game import Game
+    from marl_epc.training.game import Game
+    from marl_epc.utils.compute import torch_settings
 
     with torch_settings(config.threads):
         game = Game(Job(config, stage, 0))

@@ -10,7 +10,7 @@ from marl_epc.envs.base import Outcome, View, seat_code
 from marl_epc.envs.external.adapters import make_adapter, make_drawing_adapter, render
 from marl_epc.envs.external.spec import probe
 from marl_epc.errors import UsageError
-from marl_epc.processes import Remote
+from marl_epc.utils.processes import Remote
 
 
 class Shard:

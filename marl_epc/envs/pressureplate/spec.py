@@ -8,8 +8,8 @@ import numpy as np
 from marl_epc.envs.base import Entity, Layout, Spec
 from marl_epc.envs.pressureplate.level import Level, parse_level, standard_level
 from marl_epc.errors import UsageError
-from marl_epc.options import option
-from marl_epc.textfiles import read_text
+from marl_epc.utils.options import option
+from marl_epc.utils.textfiles import read_text
 
 STATE_EXTRAS = 11
 """The values that `PressurePlate._state` adds to the position features."""

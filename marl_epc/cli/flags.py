@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from marl_epc.errors import RunError, UsageError, nearest
-from marl_epc.options import Option
+from marl_epc.utils.options import Option
 
 
 class Parser(argparse.ArgumentParser):

@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from marl_epc.cli.flags import Parser, exit_status
 from marl_epc.config import Config, config_class
 from marl_epc.errors import UsageError
-from marl_epc.flags import Parser, exit_status
-from marl_epc.options import options_of
-from marl_epc.run_folder import options_in
-from marl_epc.textfiles import read_table
+from marl_epc.records.run_folder import options_in
+from marl_epc.utils.options import options_of
+from marl_epc.utils.textfiles import read_table
 
 
 def main(
@@ -19,7 +19,7 @@ def main(
 
     def command() -> None:
         config = read_config(cls, name, arguments, defaults)
-        from marl_epc.run import train
+        from marl_epc.epc.run import train
 
         train(config)
 

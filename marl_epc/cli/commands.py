@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from marl_epc.cli.flags import Parser, exit_status
 from marl_epc.config import EXECUTION_OPTIONS, MAX_AGENTS, Config
 from marl_epc.epc.crossing import resized
 from marl_epc.errors import UsageError, nearest
-from marl_epc.flags import Parser, exit_status
-from marl_epc.options import option, options_of, parse_options
-from marl_epc.progress import describe
-from marl_epc.run_folder import find_team
-from marl_epc.storage import check_output, write_output
+from marl_epc.records.progress import describe
+from marl_epc.records.run_folder import find_team
+from marl_epc.utils.options import option, options_of, parse_options
+from marl_epc.utils.storage import check_output, write_output
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Play:
 
     def team(self, run: str) -> Any:
         genome = resized(find_team(Path(run)), self.num_agents)
-        from marl_epc.team import Team
+        from marl_epc.teams.team import Team
 
         return Team.from_genome(genome)
 
@@ -47,7 +47,7 @@ class Evaluate(Play):
     def __call__(self, run: str) -> None:
         with contextlib.redirect_stdout(sys.stderr):  # environments may print
             team = self.team(run)
-            from marl_epc.evaluation import evaluate
+            from marl_epc.teams.evaluation import evaluate
 
             result = evaluate(
                 team, self.episodes, self.seed, self.greedy, self.env, self.env_args, self.max_steps
@@ -73,12 +73,12 @@ class Replay(Play):
     def __call__(self, run: str) -> None:
         path = check_output(self.out, (".gif",)) if self.out else None
         team = self.team(run)
-        from marl_epc import replay
+        from marl_epc.teams import video
 
         if path is None:
-            return replay.show(team, self.seed, self.greedy)
+            return video.show(team, self.seed, self.greedy)
         buffer = io.BytesIO()
-        replay.save_gif(replay.record(team, self.seed, self.greedy), buffer)
+        video.save_gif(video.record(team, self.seed, self.greedy), buffer)
         write_output(path, buffer.getvalue())
         return print(f"Wrote {path}")
 
@@ -109,7 +109,7 @@ class Resume:
     borrowed: ClassVar = tuple(name for name in EXECUTION_OPTIONS if name != "run_dir")
 
     def __call__(self, run: str, **execution: Any) -> None:
-        from marl_epc.run import resume
+        from marl_epc.epc.run import resume
 
         resume(run, **execution)
 

@@ -5,12 +5,12 @@ import time
 from typing import Any
 
 from marl_epc.errors import RunError
-from marl_epc.events import GameEvents
-from marl_epc.jobs import Job, Report, Request
-from marl_epc.progress import Progress
-from marl_epc.run_folder import METRICS, RESULT, STATE, RunFolder
-from marl_epc.storage import write_atomically, write_json
-from marl_epc.textfiles import read_table
+from marl_epc.records.events import GameEvents
+from marl_epc.records.progress import Progress
+from marl_epc.records.run_folder import METRICS, RESULT, STATE, RunFolder
+from marl_epc.training.jobs import Job, Report, Request
+from marl_epc.utils.storage import write_atomically, write_json
+from marl_epc.utils.textfiles import read_table
 
 ATTEMPTS = 3
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from marl_epc.envs.base import Spec, View
-from marl_epc.episodes import Transition
+from marl_epc.envs.episodes import Transition
 from marl_epc.nn.policy import on_device
 
 

@@ -18,9 +18,9 @@ import filelock
 from marl_epc import __version__
 from marl_epc.config import Config, config_class
 from marl_epc.errors import UsageError
-from marl_epc.genome import Genome
-from marl_epc.storage import FORMAT_VERSION, check_version, write_atomically, write_json
-from marl_epc.textfiles import read_table, read_text, user_path
+from marl_epc.teams.genome import Genome
+from marl_epc.utils.storage import FORMAT_VERSION, check_version, write_atomically, write_json
+from marl_epc.utils.textfiles import read_table, read_text, user_path
 
 CONFIG, SUMMARY, TEAM, WARM_START = "config.json", "summary.json", "team.npz", "warm_start.npz"
 CLOCK, LOCK = "clock.json", ".lock"
@@ -30,7 +30,7 @@ METRICS, PACKED_METRICS, RESULT = "metrics.jsonl", "metrics.jsonl.gz", "result.j
 
 def _git_commit() -> str | None:
     """The commit of the checkout that this code runs from, if it does."""
-    checkout = Path(__file__).parent.parent
+    checkout = Path(__file__).parents[2]
     if not (checkout / ".git").exists():
         return None
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]

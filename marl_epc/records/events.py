@@ -12,7 +12,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from marl_epc.jobs import Job
+from marl_epc.training.jobs import Job
 
 
 class EventFile:
@@ -89,7 +89,7 @@ class GameEvents(EventFile):
 
 def write_animation(folder: Path, tag: str, frames: list[Image]) -> None:
     """An animated image for TensorBoard's Images tab."""
-    from marl_epc.replay import save_gif
+    from marl_epc.teams.video import save_gif
 
     buffer = io.BytesIO()
     save_gif(frames, buffer)

@@ -5,8 +5,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Protocol
 
 from marl_epc.config import Config
-from marl_epc.jobs import Report, Request
-from marl_epc.processes import ProcessLostError, Remote
+from marl_epc.training.jobs import Report, Request
+from marl_epc.utils.processes import ProcessLostError, Remote
 
 
 class Executor(Protocol):
@@ -34,7 +34,7 @@ class LazyPlayer:
     """A `Player` that can be named without importing torch."""
 
     def __init__(self) -> None:
-        from marl_epc.game import Player
+        from marl_epc.training.game import Player
 
         player = Player()
         self.advance, self.close = player.advance, player.close
@@ -91,7 +91,7 @@ class Processes:
 def make_executor(config: Config, most_games: int) -> Executor:
     """An executor with no more workers than there are ever games at once."""
     if config.ray_address:
-        from marl_epc.epc.cluster import Cluster
+        from marl_epc.workers.cluster import Cluster
 
         return Cluster(config, most_games)
     slots = local_workers(config, most_games)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from marl_epc.config import Config, config_class
-from marl_epc.storage import pack, unpack
+from marl_epc.utils.storage import pack, unpack
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from marl_epc.epc.curriculum import Curriculum
-from marl_epc.epc.executors import Executor
-from marl_epc.epc.recorder import Recorder
+from marl_epc.records.recorder import Recorder
+from marl_epc.workers.executors import Executor
 
 
 @contextlib.contextmanager

@@ -8,13 +8,13 @@ from typing import IO, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from marl_epc.compute import torch_settings
-from marl_epc.display import FRAME_SECONDS, Screen
 from marl_epc.envs import make_env
 from marl_epc.envs.base import BatchedEnv
 from marl_epc.envs.canvas import INK
 from marl_epc.errors import UsageError
-from marl_epc.team import Team
+from marl_epc.teams.team import Team
+from marl_epc.utils.compute import torch_settings
+from marl_epc.utils.display import FRAME_SECONDS, Screen
 
 PREVIEW_FRAMES, CAPTION_HEIGHT = 40, 26
 

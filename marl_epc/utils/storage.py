@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from marl_epc.errors import RunError, UsageError
-from marl_epc.textfiles import user_path
+from marl_epc.utils.textfiles import user_path
 
 FORMAT_VERSION = 1
 

@@ -9,10 +9,10 @@ from typing import Literal
 from marl_epc.config import MAX_AGENTS, Config
 from marl_epc.envs import settled_options, spec_of
 from marl_epc.epc.crossing import check_same_widths
-from marl_epc.epc.executors import local_workers
 from marl_epc.errors import UsageError
-from marl_epc.genome import Genome
-from marl_epc.run_folder import find_team
+from marl_epc.records.run_folder import find_team
+from marl_epc.teams.genome import Genome
+from marl_epc.workers.executors import local_workers
 
 PROCESS_BYTES = 400 * 2**20
 

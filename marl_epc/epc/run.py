@@ -9,14 +9,14 @@ from typing import Any
 
 from marl_epc.config import EXECUTION_OPTIONS, Config, config_class
 from marl_epc.epc.curriculum import curriculum
-from marl_epc.epc.executors import make_executor
-from marl_epc.epc.scheduler import play_all
+from marl_epc.epc.preflight import checked, most_games, warm_start_team
 from marl_epc.errors import RunError, UsageError
-from marl_epc.genome import Genome
-from marl_epc.preflight import checked, most_games, warm_start_team
-from marl_epc.progress import Progress
-from marl_epc.run_folder import STATE, WARM_START, RunFolder
-from marl_epc.storage import unpack, write_atomically
+from marl_epc.records.progress import Progress
+from marl_epc.records.run_folder import STATE, WARM_START, RunFolder
+from marl_epc.teams.genome import Genome
+from marl_epc.utils.storage import unpack, write_atomically
+from marl_epc.workers.executors import make_executor
+from marl_epc.workers.scheduler import play_all
 
 
 def train(algorithm: str | Config, *, quiet: bool = False, **options: Any) -> dict[str, Any]:

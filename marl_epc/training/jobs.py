@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from marl_epc.config import Config
-from marl_epc.genome import Genome
-from marl_epc.seeds import Purpose, derive_seed
+from marl_epc.teams.genome import Genome
+from marl_epc.utils.seeds import Purpose, derive_seed
 
 
 @dataclass(frozen=True)

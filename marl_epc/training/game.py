@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from marl_epc.compute import torch_settings
 from marl_epc.envs import make_env, spec_of
-from marl_epc.episodes import Episodes
-from marl_epc.evaluation import play, summarise
-from marl_epc.genome import Genome
-from marl_epc.jobs import Job, Report, Request
+from marl_epc.envs.episodes import Episodes
 from marl_epc.nn.training import as_tensors
-from marl_epc.run_folder import BEST, LATEST, STATE
-from marl_epc.seeds import Purpose
-from marl_epc.storage import pack, unpack
-from marl_epc.team import Team
+from marl_epc.records.run_folder import BEST, LATEST, STATE
+from marl_epc.teams.evaluation import play, summarise
+from marl_epc.teams.genome import Genome
+from marl_epc.teams.team import Team
+from marl_epc.training.jobs import Job, Report, Request
+from marl_epc.utils.compute import torch_settings
+from marl_epc.utils.seeds import Purpose
+from marl_epc.utils.storage import pack, unpack
 
 ROWS_PER_GAME, MOST_STEPS_PER_ROW, EVALUATIONS_PER_GAME = 50, 50_000, 10
 REPORT_SECONDS = 0.4

@@ -1,19 +1,51 @@
 """Games on Ray, one actor per worker."""
 
+import contextlib
 import logging
 import os
+import secrets
+import site
 import socket
 import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from marl_epc.config import Config
-from marl_epc.epc.executors import local_workers
 from marl_epc.errors import UsageError
-from marl_epc.jobs import Report, Request
+from marl_epc.training.jobs import Report, Request
+from marl_epc.workers.executors import local_workers
+
+_HOME = "USERPROFILE" if os.name == "nt" else "HOME"
+_TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first that it reads
 
 
-def _connect(address: str, cpus: int) -> Any:
+@contextlib.contextmanager
+def _blank_cluster_config(home: str) -> Iterator[None]:
+    """Give the processes started meanwhile a home folder with an empty cluster config.
+
+    A head that finds none there asks the clouds' metadata addresses where it is running, even with
+    usage statistics off (`get_cluster_config_to_report` in Ray's `usage_lib`).
+    """
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    changes = {_HOME: home, "PYTHONUSERBASE": site.getuserbase()}
+    if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & set(os.environ):
+        # Ray looks for its token in the home folder, and the workers get the real one back.
+        own = Path.home() / ".ray" / "auth_token"
+        changes |= {"RAY_AUTH_TOKEN_PATH": str(own)} if own.exists() else {"RAY_AUTH_TOKEN": _TOKEN}
+    before = {name: os.environ[name] for name in changes if name in os.environ}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name in changes:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _connect(address: str, cpus: int, home: str) -> Any:
     local = address == "local"
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if local:
@@ -38,7 +70,8 @@ def _connect(address: str, cpus: int) -> Any:
             "num_cpus": cpus,
             "include_dashboard": False,
             "_node_ip_address": "127.0.0.1",
-            "runtime_env": {"env_vars": {"PYTHONPATH": path}},
+            "resources": {"TPU": 0},  # a TPU would be looked up at a metadata address too
+            "runtime_env": {"env_vars": {"PYTHONPATH": path, _HOME: os.path.expanduser("~")}},
         }
     try:
         if address not in ("local", "auto"):  # Ray itself would retry for minutes
@@ -46,7 +79,8 @@ def _connect(address: str, cpus: int) -> Any:
             if not (parts.hostname and parts.port):
                 raise ValueError("it is not HOST:PORT")
             socket.create_connection((parts.hostname, parts.port), timeout=5).close()
-        ray.init(address, **settings)
+        with _blank_cluster_config(home) if local else contextlib.nullcontext():
+            ray.init(address, **settings)
     except (OSError, ValueError) as error:
         raise UsageError(
             f"--ray_address {address} cannot be used: {error}. Start the cluster, or use 'local'."
@@ -59,8 +93,9 @@ class Cluster:
 
     def __init__(self, config: Config, most_games: int):
         cpus = local_workers(config, most_games) * config.threads
-        self.ray = ray = _connect(str(config.ray_address), cpus)
-        from marl_epc.game import Player
+        self.home = tempfile.TemporaryDirectory()
+        self.ray = ray = _connect(str(config.ray_address), cpus, self.home.name)
+        from marl_epc.training.game import Player
 
         # An actor that finds no room would wait for ever, and its game with it.
         resources, gpus = ray.cluster_resources(), int(config.device == "cuda")
@@ -90,3 +125,4 @@ class Cluster:
 
     def close(self) -> None:
         self.ray.shutdown()
+        self.home.cleanup()

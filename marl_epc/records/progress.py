@@ -8,8 +8,8 @@ from typing import Any
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
-from marl_epc.jobs import Job, Report
-from marl_epc.run_folder import RunFolder
+from marl_epc.records.run_folder import RunFolder
+from marl_epc.training.jobs import Job, Report
 
 LOG_SECONDS = 5
 """The time between progress lines where the output is not a terminal."""

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from marl_epc.compute import torch_settings
 from marl_epc.config import Config
 from marl_epc.envs import make_env, spec_of
-from marl_epc.episodes import Episodes
+from marl_epc.envs.episodes import Episodes
 from marl_epc.errors import UsageError
-from marl_epc.team import Team
+from marl_epc.teams.team import Team
+from marl_epc.utils.compute import torch_settings
 
 
 def play(

@@ -12,10 +12,10 @@ from marl_epc.envs import spec_of
 from marl_epc.envs.base import Spec, View
 from marl_epc.epc.crossing import resized
 from marl_epc.errors import UsageError
-from marl_epc.genome import Genome
 from marl_epc.nn.policy import Policy, masked, on_device, sample
 from marl_epc.nn.training import as_tensors
-from marl_epc.run_folder import find_team
+from marl_epc.records.run_folder import find_team
+from marl_epc.teams.genome import Genome
 
 
 class Team:

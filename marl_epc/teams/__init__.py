@@ -1,0 +1,1 @@
+"""Trained teams: as data, at play, scored and filmed."""

@@ -1,0 +1,1 @@
+"""One game: the loop that trains one team with any learner."""

@@ -1,0 +1,1 @@
+"""Where and when games are played."""
