@@ -6,19 +6,19 @@ from setuptools import find_packages, setup
 
 setup(
     name="marl-epc",
-    version="0.1.0",
+    version="0.2.0",
     description="Evolutionary Population Curriculum with MADDPG and MAPPO for discrete actions",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.11",
+    python_requires=">=3.11,<3.15",
     packages=find_packages(include=["marl_epc*", "mappo_epc*", "maddpg_epc*"]),
     install_requires=[
         "torch>=2.6,<2.14",
         "numpy>=2.2,<3",
         "gymnasium>=1.0,<2",
         "pettingzoo>=1.25,<2",
-        "tensorboard>=2.19,<3",
+        "tensorboard>=2.21,<3",
         "matplotlib>=3.10,<4",
         "pillow>=10.1",
         "scipy>=1.15,<2",
@@ -30,5 +30,5 @@ setup(
         "report": ["typst>=0.15"],
         "lint": ["ruff", "mypy"],
     },
-    entry_points={"console_scripts": ["marl-epc = marl_epc.cli:main"]},
+    entry_points={"console_scripts": ["marl-epc = marl_epc.cli.commands:main"]},
 )

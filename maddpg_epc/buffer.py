@@ -6,12 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from marl_epc._released import forwarded
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Transition
 from marl_epc.nn.policy import on_device
 
+__getattr__ = forwarded(
+    __name__, Moment=f"{__name__}:JointObservations", Replay=f"{__name__}:ReplayBuffer"
+)
 
-class Moment(NamedTuple):
+
+class JointObservations(NamedTuple):
     """A batch of joint observations, with each distinct (seat, observation) held once."""
 
     rows: Tensor  # (distinct, values), as network inputs
@@ -23,16 +28,25 @@ class Moment(NamedTuple):
 class Batch(NamedTuple):
     """Sampled transitions; the tensors are (agents, batch)."""
 
-    now: Moment
+    now: JointObservations
     actions: Tensor
     rewards: Tensor
     """Discounted and summed over up to n steps of one episode."""
     discounts: Tensor
     """The factor on the value of `later`: gamma to the steps taken, or 0 after a termination."""
-    later: Moment
+    later: JointObservations
+
+    @property
+    def observations(self) -> JointObservations:
+        return self.now
+
+    @property
+    def next_observations(self) -> JointObservations:
+        """Up to n steps later."""
+        return self.later
 
 
-class Replay:
+class ReplayBuffer:
     """A ring of steps, each array (time, copies, agents, ...). Binary values take one bit."""
 
     def __init__(self, spec: Spec, capacity: int, num_envs: int, seed: int):
@@ -90,20 +104,20 @@ class Replay:
         rewards = np.einsum("nb,nba->ab", weights, self._read("rewards", places))
         discounts = gamma**taken * ~self._read("terminated", last).T
         return Batch(
-            now=self._moment("now", places[0], device),
+            now=self._joint("now", places[0], device),
             actions=torch.as_tensor(
                 self._read("actions", places[0]).T.copy(), device=device
             ).long(),
             rewards=torch.as_tensor(rewards.astype(np.float32, order="C"), device=device),
             discounts=torch.as_tensor(discounts.astype(np.float32, order="C"), device=device),
-            later=self._moment("later", last, device),
+            later=self._joint("later", last, device),
         )
 
     def _read(self, name: str, places: np.ndarray) -> np.ndarray:
         array = self.arrays[name]
         return array.reshape(-1, *array.shape[2:]).take(places, axis=0)
 
-    def _moment(self, when: str, places: np.ndarray, device: torch.device) -> Moment:
+    def _joint(self, when: str, places: np.ndarray, device: torch.device) -> JointObservations:
         packed = self._read(when, places).swapaxes(0, 1)
         agents, size, width = packed.shape
         keys = np.empty((agents, size, 1 + width), dtype=np.uint8)
@@ -120,7 +134,7 @@ class Replay:
             self._read(name, places).swapaxes(0, 1) if name in self.arrays else None
             for name in (f"{when}_masks", f"{when}_alive")
         )
-        return Moment(
+        return JointObservations(
             torch.as_tensor(inputs, device=device),
             torch.as_tensor(index.reshape(agents, size), device=device),
             on_device(masks, device),

@@ -12,10 +12,10 @@ from marl_epc.utils.options import option
 if TYPE_CHECKING:
     import numpy as np
 
+    from maddpg_epc.networks import Critic
     from marl_epc.envs.base import Spec
-    from marl_epc.learner import Learner
+    from marl_epc.learner import Learner, StoredNetworks
     from marl_epc.nn.policy import Policy
-    from marl_epc.teams.genome import Genome
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,13 +112,19 @@ class Config(config.Config):
 
         return make_policy(self, spec)
 
+    def make_critic(self, spec: Spec) -> Critic:
+        """The Q functions."""
+        from maddpg_epc.networks import make_critic
+
+        return make_critic(self, spec)
+
     def make_learner(self, spec: Spec, num_envs: int, steps: int, seed: int) -> Learner:
         from maddpg_epc.learner import MADDPG
 
         return MADDPG(self, spec, num_envs, steps, seed)
 
     def attention(
-        self, spec: Spec, genome: Genome, inputs: np.ndarray, actions: np.ndarray
+        self, spec: Spec, genome: StoredNetworks, inputs: np.ndarray, actions: np.ndarray
     ) -> dict[str, np.ndarray]:
         from maddpg_epc.networks import attention_weights
 

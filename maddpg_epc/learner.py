@@ -8,18 +8,17 @@ import torch
 from torch import Tensor, nn
 
 from maddpg_epc import losses
-from maddpg_epc.buffer import Batch, Moment, Replay
+from maddpg_epc.buffer import Batch, JointObservations, ReplayBuffer
 from maddpg_epc.config import Config
-from maddpg_epc.networks import OUTPUT_SCALE, Situation, logits_at, make_critic, make_policy
+from maddpg_epc.networks import OUTPUT_SCALE, Situation, logits_at
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Transition
 from marl_epc.nn.policy import (
+    decide,
     entropy,
     gumbel_noise,
     log_barrier,
     log_softmax,
-    masked,
-    on_device,
     sample,
 )
 from marl_epc.nn.training import Optimiser, RunningScale, agent_mean, as_tensors
@@ -39,7 +38,7 @@ class MADDPG:
         self.config, self.spec = config, spec
         self.device = torch.device(config.device)
         self.horizon = max(1, config.update_every // num_envs)
-        self.policy, self.critic = make_policy(config, spec), make_critic(config, spec)
+        self.policy, self.critic = config.make_policy(spec), config.make_critic(spec)
         self.networks: nn.Module = nn.ModuleDict({"policy": self.policy, "critic": self.critic})
         self.networks.to(self.device)
         self.target_policy, self.target_critic = copy.deepcopy((self.policy, self.critic))
@@ -49,7 +48,7 @@ class MADDPG:
         self.policy_optimiser = Optimiser(self.policy, config.learning_rate, config.max_grad_norm)
         self.critic_optimiser = Optimiser(self.critic, config.learning_rate, config.max_grad_norm)
         capacity = min(config.buffer_size, max(steps, config.batch_size))
-        self.replay = Replay(spec, capacity, num_envs, seed)
+        self.replay = ReplayBuffer(spec, capacity, num_envs, seed)
         self.generator = torch.Generator(self.device).manual_seed(seed)
         self.one_hot = torch.eye(spec.num_actions, device=self.device)
         self.steps_unlearned = self.updates = 0
@@ -59,11 +58,8 @@ class MADDPG:
         self.policy.head.scale_output(self.config.soften)
         self.targets.load_state_dict(self.networks.state_dict())
 
-    @torch.no_grad()
     def act(self, view: View) -> np.ndarray:
-        inputs = torch.as_tensor(self.spec.team_inputs(view.observations), device=self.device)
-        logits = masked(self.policy(inputs), on_device(view.masks, self.device))
-        return sample(logits, self.generator).cpu().numpy()
+        return decide(self.policy, self.spec, view, self.generator).actions
 
     def record(self, transition: Transition) -> None:
         self.replay.add(transition)
@@ -77,21 +73,24 @@ class MADDPG:
         metrics: dict[str, Tensor] = {}
         for optimiser in (self.policy_optimiser, self.critic_optimiser):
             optimiser.anneal(config.lr_decay, progress)
-        bonus = config.entropy_coef * config.entropy_decay**progress
+        entropy_coef = config.entropy_coef * config.entropy_decay**progress
         while self.steps_unlearned >= config.update_every:
             self.steps_unlearned -= config.update_every
             batch = self.replay.sample(config.batch_size, config.n_step, config.gamma, self.device)
-            metrics |= self.learn(batch, bonus)
+            metrics |= self.learn(batch, entropy_coef)
             if self.updates % KL_EVERY == 0:
-                metrics["kl"] = self._kl(batch.now)
+                metrics["kl"] = self._kl(batch.observations)
             self.updates += 1
         return metrics
 
     def learn(self, batch: Batch, bonus: float) -> dict[str, Tensor]:
-        """One gradient step for all actors and critics, then a soft update of the targets."""
-        situation = self.critic.situation(batch.now, batch.actions)
+        """One gradient step for all actors and critics, then a soft update of the targets.
+
+        `bonus` is the entropy coefficient.
+        """
+        situation = self.critic.situation(batch.observations, batch.actions)
         # The actors go first, so that they can use this situation with the head that fits it.
-        metrics = self._train_policy(batch.now, situation, bonus)
+        metrics = self._train_policy(batch.observations, situation, bonus)
         metrics |= self._train_critic(batch, situation)
         with torch.no_grad():
             for target, trained in self._pairs:
@@ -104,24 +103,32 @@ class MADDPG:
 
     def _train_critic(self, batch: Batch, situation: Situation) -> dict[str, Tensor]:
         with torch.no_grad():
-            actions = sample(logits_at(self.target_policy, batch.later), self.generator)
-            later = self.target_critic.situation(batch.later, actions)
-            later_values = self.target_critic(later, self.one_hot[actions[:, None]])[:, 0]
-        self.reward_scale.update(batch.rewards, batch.now.alive)
+            next_actions = sample(
+                logits_at(self.target_policy, batch.next_observations), self.generator
+            )
+            next_situation = self.target_critic.situation(batch.next_observations, next_actions)
+            next_values = self.target_critic(next_situation, self.one_hot[next_actions[:, None]])[
+                :, 0
+            ]
+        self.reward_scale.update(batch.rewards, batch.observations.alive)
         rewards = batch.rewards / self.reward_unit()
         values = self.critic(situation, self.one_hot[batch.actions[:, None]])[:, 0]
-        loss = losses.td_loss(values, rewards, batch.discounts, later_values)
-        loss = agent_mean(loss, batch.now.alive)
+        loss = losses.td_loss(values, rewards, batch.discounts, next_values)
+        loss = agent_mean(loss, batch.observations.alive)
         self.critic_optimiser.step(loss / OUTPUT_SCALE**2)
         return {"value_loss": loss.detach()}
 
-    def _train_policy(self, now: Moment, situation: Situation, bonus: float) -> dict[str, Tensor]:
-        logits = logits_at(self.policy, now)
+    def _train_policy(
+        self, observations: JointObservations, situation: Situation, entropy_coef: float
+    ) -> dict[str, Tensor]:
+        logits = logits_at(self.policy, observations)
         log_probabilities = log_softmax(logits)
         if self.config.actor_gradient == "exact":
             actions = log_probabilities.exp()
             with torch.no_grad():
+                # (choices, actions) -> (agents, choices, batch of 1, actions)
                 every_action = self.one_hot[None, :, None].expand(len(logits), -1, -1, -1)
+                # (agents, choices, batch) -> (agents, batch, choices)
                 gradient = self.critic(situation, every_action).transpose(1, 2)
         else:
             noise = gumbel_noise(logits, self.generator)
@@ -130,17 +137,23 @@ class MADDPG:
             (gradient,) = torch.autograd.grad(
                 self.critic(situation, chosen.unsqueeze(1)).sum(), chosen
             )
-        gradient = losses.unit_gradient(gradient, now.masks, now.alive)
-        loss = agent_mean(losses.actor_loss(actions, gradient), now.alive)
-        spread = agent_mean(entropy(log_probabilities), now.alive)
-        barrier = agent_mean(log_barrier(log_probabilities, now.masks), now.alive)
-        self.policy_optimiser.step(loss - bonus * (spread + self.config.barrier * barrier))
-        return {"policy_loss": loss.detach(), "entropy": spread.detach()}
+        gradient = losses.unit_gradient(gradient, observations.masks, observations.alive)
+        policy_loss = agent_mean(losses.actor_loss(actions, gradient), observations.alive)
+        mean_entropy = agent_mean(entropy(log_probabilities), observations.alive)
+        barrier = agent_mean(log_barrier(log_probabilities, observations.masks), observations.alive)
+        self.policy_optimiser.step(
+            policy_loss - entropy_coef * (mean_entropy + self.config.barrier * barrier)
+        )
+        return {"policy_loss": policy_loss.detach(), "entropy": mean_entropy.detach()}
 
     @torch.no_grad()
-    def _kl(self, now: Moment) -> Tensor:
-        new, old = (log_softmax(logits_at(each, now)) for each in (self.policy, self.target_policy))
-        return agent_mean((new.exp() * (new - old)).sum(dim=-1), now.alive)
+    def _kl(self, observations: JointObservations) -> Tensor:
+        log_probs, target_log_probs = (
+            log_softmax(logits_at(each, observations)) for each in (self.policy, self.target_policy)
+        )
+        return agent_mean(
+            (log_probs.exp() * (log_probs - target_log_probs)).sum(dim=-1), observations.alive
+        )
 
     def state_dict(self) -> dict[str, Any]:
         return {

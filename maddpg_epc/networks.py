@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
-from maddpg_epc.buffer import Moment
+from maddpg_epc.buffer import JointObservations
 from maddpg_epc.config import Config
 from marl_epc.envs.base import Spec
 from marl_epc.nn.attention import Projection, attend
@@ -38,7 +38,7 @@ def _lookup(tables: Tensor, index: Tensor) -> Tensor:
     return tables.flatten(0, 1).index_select(0, flat).unflatten(0, index.shape)
 
 
-def logits_at(policy: Policy, moment: Moment) -> Tensor:
+def logits_at(policy: Policy, moment: JointObservations) -> Tensor:
     """Masked logits (agents, batch, actions), from the distinct rows where those are fewer."""
     agents, size = moment.row_of.shape
     if len(moment.rows) < size:
@@ -72,7 +72,7 @@ class Critic(nn.Module):
         others = [[seat for seat in range(size) if seat != owner] for owner in range(size)]
         self.register_buffer("other_seats", torch.tensor(others).long(), persistent=False)
 
-    def situation(self, moment: Moment, actions: Tensor) -> Situation:
+    def situation(self, moment: JointObservations, actions: Tensor) -> Situation:
         """For each owner, from all observations and the others' (agents, batch) actions."""
         raise NotImplementedError
 
@@ -104,7 +104,7 @@ class AttentionCritic(Critic):
         self.agent_query = Projection(seats, width)
         self.from_others = Linear(seats, width, width, 0.1, bias=False)
 
-    def situation(self, moment: Moment, actions: Tensor) -> Situation:
+    def situation(self, moment: JointObservations, actions: Tensor) -> Situation:
         mine, theirs = moment.row_of, moment.row_of[self.other_seats]
         present = None if moment.alive is None else moment.alive[self.other_seats]
         by_type = (len(self.types), self.embed_dim)
@@ -140,7 +140,7 @@ class PlainCritic(Critic):
         joint = spec.num_agents * (spec.inputs.size + spec.num_actions) - spec.num_actions
         self.first = Linear(seats, joint, width, RELU_GAIN)
 
-    def situation(self, moment: Moment, actions: Tensor) -> Situation:
+    def situation(self, moment: JointObservations, actions: Tensor) -> Situation:
         inputs = embedding(moment.row_of, moment.rows)
         pairs = torch.cat([inputs, nn.functional.one_hot(actions, self.num_actions)], dim=-1)
         if moment.alive is not None:
@@ -166,9 +166,9 @@ def attention_weights(
     actions: np.ndarray,
 ) -> dict[str, np.ndarray]:
     """What a stored critic attends to at these (agents, steps, ...) inputs and actions."""
-    critic = make_critic(config, spec)
+    critic = config.make_critic(spec)
     critic.load_state_dict(as_tensors(weights))
-    moment = Moment(
+    moment = JointObservations(
         torch.as_tensor(inputs).flatten(0, 1), torch.arange(actions.size).view(actions.shape)
     )
     situation = critic.situation(moment, torch.as_tensor(actions))

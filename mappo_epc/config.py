@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from marl_epc import config
+from marl_epc.envs.registry import REGISTRY
 from marl_epc.utils.options import Need, option
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from marl_epc.envs.base import Spec
     from marl_epc.learner import Learner
     from marl_epc.nn.policy import Policy
 
 _KAN: Need = ("--kan", lambda config: config.kan)
+_WITH_SETS = [name for name, entry in REGISTRY.items() if entry.has_sets]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,8 +58,8 @@ class Config(config.Config):
         low=1,
         high=4096,
         needs=(
-            "observations that hold sets (--env food_collection, or --entity_layout)",
-            lambda config: config.env.lower() == "food_collection" or config.entity_layout,
+            f"observations that hold sets (--env {' or '.join(_WITH_SETS)}, or --entity_layout)",
+            lambda config: config.env.lower() in _WITH_SETS or config.entity_layout,
         ),
     )
     kan: bool = option(False, "make actor and critic Kolmogorov-Arnold networks")
@@ -111,6 +115,12 @@ class Config(config.Config):
         from mappo_epc.networks import make_policy
 
         return make_policy(self, spec)
+
+    def make_critic(self, spec: Spec) -> nn.Module:
+        """The critics: (agents, batch, values) to normalised state values, (agents, batch, 1)."""
+        from mappo_epc.networks import make_critic
+
+        return make_critic(self, spec)
 
     def make_learner(self, spec: Spec, num_envs: int, steps: int, seed: int) -> Learner:
         from mappo_epc.learner import MAPPO

@@ -1,7 +1,7 @@
 """MAPPO (Yu et al., 2022): PPO with decentralised actors and a centralised critic."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -9,12 +9,11 @@ from torch import Tensor, nn
 
 from mappo_epc import losses
 from mappo_epc.config import Config
-from mappo_epc.networks import make_critic, make_policy
-from mappo_epc.rollout import Batch, Step, assemble
+from mappo_epc.rollout import Rollout, Step, assemble
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Transition
 from marl_epc.nn.kan import spline_penalty
-from marl_epc.nn.policy import entropy, log_barrier, log_softmax, masked, on_device, sample
+from marl_epc.nn.policy import decide, entropy, log_barrier, log_softmax, masked
 from marl_epc.nn.training import (
     Optimiser,
     RunningScale,
@@ -27,6 +26,25 @@ from marl_epc.nn.training import (
 VALUE_SCALE_DECAY = 0.99
 
 
+class _PolicySamples(NamedTuple):
+    inputs: Tensor  # (agents, batch, values)
+    actions: Tensor  # (agents, batch, 1)
+    old_log_probs: Tensor  # (agents, batch)
+    advantages: Tensor  # (agents, batch), standardised
+    masks: Tensor | None  # (agents, batch, actions)
+    alive: Tensor | None  # (agents, batch)
+
+
+class _ValueSamples(NamedTuple):
+    inputs: Tensor  # (agents, batch, values)
+    old_values: Tensor  # (agents, batch), normalised
+    returns: Tensor  # (agents, batch), normalised
+    alive: Tensor | None  # (agents, batch)
+
+
+_Samples = TypeVar("_Samples", _PolicySamples, _ValueSamples)
+
+
 class MAPPO:
     """A `Learner`."""
 
@@ -34,7 +52,7 @@ class MAPPO:
         self.config, self.spec = config, spec
         self.device = torch.device(config.device)
         self.horizon, self.needs_state = config.rollout_steps, config.critic == "central"
-        self.policy, self.critic = make_policy(config, spec), make_critic(config, spec)
+        self.policy, self.critic = config.make_policy(spec), config.make_critic(spec)
         self.networks: nn.Module = nn.ModuleDict({"policy": self.policy, "critic": self.critic})
         self.networks.to(self.device)
         self.value_scale = RunningScale(self.policy.seats, VALUE_SCALE_DECAY).to(self.device)
@@ -50,15 +68,12 @@ class MAPPO:
         self.networks.load_state_dict(weights)
         self.policy.head.scale_output(self.config.soften)
 
-    @torch.no_grad()
     def act(self, view: View) -> np.ndarray:
-        inputs = torch.as_tensor(self.spec.team_inputs(view.observations), device=self.device)
-        logits = masked(self.policy(inputs), on_device(view.masks, self.device))
-        self._decision = inputs, logits
-        return sample(logits, self.generator).cpu().numpy()
+        self._decision = decide(self.policy, self.spec, view, self.generator)
+        return self._decision.actions
 
     def record(self, transition: Transition) -> None:
-        self.steps.append(Step(transition, *self._decision))
+        self.steps.append(Step(transition, self._decision.inputs, self._decision.logits))
 
     def value_of(self, critic_inputs: Tensor) -> Tensor:
         """(agents, batch) state values in the units of the reward."""
@@ -68,7 +83,7 @@ class MAPPO:
     def update(self, progress: float) -> dict[str, Tensor]:
         config = self.config
         with torch.no_grad():
-            batch = assemble(
+            rollout = assemble(
                 self.steps,
                 lambda seen, state: self.spec.team_inputs(seen) if state is None else state,
                 self.value_of,
@@ -78,62 +93,67 @@ class MAPPO:
         self.steps = []
         for optimiser in (self.policy_optimiser, self.critic_optimiser):
             optimiser.anneal(config.lr_decay, progress)
-        bonus = config.entropy_coef * config.entropy_decay**progress
-        values = self._compress(batch.values)
-        returns = self._compress(batch.values + batch.advantages)
-        metrics = self._train_policy(batch, returns - values, bonus)
-        return metrics | self._train_critic(batch, values, returns)
+        entropy_coef = config.entropy_coef * config.entropy_decay**progress
+        values = self._compress(rollout.values)
+        returns = self._compress(rollout.values + rollout.advantages)
+        metrics = self._train_policy(rollout, returns - values, entropy_coef)
+        return metrics | self._train_critic(rollout, values, returns)
 
-    def _train_policy(self, batch: Batch, advantages: Tensor, bonus: float) -> dict[str, Tensor]:
+    def _train_policy(
+        self, rollout: Rollout, advantages: Tensor, entropy_coef: float
+    ) -> dict[str, Tensor]:
         config, history = self.config, []
-        advantages = losses.standardised(advantages, batch.alive)
-        for inputs, actions, old, advantage, masks, alive in self._minibatches(
-            config.max_policy_train_iters,
-            (batch.inputs, batch.actions, batch.log_probabilities, advantages),
-            (batch.masks, batch.alive),
-        ):
-            log_probabilities = log_softmax(masked(self.policy(inputs), masks))
-            log_ratio = log_probabilities.gather(-1, actions).squeeze(-1) - old
-            loss = losses.clipped_policy_loss(log_ratio, advantage, config.ppo_clip_val)
-            loss = agent_mean(loss, alive)
-            spread = agent_mean(entropy(log_probabilities), alive)
-            kl = agent_mean(losses.approximate_kl(log_ratio.detach()), alive)
-            history.append(torch.stack([loss.detach(), spread.detach(), kl]))
+        samples = _PolicySamples(
+            inputs=rollout.inputs,
+            actions=rollout.actions,
+            old_log_probs=rollout.log_probabilities,
+            advantages=losses.standardised(advantages, rollout.alive),
+            masks=rollout.masks,
+            alive=rollout.alive,
+        )
+        for batch in self._minibatches(samples, config.max_policy_train_iters):
+            log_probs = log_softmax(masked(self.policy(batch.inputs), batch.masks))
+            log_ratio = log_probs.gather(-1, batch.actions).squeeze(-1) - batch.old_log_probs
+            clipped = losses.clipped_policy_loss(log_ratio, batch.advantages, config.ppo_clip_val)
+            policy_loss = agent_mean(clipped, batch.alive)
+            mean_entropy = agent_mean(entropy(log_probs), batch.alive)
+            kl = agent_mean(losses.approximate_kl(log_ratio.detach()), batch.alive)
+            history.append(torch.stack([policy_loss.detach(), mean_entropy.detach(), kl]))
             if kl.mean() > config.target_kl_div:
                 break
-            barrier = agent_mean(log_barrier(log_probabilities, masks), alive)
-            loss = loss - bonus * (spread + config.barrier * barrier)
+            barrier = agent_mean(log_barrier(log_probs, batch.masks), batch.alive)
+            loss = policy_loss - entropy_coef * (mean_entropy + config.barrier * barrier)
             self.policy_optimiser.step(self._regularised(loss, self.policy))
         means = torch.stack(history).mean(dim=0)
         return dict(zip(("policy_loss", "entropy", "kl"), means, strict=True))
 
-    def _train_critic(self, batch: Batch, values: Tensor, returns: Tensor) -> dict[str, Tensor]:
+    def _train_critic(self, rollout: Rollout, values: Tensor, returns: Tensor) -> dict[str, Tensor]:
         config, history = self.config, []
         mean, deviation = self.value_scale()
-        old_outputs = (values - mean) / deviation
-        self.value_scale.update(returns, batch.alive)
+        old_values = (values - mean) / deviation
+        self.value_scale.update(returns, rollout.alive)
         mean, deviation = self.value_scale()
-        for inputs, old, target, alive in self._minibatches(
-            config.value_train_iters,
-            (batch.critic_inputs, old_outputs, (returns - mean) / deviation),
-            (batch.alive,),
-        ):
-            outputs = self.critic(inputs).squeeze(-1)
-            loss = losses.clipped_value_loss(outputs, old, target, config.value_clip)
-            loss = agent_mean(loss, alive)
-            history.append(loss.detach())
-            self.critic_optimiser.step(self._regularised(loss, self.critic))
+        samples = _ValueSamples(
+            rollout.critic_inputs, old_values, (returns - mean) / deviation, rollout.alive
+        )
+        for batch in self._minibatches(samples, config.value_train_iters):
+            values = self.critic(batch.inputs).squeeze(-1)
+            clipped = losses.clipped_value_loss(
+                values, batch.old_values, batch.returns, config.value_clip
+            )
+            value_loss = agent_mean(clipped, batch.alive)
+            history.append(value_loss.detach())
+            self.critic_optimiser.step(self._regularised(value_loss, self.critic))
         return {"value_loss": torch.stack(history).mean(dim=0)}
 
-    def _minibatches(
-        self, passes: int, fields: tuple[Tensor, ...], flags: tuple[Tensor | None, ...]
-    ) -> Iterator[list[Any]]:
-        """The fields and the flags that may be absent, shuffled and split along the samples."""
-        size = fields[0].shape[1]
+    def _minibatches(self, samples: _Samples, passes: int) -> Iterator[_Samples]:
+        """Shuffled and split along the batch axis."""
+        size = samples.inputs.shape[1]
         for _ in range(passes):
             order = torch.randperm(size, generator=self.generator, device=self.device)
             for part in order.tensor_split(min(self.config.minibatches, size)):
-                yield [None if f is None else f.index_select(1, part) for f in (*fields, *flags)]
+                fields: Any = (None if f is None else f.index_select(1, part) for f in samples)
+                yield type(samples)(*fields)
 
     def _regularised(self, loss: Tensor, network: nn.Module) -> Tensor:
         weight = self.config.spline_penalty

@@ -8,8 +8,11 @@ import torch
 from torch import Tensor
 
 from mappo_epc.losses import generalised_advantages
+from marl_epc._released import forwarded
 from marl_epc.envs.episodes import Transition
 from marl_epc.nn.policy import log_softmax
+
+__getattr__ = forwarded(__name__, Batch=f"{__name__}:Rollout")
 
 
 class Step(NamedTuple):
@@ -20,8 +23,8 @@ class Step(NamedTuple):
     logits: Tensor
 
 
-class Batch(NamedTuple):
-    """A rollout, each field (agents, time x copies, ...)."""
+class Rollout(NamedTuple):
+    """The steps between two updates, each field (agents, time x copies, ...)."""
 
     inputs: Tensor
     critic_inputs: Tensor
@@ -39,7 +42,7 @@ def assemble(
     value_of: Callable[[Tensor], Tensor],
     gamma: float,
     gae_lambda: float,
-) -> Batch:
+) -> Rollout:
     """Evaluate every state once and estimate advantages, in the units of the reward.
 
     `critic_view` makes the critic's input from observations and state.
@@ -81,7 +84,7 @@ def assemble(
     )
     actions = joined([each.actions for each in transitions]).unsqueeze(-1)
     log_probabilities = log_softmax(torch.cat([step.logits for step in steps], dim=1))
-    return Batch(
+    return Rollout(
         inputs=inputs,
         critic_inputs=critic_inputs[:, :count],
         masks=joined_flags([each.before.masks for each in transitions]),

@@ -10,24 +10,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
+from marl_epc.envs.base import MAX_AGENTS as MAX_AGENTS
+from marl_epc.envs.base import Spec
+from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import Need, check_fields, option, parse_options
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these import torch, which --help and bad input should not wait for
     import numpy as np
 
-    from marl_epc.envs.base import Spec
-    from marl_epc.learner import Learner
+    from marl_epc.learner import Learner, StoredNetworks
     from marl_epc.nn.policy import Policy
-    from marl_epc.teams.genome import Genome
-
-MAX_AGENTS = 64
 
 EXECUTION_OPTIONS = ("run_dir", "workers", "ray_address", "env_workers", "render", "verbose",
                      "print_freq", "checkpoint_seconds")  # fmt: skip
 """Options that say where a run goes and what it shows. They cannot change its result."""
 
-_EXTERNAL: Need = ("a pettingzoo: or gym: environment", lambda config: config.is_external)
 _CROSSES: Need = ("--stages 2 or more", lambda config: config.stages > 1)
 _INHERITS: Need = (
     "--stages 2 or more, or --warm_start",
@@ -36,43 +34,13 @@ _INHERITS: Need = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(abc.ABC):
+class Config(EnvOptions):
     """A run's settings. A learner's package subclasses this and exports it as `Config`."""
 
     algorithm: ClassVar[str]
     """The name of the learner's package."""
     original: ClassVar[dict[str, Any]]
     """What `--preset original` sets."""
-
-    env: str = option(
-        "pressureplate", "pressureplate, food_collection, pettingzoo:MODULE or gym:MODULE:ID"
-    )
-    env_args: dict[str, Any] = option({}, "arguments of the environment")
-    team_size_arg: str | None = option(
-        None, "the argument that sets your environment's team size", needs=_EXTERNAL
-    )
-    entity_layout: str | None = option(
-        None, "your environment's observation as own values and sets: 4,Nx2,N-1x2", needs=_EXTERNAL
-    )
-    success: Literal["info", "termination"] = option(
-        "info",
-        "what success is in your environment: 'success' or 'is_success' in its infos, or ending "
-        "before the time limit",
-        needs=_EXTERNAL,
-    )
-    num_agents: int | None = option(
-        None,
-        "team size of the first stage (default: the learner's own, or what the environment fixes)",
-        low=1,
-        high=MAX_AGENTS,
-    )
-    max_steps: int | None = option(
-        None,
-        "time limit of an episode (default: the environment's; 25 N on PressurePlate)",
-        low=1,
-        high=10**6,
-        alias="steps_per_episode",
-    )
 
     stages: int = option(1, "number of stages; each one doubles the team", low=1, high=6)
     parallel_games: int | None = option(
@@ -116,12 +84,11 @@ class Config(abc.ABC):
     gamma: float = option(0.99, "discount", low=0, high=1)
     team_reward: float = option(
         0.0,
-        "share of an agent's training reward that is the team's mean reward; one stage of 5 or 6 "
-        "agents on PressurePlate starts from 0.9, unless the critic is local",
+        "share of an agent's training reward that is the team's mean reward; on a crowded level it "
+        "starts from 0.9, unless the critic is local",
         low=0,
         high=1,
     )
-    share_parameters: bool = option(False, "one set of weights for all agents that are alike")
     seed: int = option(0, "fixes the result, whatever --workers is", low=0, high=2**32 - 1)
     device: Literal["cpu", "cuda", "auto"] = option("cpu", "where the networks run")
     threads: int = option(1, "torch threads per game", low=1, high=256)
@@ -131,13 +98,6 @@ class Config(abc.ABC):
         None, "games played at once (default: one per core)", low=1, high=1024
     )
     ray_address: str | None = option(None, "play games on this Ray cluster; 'local' starts one")
-    env_workers: int = option(
-        0,
-        "processes per game that step a slow environment",
-        low=0,
-        high=256,
-        needs=_EXTERNAL,
-    )
     checkpoint_seconds: float = option(30.0, "time between a game's checkpoints", low=0)
     render: bool = option(False, "show each stage's best team, in a window or the terminal")
     verbose: bool = option(False, "print losses and other metrics as they are logged")
@@ -197,21 +157,12 @@ class Config(abc.ABC):
         return {"algorithm": self.algorithm} | options
 
     @property
-    def is_external(self) -> bool:
-        return ":" in self.env
-
-    @property
     def is_crowded(self) -> bool:
-        """Whether this is one stage from scratch on PressurePlate's official level for 5 or 6.
-
-        There an agent gains by pushing to a door, though that delays the door's holder and so the
-        whole team. On its own reward it never learns to stand aside.
-        """
-        official = not any(
-            key.strip().lower() == "level" and value for key, value in self.env_args.items()
+        """Whether, by the environment's word, agents on their own rewards block each other."""
+        entry = self.built_in
+        return bool(
+            entry and not self.warm_start and entry.is_crowded(self.env_args, self.team_sizes)
         )
-        from_scratch = self.team_sizes in ([5], [6]) and self.warm_start is None
-        return self.env == "pressureplate" and official and from_scratch
 
     @property
     def crowded_defaults(self) -> dict[str, Any]:
@@ -242,11 +193,6 @@ class Config(abc.ABC):
             return self.total_steps[min(stage, len(self.total_steps) - 1)]
         return self.default_steps(spec, inherited=stage > 0 or self.warm_start is not None)
 
-    @property
-    @abc.abstractmethod
-    def default_agents(self) -> int:
-        """The first team size where neither the user nor the environment fixes one."""
-
     @abc.abstractmethod
     def default_steps(self, spec: Spec, inherited: bool) -> int:
         """A game's budget where the user gives none."""
@@ -264,18 +210,23 @@ class Config(abc.ABC):
         """A learner for one game of about `steps` steps."""
 
     def attention(
-        self, spec: Spec, genome: Genome, inputs: np.ndarray, actions: np.ndarray
+        self, spec: Spec, genome: StoredNetworks, inputs: np.ndarray, actions: np.ndarray
     ) -> dict[str, np.ndarray]:
         """A team's attention at these (agents, steps, ...) inputs and actions, if it has any:
         (agents, other agents, steps) weights by what is attended to."""
         return {}
 
 
+def learner_package(algorithm: Any) -> str:
+    """`NAME_epc`, for a name with or without that ending."""
+    return str(algorithm).strip().lower().removesuffix("_epc") + "_epc"
+
+
 def config_class(algorithm: Any) -> type[Config]:
-    """The `Config` of the learner package `NAME_epc`, given with or without that ending."""
-    name = str(algorithm).strip().lower().removesuffix("_epc")
+    """The `Config` of a learner's package."""
+    name = learner_package(algorithm)
     try:
-        package = importlib.import_module(f"{name}_epc") if re.fullmatch(r"\w+", name) else None
+        package = importlib.import_module(name) if re.fullmatch(r"\w+", name) else None
     except ModuleNotFoundError:
         package = None
     found = getattr(package, "Config", None)

@@ -1,7 +1,8 @@
 """The two ways in which a command ends with a message instead of a traceback."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class UsageError(ValueError):
@@ -10,6 +11,18 @@ class UsageError(ValueError):
 
 class RunError(RuntimeError):
     """A run that had started could not go on. Exit status 1."""
+
+
+@contextlib.contextmanager
+def as_run_error(what: str, hint: str = "") -> Iterator[None]:
+    """Turn what a user's environment or network raises, `sys.exit` too, into a `RunError`."""
+    try:
+        yield
+    except (UsageError, RunError, BrokenPipeError):
+        raise
+    except (Exception, SystemExit) as error:
+        message = f"{what} failed with {type(error).__name__}: {error}\n{hint}"
+        raise RunError(message.strip()) from error
 
 
 def nearest(word: str, known: Iterable[str], prefix: str = "") -> str:

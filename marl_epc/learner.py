@@ -10,6 +10,11 @@ from marl_epc.envs.episodes import Transition
 from marl_epc.nn.policy import Policy
 
 
+class StoredNetworks(Protocol):
+    def part(self, network: str) -> dict[str, np.ndarray]:
+        """The state dict of one of a learner's `networks`."""
+
+
 class Learner(Protocol):
     """The loop calls `act` and `record` up to `horizon` times, then `update`, and repeats."""
 

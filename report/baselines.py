@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from marl_epc.envs.pressureplate.level import Cell, standard_level
 from marl_epc.teams.evaluation import summarise
 
 
-def random_play(size: int, seed: int, episodes: int = 100) -> dict[str, float]:
+def random_play(size: int, seed: int, episodes: int = 100) -> Mapping[str, Any]:
     """Uniformly random actions on PressurePlate, under the usual time limit."""
     env = make_built_in("pressureplate", {}, size, episodes, seed)
     stream, rng = Episodes(env, env.spec.time_limit, quota=episodes), np.random.default_rng(seed)

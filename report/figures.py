@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -45,7 +46,9 @@ def _band(
     axis: Axes, runs: list[Run], stage: int, score: str, along: str, start: float, **line: str
 ) -> float:
     """Training episodes of the game that won a stage, over seeds. Returns where it ends."""
-    logs = [run.folder.read_metrics(stage, run.summary["stages"][stage]["winner"]) for run in runs]
+    logs: list[Any] = [
+        run.folder.read_metrics(stage, run.summary["stages"][stage]["winner"]) for run in runs
+    ]
     logs = [kept for log in logs if (kept := [row for row in log if "train" in row])]
     if not logs:
         return start

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from marl_epc.records.run_folder import RunFolder
 from report import cells
@@ -64,9 +65,8 @@ def tasks(folder: Path) -> Table:
         runs = [RunFolder(path) for path in sorted(task.glob("seed-*"))]
         if not (summaries := [run.read_summary() for run in runs if run.finished]):
             continue
-        sampled, greedy = (
-            [summary[key] for summary in summaries] for key in ("evaluation", "greedy_evaluation")
-        )
+        sampled: list[Any] = [summary["evaluation"] for summary in summaries]
+        greedy: list[Any] = [summary["greedy_evaluation"] for summary in summaries]
         steps = (stage["games"][0]["env_steps"] for stage in summaries[0]["stages"])
         success = [result[SUCCESS] for result in sampled if result[SUCCESS] is not None]
         rows.append(

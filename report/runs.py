@@ -1,12 +1,14 @@
 """The finished runs of a study, and the numbers that each holds."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from marl_epc.config import Config
-from marl_epc.records.run_folder import CONFIG, RunFolder
+from marl_epc.formats import CONFIG, Summary
+from marl_epc.records.run_folder import RunFolder
 from marl_epc.study.plan import Entry, read_study
 from marl_epc.study.runner import check_existing
 from marl_epc.utils.textfiles import read_table
@@ -17,7 +19,7 @@ from report.winners import WINNERS
 class Run:
     folder: RunFolder
     config: Config
-    summary: dict[str, Any]
+    summary: Summary
     winners: list[dict[str, Any]]
 
     @property
@@ -28,7 +30,7 @@ class Run:
         """The stage with this many agents; for None, the last."""
         return self.config.team_sizes.index(size) if size else self.config.stages - 1
 
-    def last_evaluation(self, size: int) -> dict[str, Any]:
+    def last_evaluation(self, size: int) -> Mapping[str, Any]:
         """Of the winning game's newest weights, which need not be those that it kept."""
         stage = self.stage_of(size)
         rows = self.folder.read_metrics(stage, self.summary["stages"][stage]["winner"])
@@ -36,7 +38,7 @@ class Run:
 
     def total(self, key: str, size: int | None = None) -> float:
         """Training steps or seconds of all games up to that size."""
-        stages = self.summary["stages"][: self.stage_of(size) + 1]
+        stages: list[Any] = self.summary["stages"][: self.stage_of(size) + 1]
         return sum(game[key] for stage in stages for game in stage["games"])
 
 

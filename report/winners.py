@@ -3,7 +3,8 @@
 from typing import Any
 
 from marl_epc.epc.crossing import resized
-from marl_epc.records.run_folder import BEST, RunFolder
+from marl_epc.formats import BEST
+from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams.genome import Genome
 from marl_epc.utils.seeds import Purpose, derive_seed
 from marl_epc.utils.storage import write_json
@@ -25,7 +26,7 @@ def measure_winners(folder: RunFolder) -> None:
     def scored(genome: Genome, stage: int, greedy: bool = False) -> dict[str, Any]:
         seed = derive_seed(config.seed, stage + 1, 0, Purpose.FINAL)
         result = summarise(play(Team.from_genome(genome), config.eval_episodes, seed, greedy))
-        return {key: result[key] for key in MEASURES if key in result}
+        return {key: dict(result)[key] for key in MEASURES if key in result}
 
     for number, stage in enumerate(folder.read_summary()["stages"]):
         genome = Genome.read(folder.game(number, stage["winner"]) / BEST)

@@ -7,7 +7,7 @@ from helpers import ONE_GAME, ROOT, config_of, summary_of, weights_of
 import marl_epc
 from marl_epc.envs import spec_of
 from marl_epc.epc.crossing import choose_pairs, cross, source_seats
-from marl_epc.epc.curriculum import select
+from marl_epc.epc.selection import select
 from marl_epc.teams.genome import Genome
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job

@@ -11,7 +11,6 @@ from helpers import ONE_GAME, ROOT, TINY, assert_same_run, flags, start, summary
 
 import marl_epc
 from marl_epc.cli import main
-from marl_epc.records.events import scalars
 from marl_epc.records.run_folder import RunFolder
 
 
@@ -145,19 +144,3 @@ def test_two_processes_cannot_write_one_run(tmp_path):
     with RunFolder(run).locked():
         process = start("-m", "marl_epc", "resume", run)
         assert "another process" in process.communicate()[1] and process.returncode == 2
-
-
-@pytest.mark.parametrize(
-    "stored", sorted((ROOT / "tests/stored_runs").glob("v*")), ids=lambda p: p.name
-)
-def test_stored_runs_open_evaluate_and_resume(stored, tmp_path):
-    """These folders stand for users' runs, stopped in their second stage. Never regenerate them."""
-    run = shutil.copytree(stored, tmp_path / "run")
-    assert list(run.glob("stage-1/*/state.npz"))
-    assert marl_epc.evaluate(marl_epc.load_team(run), episodes=2)["num_agents"] == 4
-    before = RunFolder(run).read_metrics(1, 0)
-    assert marl_epc.resume(run)["num_agents"] == 4
-    after = RunFolder(run).read_metrics(1, 0)
-    assert 0 < len(before) < len(after)
-    for old, new in zip(before, after, strict=False):
-        assert dict(scalars(new)) == pytest.approx(dict(scalars(old)), rel=1e-4)

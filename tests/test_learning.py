@@ -4,7 +4,7 @@ import torch
 from helpers import config_of, played, same, weights_of
 
 import marl_epc
-from maddpg_epc.buffer import Moment
+from maddpg_epc.buffer import JointObservations
 from marl_epc.config import config_class
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
@@ -59,7 +59,7 @@ def test_a_time_limit_is_not_a_termination(algorithm, ending, expected):
         if algorithm == "mappo":
             values = learner.value_of(torch.as_tensor(view.state))
         else:
-            moment = Moment(torch.ones(1, 4), torch.zeros(2, 1, dtype=torch.long))
+            moment = JointObservations(torch.ones(1, 4), torch.zeros(2, 1, dtype=torch.long))
             situation = learner.critic.situation(moment, moment.row_of)
             roots = learner.critic(situation, torch.eye(3)[moment.row_of[:, None]])
             values = expanded(roots) * learner.reward_unit()

@@ -8,7 +8,7 @@ import torch
 from torch import tensor
 
 from maddpg_epc import losses as ddpg
-from maddpg_epc.buffer import Replay
+from maddpg_epc.buffer import ReplayBuffer
 from mappo_epc import losses as ppo
 from mappo_epc.rollout import Step, assemble
 from marl_epc.envs import make_built_in
@@ -110,7 +110,7 @@ def test_straight_through_is_hard_forwards_and_soft_backwards():
 @pytest.mark.parametrize("terminates", [True, False])
 def test_n_step_returns_stop_at_episode_ends_and_at_the_newest_step(terminates):
     spec = make_built_in("pressureplate", {"features": "raw"}, 2, 1, 0).spec
-    replay = Replay(spec, capacity=5, num_envs=1, seed=0)
+    replay = ReplayBuffer(spec, capacity=5, num_envs=1, seed=0)
     for time in range(-2, 5):  # the first two are overwritten
         views = [View(np.zeros((2, 1, 102), np.float32)) for _ in range(2)]
         views[1].observations[..., -1] = 7 * (time + 1)
@@ -136,7 +136,7 @@ def test_n_step_returns_stop_at_episode_ends_and_at_the_newest_step(terminates):
 def test_replay_is_compact_and_lossless():
     env = make_built_in("pressureplate", {"observations": "live"}, 4, 1, 0)
     transition = Episodes(env, 100).step(np.array([[0], [1], [2], [3]]))
-    replay = Replay(env.spec, 1_000_000, 1, 0)
+    replay = ReplayBuffer(env.spec, 1_000_000, 1, 0)
     replay.add(transition)
     assert sum(array.nbytes for array in replay.arrays.values()) < 0.25e9
     now = replay.sample(3, 1, 0.9, "cpu").now

@@ -2,7 +2,7 @@ import pytest
 import torch
 from helpers import config_of
 
-from maddpg_epc.buffer import Moment
+from maddpg_epc.buffer import JointObservations
 from maddpg_epc.networks import logits_at, make_critic
 from marl_epc.envs import spec_of
 from marl_epc.nn.attention import attend
@@ -13,7 +13,9 @@ from marl_epc.nn.stacked import Seats
 def random_play(spec, batch=6):
     torch.manual_seed(0)
     index = torch.arange(spec.num_agents * batch).view(-1, batch)
-    return Moment(torch.rand(index.numel(), spec.inputs.size), index), torch.randint(5, index.shape)
+    return JointObservations(torch.rand(index.numel(), spec.inputs.size), index), torch.randint(
+        5, index.shape
+    )
 
 
 def q_values(critic, moment, actions):
@@ -80,8 +82,8 @@ def test_encoding_distinct_rows_once_is_exact():
     config = config_of("maddpg")
     spec = spec_of(config, 2)
     learner = config.make_learner(spec, 1, 1, 0)
-    few = Moment(torch.rand(3, spec.inputs.size), torch.randint(3, (2, 20)))
-    every = Moment(few.rows[few.row_of.flatten()], torch.arange(40).view(2, 20))
+    few = JointObservations(torch.rand(3, spec.inputs.size), torch.randint(3, (2, 20)))
+    every = JointObservations(few.rows[few.row_of.flatten()], torch.arange(40).view(2, 20))
     actions = torch.randint(5, (2, 20))
     torch.testing.assert_close(*(logits_at(learner.policy, m) for m in (few, every)))
     torch.testing.assert_close(*(q_values(learner.critic, m, actions) for m in (few, every)))

@@ -1,8 +1,6 @@
 """python -m marl_epc: use runs and studies."""
 
-import contextlib
 import io
-import json
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,11 +10,12 @@ from typing import Any, ClassVar, Literal
 from marl_epc.cli.flags import Parser, exit_status
 from marl_epc.config import EXECUTION_OPTIONS, MAX_AGENTS, Config
 from marl_epc.epc.crossing import resized
-from marl_epc.errors import UsageError, nearest
+from marl_epc.errors import UsageError, as_run_error, nearest
+from marl_epc.records.finding import find_team
 from marl_epc.records.progress import describe
-from marl_epc.records.run_folder import find_team
+from marl_epc.utils.console import output_to_stderr, say
 from marl_epc.utils.options import option, options_of, parse_options
-from marl_epc.utils.storage import check_output, write_output
+from marl_epc.utils.storage import check_output, to_json, write_output
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Evaluate(Play):
     max_steps: int | None = option(None, "time limit (default: the run's)", low=1, high=10**6)
 
     def __call__(self, run: str) -> None:
-        with contextlib.redirect_stdout(sys.stderr):  # environments may print
+        with output_to_stderr(), as_run_error("The evaluation"):  # environments may print
             team = self.team(run)
             from marl_epc.teams.evaluation import evaluate
 
@@ -53,7 +52,7 @@ class Evaluate(Play):
                 team, self.episodes, self.seed, self.greedy, self.env, self.env_args, self.max_steps
             )
         if self.json:
-            print(json.dumps(result))
+            print(to_json(result))
             return
         play = "greedy" if self.greedy else "sampled"
         print(f"{team.num_agents} agents, {self.episodes} episodes, {play}: {describe(result)}")
@@ -75,18 +74,20 @@ class Replay(Play):
         team = self.team(run)
         from marl_epc.teams import video
 
-        if path is None:
-            return video.show(team, self.seed, self.greedy)
-        buffer = io.BytesIO()
-        video.save_gif(video.record(team, self.seed, self.greedy), buffer)
+        with as_run_error("The episode"):
+            if path is None:
+                return video.show(team, self.seed, self.greedy)
+            buffer = io.BytesIO()
+            video.film(team, self.seed, self.greedy, buffer)
         write_output(path, buffer.getvalue())
-        return print(f"Wrote {path}")
+        return say(f"Wrote {path}")
 
 
 @dataclass(frozen=True)
 class Plot:
     """Draw learning curves with seeds grouped, a family tree, or attention weights."""
 
+    target: ClassVar = ("RUN", "run folders, or a study's", True)
     out: str | None = option(None, "the .png, .svg or .pdf file to write (required)")
     kind: Literal["curves", "tree", "attention"] = option("curves", "what to draw")
     seed: int | None = option(None, "the episode of --kind attention", low=0, high=2**32 - 1)
@@ -98,8 +99,9 @@ class Plot:
             raise UsageError("--seed has no effect without --kind attention. Add that or drop it.")
         from marl_epc.plots import plot
 
-        plot(run, self.out, self.kind, self.seed or 0)
-        print(f"Wrote {self.out}")
+        with as_run_error("The plot"):
+            plot(run, self.out, self.kind, self.seed or 0)
+        say(f"Wrote {self.out}")
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ class Resume:
 class Study:
     """Run a grid of settings and seeds, skipping what is done."""
 
+    target: ClassVar = ("FILE.toml", "the study file")
     borrowed: ClassVar = ("workers", "ray_address", "checkpoint_seconds")
     folder: str | None = option(None, "where the runs go (default: the file's own, or runs/NAME)")
     estimate: bool = option(False, "only estimate the cost")
@@ -131,34 +134,31 @@ class Study:
 COMMANDS: dict[str, Any] = {c.__name__.lower(): c for c in (Evaluate, Replay, Plot, Resume, Study)}
 
 
-def _run(words: list[str]) -> None:
-    if not words or words[0] in ("-h", "--help"):
-        print("usage: python -m marl_epc COMMAND ... (each takes --help)\n")
-        print("\n".join(f"  {name:9} {cls.__doc__}" for name, cls in COMMANDS.items()))
-        print("\nTo train: python -m mappo_epc, python -m mappo_epc.mappo or python -m maddpg_epc")
-        return
-    if words[0] not in COMMANDS:
-        raise UsageError(f"{words[0]} is not a command. {nearest(words[0], COMMANDS)}")
-    cls = COMMANDS[words[0]]
-    parser = Parser(prog=f"python -m marl_epc {words[0]}", description=cls.__doc__)
-    if cls is Study:
-        parser.add_argument("target", metavar="FILE.toml", help="the study file")
-    elif cls is Plot:
-        parser.add_argument("target", metavar="RUN", nargs="+", help="run folders, or a study's")
-    else:
-        parser.add_argument("target", metavar="RUN", help="a run folder")
-    borrowed = [options_of(Config)[name] for name in getattr(cls, "borrowed", ())]
-    parser.add_options("settings", [*options_of(cls).values(), *borrowed])
-    # A bare flag must not swallow the folder that follows it.
-    flags = parser.read(
-        [
-            f"{word}=true" if word in ("--json", "--greedy", "--estimate") else word
-            for word in words[1:]
-        ]
+def _parser() -> Parser:
+    parser = Parser(
+        prog="python -m marl_epc",
+        description="Use runs and studies. Each command takes --help.",
+        epilog="To train: python -m mappo_epc, python -m mappo_epc.mappo or python -m maddpg_epc",
     )
-    target = flags.pop("target")
-    execution = {each.name: flags.pop(each.name) for each in borrowed if each.name in flags}
-    cls(**parse_options(cls, flags))(target, **parse_options(Config, execution))
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, cls in COMMANDS.items():
+        command = commands.add_parser(name, help=cls.__doc__, description=cls.__doc__)
+        command.add_paths(*getattr(cls, "target", ("RUN", "a run folder")))
+        borrowed = [options_of(Config)[each] for each in getattr(cls, "borrowed", ())]
+        command.add_options("settings", [*options_of(cls).values(), *borrowed])
+    return parser
+
+
+def _run(words: list[str]) -> None:
+    if words and words[0] not in (*COMMANDS, "-h", "--help"):
+        raise UsageError(f"{words[0]} is not a command. {nearest(words[0], COMMANDS)}")
+    parser = _parser()
+    if not words or words[0] not in COMMANDS:
+        return parser.print_help()
+    flags = parser.read(words)
+    cls, target = COMMANDS[flags.pop("command")], flags.pop("target")
+    borrowed = {name: flags.pop(name) for name in getattr(cls, "borrowed", ()) if name in flags}
+    return cls(**parse_options(cls, flags))(target, **parse_options(Config, borrowed))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

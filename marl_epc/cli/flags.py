@@ -1,13 +1,15 @@
 """Command-line plumbing: flags from declared options, and errors as short messages."""
 
 import argparse
+import itertools
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
+from marl_epc import _launch
 from marl_epc.errors import RunError, UsageError, nearest
-from marl_epc.utils.options import Option
+from marl_epc.utils.options import BOOLEANS, Option
 
 
 class Parser(argparse.ArgumentParser):
@@ -15,6 +17,13 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, **settings: Any):
         super().__init__(allow_abbrev=False, argument_default=argparse.SUPPRESS, **settings)
+        self._switches: set[str] = set()
+        self._takes_paths = False
+
+    def add_paths(self, metavar: str, help: str, many: bool = False) -> None:
+        """What the command works on, read as "target"."""
+        self._takes_paths = True
+        self.add_argument("target", metavar=metavar, help=help, nargs="+" if many else None)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See {self.prog} --help.")
@@ -26,6 +35,7 @@ class Parser(argparse.ArgumentParser):
             settings: dict[str, Any] = {"metavar": "N" if each.kind is int else "X"}
             if each.kind is bool:
                 settings = {"nargs": "?", "const": True, "metavar": "BOOL"}
+                self._switches.add(f"--{each.name}")
             elif each.kind is str:
                 settings = {"metavar": "TEXT"}
             elif origin is Literal:
@@ -45,16 +55,26 @@ class Parser(argparse.ArgumentParser):
             re.sub(r"^--([\w-]+)", lambda flag: "--" + flag[1].replace("-", "_"), word)
             for word in (sys.argv[1:] if arguments is None else arguments)
         ]
-        given, unknown = self.parse_known_args(words)
+        return vars(self.parse_args(words))
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """As argparse's, which also calls it for a subcommand, but nothing may be left over."""
+        words = list(sys.argv[1:] if args is None else args)
+        for index, (word, following) in enumerate(itertools.pairwise(words)):
+            # A switch must not swallow the folder that follows it.
+            if self._takes_paths and word in self._switches and following.lower() not in BOOLEANS:
+                words[index] += "=true"
+        given, unknown = super().parse_known_args(words, namespace)
         if unknown:
             word = unknown[0].partition("=")[0]
             raise UsageError(f"{word} is not known. {nearest(word, self._option_string_actions)}")
-        return vars(given)
+        return given, unknown
 
 
 def exit_status(command: Callable[[], object]) -> int:
     """Run a command; 2 for bad input, 1 for a run that failed, 130 for Ctrl-C."""
     try:
+        _launch.finish()
         command()
     except (UsageError, RunError) as error:
         print(f"error: {error}", file=sys.stderr)

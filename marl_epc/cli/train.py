@@ -1,15 +1,18 @@
 """The training command of any learner."""
 
 import dataclasses
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 from marl_epc.cli.flags import Parser, exit_status
 from marl_epc.config import Config, config_class
 from marl_epc.errors import UsageError
-from marl_epc.records.run_folder import options_in
+from marl_epc.formats import CONFIG, TEAM
+from marl_epc.records.run_folder import options_in, stored_config
 from marl_epc.utils.options import options_of
-from marl_epc.utils.textfiles import read_table
+from marl_epc.utils.storage import FORMAT_VERSION
+from marl_epc.utils.textfiles import read_table, user_path
 
 
 def main(
@@ -50,7 +53,18 @@ def _file_options(cls: type[Config], path: str) -> dict[str, Any]:
     record = read_table(path)
     if not record:
         raise UsageError(f"{path} sets no option. Fill it in, or drop --config.")
-    options = options_in(record, path)
+    options, file = options_in(record, path), user_path(path)
+    if "format_version" in record or file.name == CONFIG:  # a run's, and maybe somebody else's
+        if options.get("ray_address"):
+            print(f"{path} names a Ray cluster. To use it, give --ray_address.", file=sys.stderr)
+        is_run = any(file.with_name(name).exists() for name in ("stage-0", TEAM))
+        stated = {"format_version": FORMAT_VERSION, "algorithm": cls.algorithm} | record
+        stored = stored_config(stated, file, is_run).as_options()
+        options = (
+            stored
+            if "format_version" in record
+            else {k: v for k, v in options.items() if k != "ray_address"}
+        )
     algorithm = next((v for k, v in record.items() if k.lower() == "algorithm"), cls.algorithm)
     try:
         if (other := config_class(algorithm)) is not cls:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 SEAT_CODE_BITS = 6
+MAX_AGENTS = 2**SEAT_CODE_BITS
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Spec:
     budget: tuple[int, int]
     """Steps in which an on-policy learner should learn: from scratch, and from smaller teams."""
     ranked: bool = False
-    """Whether a later seat has met all that an earlier one of its role has."""
+    """Whether later seats get further in the game, and so learn all that earlier ones do."""
     needs_seat_code: bool = False
     """Whether shared weights need more than `inputs` to tell the agents apart."""
     has_success: bool = True

@@ -6,8 +6,6 @@ import numpy as np
 
 from marl_epc.envs.base import BatchedEnv, View
 
-_SAVED = ("returns", "lengths", "head_start", "active")
-
 
 class Transition(NamedTuple):
     """One step of every copy."""
@@ -24,7 +22,8 @@ class Transition(NamedTuple):
 class Episodes:
     """Plays for ever or, with a `quota`, exactly that many episodes.
 
-    A copy that is no longer needed for the quota idles: its agents count as dead.
+    A copy that is no longer needed for the quota idles: its agents count as dead. Without
+    `restart`, a copy is left as its episode ended, so that it can still be drawn.
     """
 
     def __init__(
@@ -36,9 +35,10 @@ class Episodes:
         stagger_seed: int | None = None,
         with_state: bool = False,
         team_reward: float = 0.0,
+        restart: bool = True,
     ):
         self.env, self.time_limit, self.quota = env, time_limit, quota
-        self.with_state, self.team_reward = with_state, team_reward
+        self.with_state, self.team_reward, self.restart = with_state, team_reward, restart
         self.steps = self.finished = 0
         self.returns = np.zeros(env.num_envs)
         self.lengths = np.zeros(env.num_envs, dtype=np.int64)
@@ -100,14 +100,23 @@ class Episodes:
             unstarted = self.quota - self.finished - np.count_nonzero(self.active)
             self.active[scored[:unstarted]] = True
         self.returns[ended] = self.lengths[ended] = self.head_start[ended] = 0
-        self.env.reset(ended)
+        if self.restart:
+            self.env.reset(ended)
 
     def recent_scores(self) -> dict[str, np.ndarray]:
         """The results of the episodes since `scores` was last cleared, along the last axis."""
         return {name: np.concatenate(parts, axis=-1) for name, parts in self.scores.items()}
 
+    def _stored_arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "returns": self.returns,
+            "lengths": self.lengths,
+            "head_start": self.head_start,
+            "active": self.active,
+        }
+
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name).copy() for name in _SAVED} | {
+        return {name: array.copy() for name, array in self._stored_arrays().items()} | {
             "env": self.env.state_dict(),
             "steps": self.steps,
             "finished": self.finished,
@@ -115,8 +124,8 @@ class Episodes:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name in _SAVED:
-            getattr(self, name)[:] = state[name]
+        for name, array in self._stored_arrays().items():
+            array[:] = state[name]
         self.env.load_state_dict(state["env"])
         self.steps, self.finished = state["steps"], state["finished"]
         self.scores = {name: [values] for name, values in state["scores"].items()}

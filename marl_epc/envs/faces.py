@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from marl_epc.envs import make_built_in
+from marl_epc.envs.registry import DEFAULT, REGISTRY, make_built_in
 from marl_epc.errors import UsageError
 from marl_epc.utils.display import Screen
 
@@ -29,11 +29,9 @@ class GymnasiumFace(gymnasium.Env):
         self.batched = batched
         self.n_agents, self.render_mode = num_agents, render_mode
         spec = self.batched.spec
-        low = np.full(spec.observation.size, -np.inf, dtype=np.float32)
-        high = -low
-        if name == "pressureplate":
-            low[:], high[:] = 0, 1
-            high[-2:] = self.batched.level.width - 1, self.batched.level.height - 1
+        far = np.full(spec.observation.size, np.inf, dtype=np.float32)
+        bounds = REGISTRY[name].bounds
+        low, high = bounds(batched) if bounds else (-far, far)
         seats = range(num_agents)
         self.observation_space: Any = spaces.Tuple(spaces.Box(low, high) for _ in seats)
         self.action_space: Any = spaces.Tuple(spaces.Discrete(spec.num_actions) for _ in seats)
@@ -125,7 +123,7 @@ class ParallelFace(ParallelEnv):
 
 
 def parallel_env(
-    name: str = "pressureplate", num_agents: int = 4, max_steps: int | None = None, **arguments: Any
+    name: str = DEFAULT, num_agents: int = 4, max_steps: int | None = None, **arguments: Any
 ) -> ParallelFace:
     """A built-in environment as a PettingZoo `ParallelEnv`; `arguments` are its `--env_args`."""
     if max_steps is not None and max_steps < 1:

@@ -2,19 +2,22 @@
 
 import dataclasses
 import json
-import os
 from pathlib import Path
 from typing import Literal
 
 from marl_epc.config import MAX_AGENTS, Config
 from marl_epc.envs import settled_options, spec_of
+from marl_epc.envs.base import Spec
 from marl_epc.epc.crossing import check_same_widths
 from marl_epc.errors import UsageError
-from marl_epc.records.run_folder import find_team
+from marl_epc.records.finding import find_team
 from marl_epc.teams.genome import Genome
-from marl_epc.workers.executors import local_workers
+from marl_epc.utils.machine import address_space, available_memory
+from marl_epc.workers.capacity import local_workers
 
 PROCESS_BYTES = 400 * 2**20
+PROCESS_ADDRESS_BYTES = 1200 * 2**20
+"""What a process with torch's CPU build maps, most of it never touched."""
 
 
 def most_games(config: Config) -> int:
@@ -42,23 +45,31 @@ def checked(config: Config) -> Config:
         raise UsageError(
             f"--stop_at_success: {config.env} has no measure of success. Drop it, or see --success."
         )
-    memory = _machine_memory()
-    for stage, spec in enumerate(specs if memory and config.ray_address in (None, "local") else []):
-        sizes = config.memory_bytes(spec, config.steps_for(stage, spec))
-        needed = (sum(sizes.values()) + PROCESS_BYTES) * local_workers(
-            config, config.games_in(stage)
+    if type(config).__module__ == "__main__" and (config.workers or 1) > 1:
+        raise UsageError(
+            f"--workers {config.workers}: other processes cannot import {type(config).__name__} "
+            "from your script. Move the class into a module, or use one worker."
         )
-        if needed > memory:
-            raise UsageError(
-                f"Stage {stage} needs about {needed / 2**30:,.0f} GB, and this machine has "
-                f"{memory / 2**30:.0f} GB. Lower {max(sizes, key=sizes.__getitem__)}, or --workers."
-            )
+    if config.ray_address in (None, "local"):
+        for stage, spec in enumerate(specs):
+            _check_memory(config, stage, spec)
     return config
 
 
-def _machine_memory() -> int:
-    """In bytes; 0 where the system does not tell."""
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 0
+def _check_memory(config: Config, stage: int, spec: Spec) -> None:
+    sizes = config.memory_bytes(spec, config.steps_for(stage, spec))
+    arrays, largest = sum(sizes.values()), max(sizes, key=sizes.__getitem__)
+    needed = (arrays + PROCESS_BYTES) * local_workers(config, config.games_in(stage))
+    if needed > (memory := available_memory()):
+        raise UsageError(
+            f"Stage {stage} needs about {needed / 2**30:,.1f} GB, and this machine or container "
+            f"has {memory / 2**30:.1f} GB. Lower {largest}, or --workers."
+        )
+    if (needed := arrays + PROCESS_ADDRESS_BYTES) > (limit := address_space()):
+        raise UsageError(
+            f"A game of stage {stage} maps about {needed / 2**30:,.1f} GB, and ulimit allows a "
+            f"process {limit / 2**30:.1f} GB. Raise that, or lower {largest}."
+        )
 
 
 def _device(config: Config) -> Literal["cpu", "cuda", "auto"]:
@@ -81,6 +92,11 @@ def warm_start_team(config: Config) -> Genome | None:
     if config.warm_start is None:
         return None
     genome = find_team(Path(config.warm_start))
+    check_same_networks(genome, config, f"--warm_start {config.warm_start}")
+    return genome
+
+
+def check_same_networks(genome: Genome, config: Config, name: str) -> None:
     import torch
 
     spec = spec_of(config, config.team_sizes[0])
@@ -89,7 +105,6 @@ def warm_start_team(config: Config) -> Genome | None:
     wanted = {name: tuple(value.shape[1:]) for name, value in learner.networks.state_dict().items()}
     if wanted != {name: value.shape[1:] for name, value in genome.weights.items()}:
         raise UsageError(
-            f"--warm_start {config.warm_start} holds other networks than this run's. Use the same "
+            f"{name} holds other networks than this run's. Use the same "
             "learner, environment and network options, as with --config and its config.json."
         )
-    return genome

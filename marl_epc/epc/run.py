@@ -3,18 +3,21 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from marl_epc.config import EXECUTION_OPTIONS, Config, config_class
-from marl_epc.epc.curriculum import curriculum
-from marl_epc.epc.preflight import checked, most_games, warm_start_team
+from marl_epc.epc.preflight import check_same_networks, checked, most_games, warm_start_team
+from marl_epc.epc.recorded import curriculum
 from marl_epc.errors import RunError, UsageError
+from marl_epc.formats import CONFIG, WARM_START
+from marl_epc.records.integrity import check_checkpoints, check_summary
 from marl_epc.records.progress import Progress
-from marl_epc.records.run_folder import STATE, WARM_START, RunFolder
+from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams.genome import Genome
-from marl_epc.utils.storage import unpack, write_atomically
+from marl_epc.utils.storage import write_atomically
+from marl_epc.utils.textfiles import read_table
 from marl_epc.workers.executors import make_executor
 from marl_epc.workers.scheduler import play_all
 
@@ -43,20 +46,21 @@ def resume(run: str | Path, *, quiet: bool = False, **options: Any) -> dict[str,
             f"--{fixed[0]} cannot change in mid-run. Start a new run with --warm_start."
         )
     if folder.finished:
+        check_summary(folder)
         summary, progress = folder.read_summary(), Progress(config, quiet)
         progress.say(f"{folder.path} has finished already.")
         progress.closing(folder, summary)
-        return summary | {"run_dir": str(folder.path)}
-    if "workers" in options:
-        options = {"ray_address": None} | options
-    config = checked(dataclasses.replace(config, **options, run_dir=str(folder.path)))
+        return {**summary, "run_dir": str(folder.path)}
     check_checkpoints(folder)
+    config = checked(dataclasses.replace(config, **options, run_dir=str(folder.path)))
+    if config.warm_start:
+        start = folder.path / WARM_START
+        check_same_networks(Genome.read(start), config, str(start))
+    if read_table(folder.path / CONFIG).get("ray_address") and not config.ray_address:
+        Progress(config, quiet).say(
+            "This run was on Ray. It goes on here, unless you give --ray_address."
+        )
     return _play(config, quiet, None, is_new=False)
-
-
-def check_checkpoints(folder: RunFolder) -> None:
-    for state in folder.path.glob(f"stage-*/game-*/{STATE}"):
-        unpack("game state", state)
 
 
 def create(folder: RunFolder, config: Config, start: Genome | None) -> None:
@@ -68,30 +72,31 @@ def create(folder: RunFolder, config: Config, start: Genome | None) -> None:
 
 
 @contextlib.contextmanager
-def explained_stops(hint: str) -> Iterator[None]:
+def explained_stops(hint: str | Callable[[], str]) -> Iterator[None]:
     """Add the way to go on to an interrupt or a failed write."""
+    words = hint if callable(hint) else lambda: hint
     try:
         yield
     except KeyboardInterrupt:
-        raise KeyboardInterrupt(hint) from None
+        raise KeyboardInterrupt(words()) from None
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise RunError(f"Cannot write the run: {error.strerror or error}. {hint}") from error
+        raise RunError(f"Cannot write the run: {error.strerror or error}. {words()}") from error
 
 
 def _play(config: Config, quiet: bool, start: Genome | None, is_new: bool) -> dict[str, Any]:
     progress = Progress(config, quiet)
     with contextlib.closing(make_executor(config, most_games(config))) as executor:
         folder = RunFolder(config.run_dir or _claim_folder(config))
-        with folder.locked(), explained_stops(folder.resume_hint):
+        with folder.locked(), explained_stops(lambda: folder.resume_hint):
             if is_new:
                 create(folder, config, start)
             progress.opening(folder)
             play_all([curriculum(config, folder, progress)], executor)
     summary = folder.read_summary()
     progress.closing(folder, summary)
-    return summary | {"run_dir": str(folder.path)}
+    return {**summary, "run_dir": str(folder.path)}
 
 
 def _claim_folder(config: Config) -> Path:

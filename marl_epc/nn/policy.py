@@ -1,11 +1,12 @@
 """The actors of a team, and the categorical distribution that they define."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from marl_epc.envs.base import Spec, View
 from marl_epc.nn.stacked import Seats
 
 FORBIDDEN = -1e9
@@ -30,6 +31,25 @@ class Policy(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         """(agents, batch, values) to (agents, batch, actions)."""
         return self.head(inputs if self.encoder is None else self.encoder(inputs))
+
+
+class Decision(NamedTuple):
+    """What a team does at a view, and what led to it."""
+
+    inputs: Tensor  # (agents, copies, values)
+    logits: Tensor  # (agents, copies, actions), masked
+    actions: np.ndarray  # (agents, copies)
+
+
+@torch.no_grad()
+def decide(
+    policy: Policy, spec: Spec, view: View, generator: torch.Generator, greedy: bool = False
+) -> Decision:
+    """Choose actions, in training and in play alike. The generator is on the policy's device."""
+    inputs = torch.as_tensor(spec.team_inputs(view.observations), device=generator.device)
+    logits = masked(policy(inputs), on_device(view.masks, generator.device))
+    actions = logits.argmax(dim=-1) if greedy else sample(logits, generator)
+    return Decision(inputs, logits, actions.cpu().numpy())
 
 
 def masked(logits: Tensor, masks: Tensor | None) -> Tensor:

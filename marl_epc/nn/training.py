@@ -83,4 +83,6 @@ class RunningScale(nn.Module):
 
 def as_tensors(arrays: dict[str, Any]) -> dict[str, Tensor]:
     """Fresh tensors for a state dict of arrays or tensors."""
-    return {name: torch.as_tensor(values).clone() for name, values in arrays.items()}
+    return {
+        name: v.clone() if isinstance(v, Tensor) else torch.tensor(v) for name, v in arrays.items()
+    }

@@ -11,7 +11,7 @@ from marl_epc.errors import UsageError
 from marl_epc.plots.attention import attention
 from marl_epc.plots.curves import curves
 from marl_epc.plots.family import family_tree
-from marl_epc.records.run_folder import find_runs
+from marl_epc.records.finding import find_runs
 from marl_epc.utils.storage import check_output, write_output
 
 STYLE = {

@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from marl_epc.errors import UsageError
-from marl_epc.records.run_folder import RunFolder, find_team
+from marl_epc.records.finding import find_team
+from marl_epc.records.run_folder import RunFolder
 
 MOST_OWNERS = 4
 
@@ -17,9 +18,9 @@ def attention(folder: RunFolder, seed: int) -> Figure:
     genome = find_team(folder.path)
     team = Team.from_genome(genome)
     views, actions = [], []
-    for moment in episode(team, seed):
-        views.append(moment.env.view())
-        actions.append(moment.actions)
+    for scene in episode(team, seed):
+        views.append(scene.env.view())
+        actions.append(scene.actions)
     inputs = team.spec.team_inputs(np.concatenate([v.observations for v in views[:-1]], axis=1))
     weights = genome.config.attention(
         team.spec, genome, inputs, np.concatenate(actions[1:], axis=1)

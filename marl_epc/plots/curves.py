@@ -1,6 +1,7 @@
 """Learning curves: runs that differ only in their seed are averaged, with an interval."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,19 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from marl_epc.envs.registry import SHOWN_MEASURES
 from marl_epc.errors import UsageError
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.utils.palette import COLOURS
 from marl_epc.utils.statistics import estimate
 
-Rows = list[dict[str, Any]]
+Rows = list[Any]
 POINTS_PER_STAGE = 50
-LABELS = {"success_rate": "success rate", "coverage": "coverage", "mean_return": "team return"}
+LABELS = {
+    "success_rate": "success rate",
+    **{name: name for name in SHOWN_MEASURES},
+    "mean_return": "team return",
+}
 
 
 def _stages(folder: RunFolder) -> list[list[Rows]]:
@@ -25,12 +31,17 @@ def _stages(folder: RunFolder) -> list[list[Rows]]:
         logged = [
             g for g in range(config.games_in(stage)) if folder.metrics_file(stage, g).exists()
         ]
-        games = [[row for row in folder.read_metrics(stage, g) if "train" in row] for g in logged]
+        games = [
+            [
+                row
+                for row in folder.read_metrics(stage, g)
+                if "train" in row and math.isfinite(row["train"]["mean_return"])
+            ]
+            for g in logged
+        ]
         if not any(games):
             break
         stages.append([rows for rows in games if rows])
-    if not stages:
-        raise UsageError(f"{folder.path} has no finished episodes to plot yet. Train for longer.")
     return stages
 
 
@@ -68,8 +79,17 @@ def _mean_curve(games: list[Rows], measure: str, steps: np.ndarray) -> np.ndarra
 
 
 def curves(folders: list[RunFolder]) -> Figure:
-    groups = {name: [_stages(f) for f in members] for name, members in _groups(folders).items()}
-    sizes = [members[0].read_config().team_sizes for members in _groups(folders).values()]
+    groups, sizes, left_out = {}, [], {}
+    for name, members in _groups(folders).items():
+        runs = [_stages(folder) for folder in members]
+        left_out[name] = runs.count([])  # they diverged at once, or have only just begun
+        if any(runs):
+            groups[name] = [run for run in runs if run]
+            sizes.append(members[0].read_config().team_sizes)
+    if not groups:
+        raise UsageError(
+            f"{folders[0].path} has no episodes to plot. It diverged, or needs more training."
+        )
     samples = [runs[0][0][0][0]["train"] for runs in groups.values()]
     measures = [name for name in LABELS if all(each.get(name) is not None for each in samples)]
     figure = Figure((4.2 * len(measures), 3.5 + 0.16 * len(groups)))
@@ -78,14 +98,13 @@ def curves(folders: list[RunFolder]) -> Figure:
     for index, (name, runs) in enumerate(groups.items()):
         colour, dashes = COLOURS[index % 6], ("-", "--", ":", "-.")[index // 6 % 4]
         offset = 0
-        for stage in range(min(map(len, runs))):
-            games = [rows for run in runs for rows in run[stage]]
+        for stage in range(max(map(len, runs))):
+            reached = [run[stage] for run in runs if stage < len(run)]
+            games = [rows for run in reached for rows in run]
             end = max(rows[-1]["step"] for rows in games)
             steps = np.linspace(min(rows[0]["step"] for rows in games), end, POINTS_PER_STAGE)
             for axis, measure in zip(axes, measures, strict=True):
-                value, low, high = estimate(
-                    [_mean_curve(run[stage], measure, steps) for run in runs]
-                )
+                value, low, high = estimate([_mean_curve(run, measure, steps) for run in reached])
                 (line,) = axis.plot(offset + steps, value, dashes, color=colour, linewidth=1.6)
                 axis.fill_between(offset + steps, low, high, color=colour, alpha=0.2, linewidth=0)
                 if stage:
@@ -99,7 +118,8 @@ def curves(folders: list[RunFolder]) -> Figure:
                     )
             offset += end
         handles.append(line)
-        labels.append(f"{name} ({len(runs)} seed{'s' * (len(runs) > 1)})")
+        short = f", {len(runs) - len(reached)} ending early" if len(reached) < len(runs) else ""
+        labels.append(f"{name} ({len(runs)} seed{'s' * (len(runs) > 1)}{short})")
 
     for axis, measure in zip(axes, measures, strict=True):
         axis.set(
@@ -116,5 +136,7 @@ def curves(folders: list[RunFolder]) -> Figure:
             axis.set_ylim(axis.dataLim.ymin * 1.3, axis.dataLim.ymax / 1.3)
             axis.yaxis.set_major_formatter(EngFormatter(sep=""))
     title = "mean over games and seeds; bands are bootstrap 95% intervals over seeds"
+    if missing := [f"{count} of {name}" for name, count in left_out.items() if count]:
+        title += "\nruns with no episodes to draw: " + ", ".join(missing)
     figure.legend(handles, labels, loc="outside lower center", title=title, title_fontsize=8)
     return figure

@@ -28,7 +28,7 @@ def family_tree(folder: RunFolder) -> Figure:
                     [x0 + 0.2, x1 - 0.2], [y0, y1], color=colour, linewidth=width, zorder=layer
                 )
             scores = "diverged"
-            if game["fitness"] is not None:
+            if game["evaluation"] is not None:
                 success = game["evaluation"]["success_rate"]
                 scores = f"{game['fitness']:.1f}" + ("" if success is None else f", {success:.0%}")
             fill = SURVIVOR if game["selected"] else DROPPED

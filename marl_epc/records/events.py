@@ -2,7 +2,7 @@
 
 import io
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from marl_epc.formats import GameResult, Row
 from marl_epc.training.jobs import Job
 
 
@@ -38,7 +39,7 @@ class EventFile:
         )
 
 
-def scalars(row: dict[str, Any]) -> Iterator[tuple[str, float]]:
+def scalars(row: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
     """A row of metrics under its TensorBoard tags."""
     yield "speed/steps_per_second", row["steps_per_second"]
     for group in ("train", "eval", "learner"):
@@ -69,7 +70,7 @@ class GameEvents(EventFile):
         described = metadata.create_summary_metadata(plugin_data_pb2.HParamsPluginData(**content))
         self.write({0: [Summary.Value(tag=tag, metadata=described, tensor=metadata.NULL_TENSOR)]})
 
-    def add(self, rows: list[dict[str, Any]]) -> None:
+    def add(self, rows: list[Row]) -> None:
         self.write(
             {
                 row["step"]: [Summary.Value(tag=tag, simple_value=v) for tag, v in scalars(row)]
@@ -77,7 +78,7 @@ class GameEvents(EventFile):
             }
         )
 
-    def finish(self, result: dict[str, Any]) -> None:
+    def finish(self, result: GameResult) -> None:
         status = api_pb2.STATUS_FAILURE
         if result["fitness"] is not None:
             status = api_pb2.STATUS_SUCCESS

@@ -1,15 +1,20 @@
 """What a run prints."""
 
-import shlex
 import shutil
 import sys
 import time
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
+from marl_epc.envs.registry import SHOWN_MEASURES
+from marl_epc.formats import StageResult, Summary
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.training.jobs import Job, Report
+from marl_epc.utils.console import quoted, say
 
 LOG_SECONDS = 5
 """The time between progress lines where the output is not a terminal."""
@@ -26,10 +31,10 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.0%}"
 
 
-def describe(result: dict[str, Any]) -> str:
+def describe(result: Mapping[str, Any]) -> str:
     """An evaluation in one line."""
     parts = [] if result["success_rate"] is None else [f"success {result['success_rate']:.0%}"]
-    parts += [f"coverage {result['coverage']:.0%}"] if "coverage" in result else []
+    parts += [f"{name} {result[name]:.0%}" for name in SHOWN_MEASURES if name in result]
     return ", ".join(
         [*parts, f"return {result['mean_return']:.2f}", f"length {result['mean_length']:.1f}"]
     )
@@ -53,7 +58,7 @@ class Progress:
 
     def say(self, text: str) -> None:
         if not self.quiet:
-            print(("\r\x1b[K" if sys.stdout.isatty() else "") + text, flush=True)
+            say(("\r\x1b[K" if sys.stdout.isatty() else "") + text)
 
     def opening(self, folder: RunFolder) -> None:
         config = self.config
@@ -79,7 +84,7 @@ class Progress:
             if "train" in row:
                 self.latest = describe(row["train"])
             if self.config.verbose:
-                means = (f"{k} {sum(v) / len(v):.4g}" for k, v in row["learner"].items())
+                means = (f"{k} {np.mean(v):.4g}" for k, v in row["learner"].items())
                 self.say(f"{name} step {row['step']}: {', '.join([self.latest, *means])}")
 
         is_new = (job.stage, job.game) not in self.shares
@@ -95,7 +100,7 @@ class Progress:
             f"{done / self.total:4.0%} ETA {eta} | {name}, {job.num_agents} agents | {self.latest}"
         )
         if not self.quiet and sys.stdout.isatty():
-            print("\r\x1b[K" + line[: shutil.get_terminal_size().columns - 1], end="", flush=True)
+            say("\r\x1b[K" + line[: shutil.get_terminal_size().columns - 1], end="")
         elif now - self.printed_at >= LOG_SECONDS:
             self.printed_at = now
             self.say(line)
@@ -103,13 +108,13 @@ class Progress:
     def _done(self) -> float:
         return sum(share * self.work[stage] for (stage, _), share in self.shares.items())
 
-    def stage_table(self, number: int, stage: dict[str, Any]) -> None:
+    def stage_table(self, number: int, stage: StageResult) -> None:
         row = "  {:>4}  {:<9}  {:>10}  {:>7}  {:>10}  {}"
         lines = [f"\nStage {number}: {stage['num_agents']} agents"]
         lines.append(row.format("game", "bred from", "steps", "success", "fitness", ""))
         for index, game in enumerate(stage["games"]):
             parents = " x ".join(map(str, game["parents"])) or "-"
-            if game["fitness"] is None:
+            if game["evaluation"] is None:
                 scores = ["-", "-", "diverged to NaN"]
             else:
                 scores = [percent(game["evaluation"]["success_rate"]), f"{game['fitness']:.2f}"]
@@ -119,8 +124,15 @@ class Progress:
             lines.append("  The budget ended before the first update, so nothing was learned.")
         self.say("\n".join(line.rstrip() for line in lines) + "\n")
 
-    def closing(self, folder: RunFolder, summary: dict[str, Any]) -> None:
+    def closing(self, folder: RunFolder, summary: Summary) -> None:
         time_taken = duration(summary["wall_seconds"])
+        if not np.isfinite(
+            [summary["evaluation"]["mean_return"], summary["greedy_evaluation"]["mean_return"]]
+        ).all():
+            self.say(
+                "The final evaluation diverged: the environment gave a reward that is not finite. "
+                "The team is saved, and summary.json has null for that return."
+            )
         self.say(
             f"Final team of {summary['num_agents']}, on {summary['evaluation']['episodes']} fresh "
             f"episodes (returns are summed over agents):\n"
@@ -130,5 +142,5 @@ class Progress:
             f"  {folder.command('replay')}\n"
             f"  {folder.command('evaluate')} --episodes 1000\n"
             f"  {folder.command('plot')} --out curves.png\n"
-            f"  tensorboard --logdir={shlex.quote(str(folder.path))}"
+            f"  tensorboard --logdir={quoted(str(folder.path))}"
         )

@@ -2,40 +2,38 @@
 
 import json
 import time
-from typing import Any
 
 from marl_epc.errors import RunError
+from marl_epc.formats import METRICS, RESULT, STATE, Row
 from marl_epc.records.events import GameEvents
 from marl_epc.records.progress import Progress
-from marl_epc.records.run_folder import METRICS, RESULT, STATE, RunFolder
+from marl_epc.records.run_folder import RunFolder
 from marl_epc.training.jobs import Job, Report, Request
-from marl_epc.utils.storage import write_atomically, write_json
-from marl_epc.utils.textfiles import read_table
+from marl_epc.utils.storage import to_json, write_atomically, write_json
 
 ATTEMPTS = 3
 
 
-def _line(row: dict[str, Any]) -> str:
+def _line(row: Row) -> str:
     """A row of metrics, to five digits: whole studies are kept in version control."""
     rounded = json.loads(json.dumps(row), parse_float=lambda text: float(f"{float(text):.5g}"))
-    return json.dumps(rounded, separators=(",", ":")) + "\n"
+    return to_json(rounded, separators=(",", ":")) + "\n"
 
 
 class Recorder:
     def __init__(self, job: Job, folder: RunFolder, progress: Progress):
         self.job, self.folder, self.progress = job, folder, progress
         self.path = folder.game(job.stage, job.game)
-        self.losses = 0
-        self.result: dict[str, Any] = {}
-        if (self.path / RESULT).exists():
-            self.result = read_table(self.path / RESULT)
+        self.crashes = 0
+        self.result = folder.read_result(job.stage, job.game)
+        if self.result:
             (self.path / STATE).unlink(missing_ok=True)
             progress.skip(job)
 
     def begin(self) -> Request:
         """Start, or start again from the last checkpoint; metrics since then are dropped."""
         self.path.mkdir(parents=True, exist_ok=True)
-        self.rows: list[dict[str, Any]] = []
+        self.rows: list[Row] = []
         self.events = GameEvents(self.path, self.job)
         self.saved_at = time.monotonic()
         state = self.path / STATE
@@ -47,11 +45,11 @@ class Recorder:
         return Request(save=due or stopping)
 
     def lost(self) -> None:
-        self.losses += 1
-        if self.losses == ATTEMPTS:
+        self.crashes += 1
+        if self.crashes == ATTEMPTS:
             raise RunError(
                 f"The worker for {self.path} was lost {ATTEMPTS} times in a row; it may be out "
-                f"of memory. {self.folder.resume_hint}"
+                f"of memory, or find no room on the cluster. {self.folder.resume_hint}"
             )
         self.progress.say(f"The worker for {self.path} was lost. Trying again.")
 
@@ -59,8 +57,9 @@ class Recorder:
         if report.error:
             write_atomically(self.path / "error.txt", report.error)
             raise RunError(
-                f"A game failed with {report.error.strip().splitlines()[-1]}\n"
-                f"The traceback is in {self.path / 'error.txt'}. {self.folder.resume_hint}"
+                f"A game failed with {report.cause or report.error}\n"
+                f"The traceback is in {self.path / 'error.txt'}. Mend the cause first. "
+                + self.folder.resume_hint
             )
         self.rows += report.rows
         self.events.add(report.rows)
@@ -69,7 +68,7 @@ class Recorder:
         if report.files or report.result:
             write_atomically(self.path / METRICS, "".join(map(_line, self.rows)))
             self.folder.note_time()
-            self.saved_at, self.losses = time.monotonic(), 0
+            self.saved_at, self.crashes = time.monotonic(), 0
         if report.result:
             self.result = report.result
             self.events.finish(self.result)

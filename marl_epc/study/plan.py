@@ -1,6 +1,7 @@
 """Read a study file into the runs that it asks for."""
 
 import dataclasses
+import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from marl_epc.config import EXECUTION_OPTIONS, Config, config_class
 from marl_epc.epc.preflight import checked
 from marl_epc.errors import UsageError, nearest
 from marl_epc.records.run_folder import RunFolder
+from marl_epc.utils import console
 from marl_epc.utils.options import options_of
 from marl_epc.utils.textfiles import read_table, user_path
 
@@ -36,7 +38,14 @@ def _lowered(table: Any, what: str) -> dict[str, Any]:
 
 
 def _check_name(name: str) -> None:
-    """A name is also a folder, on any system."""
+    """A name is also a folder."""
+    if console.WINDOWS and re.search(
+        r"\||^(con|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)", name, re.I
+    ):
+        raise UsageError(
+            f"the condition name {name!r} cannot be a folder's name on Windows. Leave out | and "
+            "the names of devices, such as CON."
+        )
     odd = any(c in '/\\:*?"<>' or unicodedata.category(c) == "Cc" for c in name)
     if (
         odd

@@ -4,24 +4,26 @@ import csv
 import io
 import math
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from marl_epc.envs.registry import SHOWN_MEASURES
 from marl_epc.study.plan import Entry
 from marl_epc.utils.statistics import Estimate, estimate, interquartile_mean
 from marl_epc.utils.storage import write_atomically, write_json
 
 MEASURES = {
     "success_rate": "success_rate",
-    "coverage": "coverage",
+    **{name: name for name in SHOWN_MEASURES},
     "mean_return": "return",
     "mean_length": "length",
 }
 
 
-def _values(summary: dict[str, Any]) -> dict[str, float]:
+def _values(summary: Mapping[str, Any]) -> dict[str, float]:
     values = {
         prefix + name: summary[play].get(key)
         for prefix, play in (("", "evaluation"), ("greedy_", "greedy_evaluation"))
@@ -49,6 +51,7 @@ def write_tables(home: Path, entries: list[Entry]) -> str:
     for name in dict.fromkeys(entry.condition for entry in entries):
         folders = [entry.folder for entry in entries if entry.condition == name]
         runs = [_values(folder.read_summary()) for folder in folders if folder.finished]
+        runs = [run for run in runs if all(map(math.isfinite, run.values()))]
         failed = len(folders) - len(runs)
         # A spreadsheet would run a cell that starts like a formula.
         in_sheet = "'" + name if name[0] in "=+-@" else name
@@ -66,7 +69,7 @@ def write_tables(home: Path, entries: list[Entry]) -> str:
     return markdown
 
 
-def _as_lists(evaluation: dict[str, Any]) -> dict[str, list[float]]:
+def _as_lists(evaluation: Mapping[str, Any]) -> dict[str, list[float]]:
     return {
         name: [evaluation[key]] for key, name in MEASURES.items() if evaluation.get(key) is not None
     }

@@ -1,24 +1,26 @@
 """Play a study's runs on one executor."""
 
 import contextlib
-import json
 import time
 from pathlib import Path
 from typing import Any
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
-from marl_epc.epc.curriculum import Curriculum, curriculum
 from marl_epc.epc.preflight import most_games, warm_start_team
-from marl_epc.epc.run import check_checkpoints, create, explained_stops
-from marl_epc.errors import RunError, UsageError
+from marl_epc.epc.recorded import curriculum
+from marl_epc.epc.run import create, explained_stops
+from marl_epc.errors import RunError, UsageError, as_run_error
+from marl_epc.formats import CONFIG, RESULT, first_difference
+from marl_epc.records.integrity import check_checkpoints, check_summary
 from marl_epc.records.progress import Progress, describe, duration
-from marl_epc.records.run_folder import CONFIG, RESULT, RunFolder
+from marl_epc.records.run_folder import RunFolder
 from marl_epc.study.plan import Entry, read_study
 from marl_epc.teams.genome import Genome
 from marl_epc.training.jobs import Job
+from marl_epc.utils.console import say
 from marl_epc.workers.executors import local_workers, make_executor
-from marl_epc.workers.scheduler import play_all
+from marl_epc.workers.scheduler import Curriculum, play_all
 
 TRIAL_SECONDS = 0.3
 
@@ -27,14 +29,12 @@ def check_existing(entry: Entry) -> None:
     """Refuse a folder that holds anything but this entry's run."""
     if not (entry.folder.path / CONFIG).exists():
         return entry.folder.check_unused()
-    stored, wanted = entry.folder.read_config().identity(), entry.config.identity()
-    for key in wanted:
-        if json.dumps(stored.get(key), sort_keys=True) != json.dumps(wanted[key], sort_keys=True):
-            raise UsageError(
-                f"{entry.folder.path} was run with {key} = {stored.get(key)}, but the study now "
-                f"says {wanted[key]}. Rename the condition, or move that folder away."
-            )
-    return check_checkpoints(entry.folder)
+    if difference := first_difference(entry.folder.read_config(), entry.config):
+        raise UsageError(
+            "{} was run with {} = {}, but the study now says {}. Rename the condition, or move "
+            "that folder away.".format(entry.folder.path, *difference)
+        )
+    return (check_summary if entry.folder.finished else check_checkpoints)(entry.folder)
 
 
 def _seconds_per_step(config: Config, stage: int) -> float:
@@ -66,7 +66,8 @@ def cost(entries: list[Entry]) -> tuple[int, float]:
             left = sum(not (game / RESULT).exists() for game in games)
             steps = left * config.steps_for(stage, spec_of(config, size))
             if steps and (entry.condition, stage) not in rates:
-                rates[entry.condition, stage] = _seconds_per_step(config, stage)
+                with as_run_error(f"A trial of condition {entry.condition!r}"):
+                    rates[entry.condition, stage] = _seconds_per_step(config, stage)
             total_steps += steps
             seconds += steps * rates.get((entry.condition, stage), 0)
     return total_steps, seconds
@@ -78,13 +79,13 @@ def _run(entry: Entry, start: Genome | None) -> Curriculum:
     with folder.locked():
         if not (folder.path / CONFIG).exists():
             create(folder, entry.config, start)
-        print(f"{label}: started", flush=True)
+        say(f"{label}: started")
         try:
             yield from curriculum(entry.config, folder, Progress(entry.config, quiet=True))
-        except RunError as error:  # all its games diverged; the other runs go on
-            print(f"{label}: failed. {error}", flush=True)
+        except RunError as error:  # the other runs go on
+            say(f"{label}: failed. {error}")
             return
-    print(f"{label}: {describe(folder.read_summary()['evaluation'])}", flush=True)
+    say(f"{label}: {describe(folder.read_summary()['evaluation'])}")
 
 
 def study(
@@ -96,15 +97,14 @@ def study(
         check_existing(entry)
     open_entries = [entry for entry in entries if not entry.folder.finished]
     starts = [warm_start_team(entry.config) for entry in open_entries]
-    print(f"{len(entries)} runs in {home}, {len(entries) - len(open_entries)} of them done.")
+    say(f"{len(entries)} runs in {home}, {len(entries) - len(open_entries)} of them done.")
     if open_entries:
         config = max((entry.config for entry in open_entries), key=lambda each: each.threads)
         games = sum(most_games(entry.config) for entry in open_entries)
         (steps, seconds), workers = cost(open_entries), local_workers(config, games)
-        print(
+        say(
             f"Left: up to {steps:,} steps, about {duration(seconds / workers)} with {workers} "
             "worker(s) like this machine's cores.",
-            flush=True,
         )
     if estimate:
         return
@@ -121,8 +121,8 @@ def study(
 
         from marl_epc.study.results import write_marl_eval, write_tables
 
-        print("\n" + write_tables(home, entries))
+        say("\n" + write_tables(home, entries))
         write_marl_eval(home, entries)
-    print(f"Wrote results.csv, results.md and marl-eval.json in {home}")
+    say(f"Wrote results.csv, results.md and marl-eval.json in {home}")
     if failed := sum(not entry.folder.finished for entry in entries):
-        raise RunError(f"{failed} run(s) diverged. The tables count them as failed.")
+        raise RunError(f"{failed} run(s) failed, as said above. The tables count them.")

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from marl_epc.config import Config
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
 from marl_epc.errors import UsageError
+from marl_epc.formats import Evaluation
 from marl_epc.teams.team import Team
 from marl_epc.utils.compute import torch_settings
 
@@ -34,16 +35,18 @@ def play(
     return stream.recent_scores()
 
 
-def summarise(scores: dict[str, np.ndarray]) -> dict[str, Any]:
+def summarise(scores: dict[str, np.ndarray]) -> Evaluation:
     """Means over episodes. `success_rate` is None where there is no measure of success."""
-    means = {name: values.mean(axis=-1).tolist() for name, values in scores.items()}
-    return {
-        "episodes": len(scores["return"]),
-        "success_rate": means.pop("success", None),
-        "mean_return": means.pop("return"),
-        "std_return": float(scores["return"].std()),
-        "mean_length": means.pop("length"),
-    } | means
+    with np.errstate(invalid="ignore"):  # an infinite return is reported, not warned of
+        means = {name: values.mean(axis=-1).tolist() for name, values in scores.items()}
+        result = Evaluation(
+            episodes=len(scores["return"]),
+            success_rate=means.pop("success", None),
+            mean_return=means.pop("return"),
+            std_return=float(scores["return"].std()),
+            mean_length=means.pop("length"),
+        )
+    return cast(Evaluation, result | means)
 
 
 def evaluate(
@@ -58,7 +61,7 @@ def evaluate(
     """A team's results in its own environment, or in `env` if that has the same spaces."""
     setting = other_setting(team, env, env_args or {}, max_steps)
     scores = play(team, episodes, seed, greedy, setting)
-    return {"num_agents": team.num_agents, "greedy": greedy} | summarise(scores)
+    return {"num_agents": team.num_agents, "greedy": greedy, **summarise(scores)}
 
 
 def other_setting(
@@ -70,8 +73,8 @@ def other_setting(
     if env in (None, config.env):
         changes["env_args"] = config.env_args | env_args
     else:
-        # PressurePlate ends only on success, and the reference package has no other sign of it.
-        by_ending = config.env == "pressureplate" and ":" in str(env)
+        # Another package's version of such a game may have no other sign of success.
+        by_ending = config.built_in and config.built_in.ends_on_success and ":" in str(env)
         changes |= {"env": env, "env_args": env_args, "team_size_arg": None, "entity_layout": None}
         changes["success"] = "termination" if by_ending else "info"
     setting = dataclasses.replace(config, **changes)
@@ -85,6 +88,6 @@ def other_setting(
     if not setting.is_external and theirs.inputs.widths != ours.inputs.widths:
         raise UsageError(
             "--env_args gives the networks other inputs than they were trained on. Keep the run's "
-            "features, and a level of the same width and room height."
+            "features, and the sizes that they depend on."
         )
     return setting

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from marl_epc.config import Config, config_class
+from marl_epc.config import Config
+from marl_epc.formats import TeamFile, config_from, settings_of, upgrade
 from marl_epc.utils.storage import pack, unpack
 
 
@@ -18,27 +19,29 @@ class Genome:
     """For each seat, its index along the first axis of the weights."""
     roles: tuple[str, ...]
     weights: dict[str, np.ndarray]
+    place: tuple[int, ...] | None = None
+    """The stage and the game that trained it, where that is known."""
 
     @property
     def num_agents(self) -> int:
         return len(self.sets)
 
     def to_bytes(self) -> bytes:
-        options = self.config.identity()
-        tree = {
-            "algorithm": options.pop("algorithm"),
-            "options": options,
-            "sets": self.sets,
-            "roles": self.roles,
-            "weights": self.weights,
-        }
-        return pack("team", tree)
+        record = TeamFile(
+            **settings_of(self.config),
+            place=list(self.place) if self.place else None,
+            sets=list(self.sets),
+            roles=list(self.roles),
+            weights=self.weights,
+        )
+        return pack("team", dict(record))
 
     @classmethod
     def read(cls, path: Path) -> "Genome":
-        tree = unpack("team", path)
-        config = config_class(tree["algorithm"]).from_options(tree["options"])
-        return cls(config, tuple(tree["sets"]), tuple(tree["roles"]), tree["weights"])
+        record = upgrade(TeamFile, unpack("team", path), path)
+        place = tuple(record["place"]) if record["place"] else None
+        sets, roles = tuple(record["sets"]), tuple(record["roles"])
+        return cls(config_from(record, path), sets, roles, record["weights"], place)
 
     def part(self, network: str) -> dict[str, np.ndarray]:
         """The state dict of one of the learner's networks."""

@@ -1,21 +1,21 @@
 """A trained team, ready to play."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from marl_epc._released import forwarded
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.envs.base import Spec, View
-from marl_epc.epc.crossing import resized
 from marl_epc.errors import UsageError
-from marl_epc.nn.policy import Policy, masked, on_device, sample
+from marl_epc.nn.policy import Policy, decide
 from marl_epc.nn.training import as_tensors
-from marl_epc.records.run_folder import find_team
 from marl_epc.teams.genome import Genome
+
+__getattr__ = forwarded(__name__, load_team="marl_epc.epc.loading:load_team")
 
 
 class Team:
@@ -32,7 +32,13 @@ class Team:
         spec = spec_of(genome.config, genome.num_agents)
         with torch.random.fork_rng(devices=[]):
             policy = genome.config.make_policy(spec)
-        policy.load_state_dict(as_tensors(genome.part("policy")))
+        try:
+            policy.load_state_dict(as_tensors(genome.part("policy")))
+        except RuntimeError:
+            raise UsageError(
+                f"The team's weights do not fit the networks for {genome.config.env}. If its "
+                "spaces have changed since training, change them back or train again."
+            ) from None
         return cls(genome.config, spec, policy, seed)
 
     @property
@@ -46,12 +52,9 @@ class Team:
         else:
             self.generator.manual_seed(seed)
 
-    @torch.no_grad()
     def decide(self, view: View, greedy: bool = False) -> np.ndarray:
         """Actions for many copies at once, (agents, copies)."""
-        inputs = torch.as_tensor(self.spec.team_inputs(view.observations), device=self.device)
-        logits = masked(self.policy(inputs), on_device(view.masks, self.device))
-        return (logits.argmax(dim=-1) if greedy else sample(logits, self.generator)).cpu().numpy()
+        return decide(self.policy, self.spec, view, self.generator, greedy).actions
 
     def act(self, observations: Any, greedy: bool = False, infos: Any = None) -> list[int]:
         """One action per seat, for observations in seat order or, from PettingZoo, by name.
@@ -80,11 +83,3 @@ class Team:
                 "For another team size, use load_team(run, num_agents=N)."
             )
         return array
-
-
-def load_team(run: str | Path, num_agents: int | None = None, seed: int | None = None) -> Team:
-    """A run's final team, or its best so far, on the CPU. Another `num_agents` clones it.
-
-    `run` may also be a game's folder or a team file.
-    """
-    return Team.from_genome(resized(find_team(Path(run)), num_agents), seed)

@@ -2,24 +2,29 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import GifImagePlugin, Image, ImageDraw, ImageFont
 
+from marl_epc._released import forwarded
 from marl_epc.envs import make_env
 from marl_epc.envs.base import BatchedEnv
 from marl_epc.envs.canvas import INK
+from marl_epc.envs.episodes import Episodes
 from marl_epc.errors import UsageError
 from marl_epc.teams.team import Team
 from marl_epc.utils.compute import torch_settings
 from marl_epc.utils.display import FRAME_SECONDS, Screen
 
 PREVIEW_FRAMES, CAPTION_HEIGHT = 40, 26
+_COLOURS = 128
+
+__getattr__ = forwarded(__name__, Moment=f"{__name__}:Scene")
 
 
-class Moment(NamedTuple):
+class Scene(NamedTuple):
     """A moment of an episode. It can be drawn until the next one is taken."""
 
     env: BatchedEnv
@@ -39,57 +44,76 @@ class Moment(NamedTuple):
         return f"{self.caption}\n{self.env.text()}"
 
 
-def episode(team: Team, seed: int, greedy: bool = False) -> Iterator[Moment]:
+def episode(team: Team, seed: int, greedy: bool = False) -> Iterator[Scene]:
     """Every moment of an episode, the first and the last included."""
     team.seed(seed)
     limit = team.config.max_steps or team.spec.time_limit
     with contextlib.closing(make_env(team.config, team.num_agents, 1, seed)) as env:
-        yield Moment(env, "step 0", np.empty(0))
-        total = 0.0
-        for step in itertools.count(1):
+        yield Scene(env, "step 0", np.empty(0))
+        stream = Episodes(env, limit, quota=1, restart=False)
+        while not stream.exhausted:
             with torch_settings(1):
-                actions = team.decide(env.view(), greedy)
-            outcome = env.step(actions)
-            total += outcome.rewards.sum()
-            cut = step == limit or (outcome.truncated is not None and outcome.truncated[0])
-            over = cut or outcome.terminated.all()
-            solved = over and env.measures(np.zeros(1, dtype=np.intp)).get("success", [False])[0]
-            caption = f"step {step}   return {total:.0f}" + ("   solved" if solved else "")
-            yield Moment(env, caption, actions)
-            if over:
-                return
+                actions = team.decide(stream.view, greedy)
+            stream.step(actions)
+            scores = stream.recent_scores()  # empty until the end
+            caption = f"step {stream.steps}   return {scores.get('return', stream.returns)[0]:.0f}"
+            yield Scene(
+                env, caption + ("   solved" if any(scores.get("success", ())) else ""), actions
+            )
 
 
 def record(team: Team, seed: int, greedy: bool = False) -> list[Image.Image]:
-    return [moment.picture() for moment in episode(team, seed, greedy)]
+    return [scene.picture() for scene in episode(team, seed, greedy)]
 
 
 def preview(team: Team, seed: int) -> list[Image.Image]:
     """A few frames spread over an episode; none if the environment cannot be drawn."""
     last = sum(1 for _ in episode(team, seed)) - 1
     stride = last // PREVIEW_FRAMES + 1
-    moments = enumerate(episode(team, seed))
+    scenes = enumerate(episode(team, seed))
     try:
-        return [moment.picture() for step, moment in moments if (last - step) % stride == 0]
+        return [scene.picture() for step, scene in scenes if (last - step) % stride == 0]
     except UsageError:
         return []
 
 
+def film(team: Team, seed: int, greedy: bool, file: IO[bytes]) -> None:
+    """Write an episode as a GIF, holding one frame at a time. A first play finds its colours."""
+    last = sum(1 for _ in episode(team, seed, greedy)) - 1
+    scenes = enumerate(episode(team, seed, greedy))
+    ends = [scene.picture() for step, scene in scenes if step in (0, last)]
+    _write_gif((scene.picture() for scene in episode(team, seed, greedy)), ends, file)
+
+
 def save_gif(frames: list[Image.Image], file: IO[bytes]) -> None:
-    """With one palette for all frames, so that colours do not flicker and the file is small."""
-    width, height = frames[0].size
-    sheet = Image.new("RGB", (2 * width, height))
-    sheet.paste(frames[0])
-    sheet.paste(frames[-1], (width, 0))
-    palette = sheet.quantize(128, Image.Quantize.FASTOCTREE)
-    first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in frames)
-    durations = [round(FRAME_SECONDS * 1000)] * len(rest) + [1500]
-    first.save(
-        file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=True
-    )
+    _write_gif(frames, [frames[0], frames[-1]], file)
+
+
+def _write_gif(frames: Iterable[Image.Image], samples: list[Image.Image], file: IO[bytes]) -> None:
+    """With one palette, from the samples, so that colours do not flicker and the file is small.
+
+    `Image.save` would hold all frames, so each is encoded alone, clear where it has not changed.
+    """
+    sheet = Image.fromarray(np.hstack([np.asarray(each.convert("RGB")) for each in samples]))
+    palette = sheet.quantize(_COLOURS, Image.Quantize.FASTOCTREE)
+    shown = None
+    for frame, following in itertools.pairwise(itertools.chain(frames, [None])):
+        assert frame is not None
+        indices = np.asarray(frame.quantize(palette=palette, dither=Image.Dither.NONE))
+        changes = indices if shown is None else np.where(indices == shown, _COLOURS, indices)
+        image = Image.fromarray(changes)
+        image.putpalette([*(palette.getpalette() or []), *[0] * 768][:768])
+        if shown is None:
+            file.writelines(GifImagePlugin.getheader(image, info={"loop": 0})[0])
+        duration = 1500 if following is None else round(FRAME_SECONDS * 1000)
+        file.writelines(
+            GifImagePlugin.getdata(image, duration=duration, transparency=_COLOURS, disposal=1)
+        )
+        shown = indices
+    file.write(b";")
 
 
 def show(team: Team, seed: int, greedy: bool = False) -> None:
     with contextlib.closing(Screen()) as screen:
-        for moment in episode(team, seed, greedy):
-            screen.show(moment.picture, moment.text)
+        for scene in episode(team, seed, greedy):
+            screen.show(scene.picture, scene.text)

@@ -2,27 +2,36 @@
 
 import math
 import time
-import traceback
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 
+from marl_epc._released import forwarded
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
+from marl_epc.formats import (
+    BEST,
+    LATEST,
+    Evaluation,
+    GameResult,
+    GameState,
+    Row,
+    settings_of,
+    upgrade,
+)
 from marl_epc.nn.training import as_tensors
-from marl_epc.records.run_folder import BEST, LATEST, STATE
 from marl_epc.teams.evaluation import play, summarise
 from marl_epc.teams.genome import Genome
 from marl_epc.teams.team import Team
-from marl_epc.training.jobs import Job, Report, Request
-from marl_epc.utils.compute import torch_settings
+from marl_epc.training.jobs import Job
 from marl_epc.utils.seeds import Purpose
-from marl_epc.utils.storage import pack, unpack
 
 ROWS_PER_GAME, MOST_STEPS_PER_ROW, EVALUATIONS_PER_GAME = 50, 50_000, 10
 REPORT_SECONDS = 0.4
-_SAVED = ("rows", "best_weights", "best_return", "evaluation_steps", "seconds", "marks")
+
+__getattr__ = forwarded(__name__, Player="marl_epc.training.worker:Worker")
 
 
 class Game:
@@ -51,13 +60,13 @@ class Game:
             with_state=self.learner.needs_state,
             team_reward=config.team_reward,
         )
-        self.rows: list[dict[str, Any]] = []
+        self.rows: list[Row] = []
         self.episode_lines: list[str] = []
         self.metrics: dict[str, torch.Tensor] = {}
         self.best_weights: dict[str, np.ndarray] = {}
         self.best_return = -math.inf
         self.evaluation_steps, self.seconds = 0, 0.0
-        self.marks = {"row": 0, "evaluation": 0, "seconds": 0.0}
+        self.marks: dict[str, float] = {"row": 0, "evaluation": 0, "seconds": 0.0}
         self.ending: str | None = None
 
     @property
@@ -85,6 +94,13 @@ class Game:
             self._log(evaluate)
             self.marks = {"row": row, "evaluation": evaluation, "seconds": self.seconds}
 
+    def play_on(self) -> None:
+        """Iterate until it is time to report."""
+        deadline = time.perf_counter() + REPORT_SECONDS
+        self.iterate()
+        while not self.ending and time.perf_counter() < deadline:
+            self.iterate()
+
     def _log(self, evaluate: bool) -> None:
         tensors = [*self.learner.networks.parameters(), *self.metrics.values()]
         if not all(tensor.isfinite().all() for tensor in tensors):
@@ -92,7 +108,7 @@ class Game:
             return
         steps = self.episodes.steps
         new_steps = steps - (self.rows[-1]["step"] if self.rows else 0)
-        row: dict[str, Any] = {
+        row: Row = {
             "step": steps,
             "seconds": self.seconds,
             "steps_per_second": new_steps / (self.seconds - self.marks["seconds"]),
@@ -106,7 +122,9 @@ class Game:
         if evaluate:
             row["eval"] = result = self._evaluate(Purpose.VALIDATION)
             goal = self.job.config.stop_at_success
-            if goal is not None and result["success_rate"] >= goal:
+            if not math.isfinite(result["mean_return"]):
+                self.ending = "diverged"
+            elif goal is not None and (result["success_rate"] or 0) >= goal:
                 self.ending = "success"
             if result["mean_return"] >= self.best_return or self.ending == "success":
                 self.best_weights, self.best_return = self._weights(), result["mean_return"]
@@ -121,7 +139,7 @@ class Game:
                 for i in range(-first % every, len(returns), every)
             ]
 
-    def _evaluate(self, purpose: Purpose) -> dict[str, Any]:
+    def _evaluate(self, purpose: Purpose) -> Evaluation:
         config = self.job.config
         team = Team(config, self.spec, self.learner.policy)
         scores = play(team, config.eval_episodes, self.job.seed(purpose))
@@ -134,77 +152,52 @@ class Game:
     def team_files(self) -> dict[str, bytes]:
         latest, seats = self._weights(), self.learner.policy.seats
         return {
-            name: Genome(self.job.config, seats.sets, self.spec.roles, weights).to_bytes()
+            name: Genome(
+                self.job.config, seats.sets, self.spec.roles, weights, self.job.place
+            ).to_bytes()
             for name, weights in ((LATEST, latest), (BEST, self.best_weights or latest))
         }
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> GameResult:
         """Judge the best team on fresh episodes. A game that diverged has no fitness."""
         evaluation = None
         if self.ending != "diverged":
             self.learner.networks.load_state_dict(as_tensors(self.best_weights))
             evaluation = self._evaluate(Purpose.SELECTION)
+            if not math.isfinite(evaluation["mean_return"]):
+                self.ending, evaluation = "diverged", None
         return {
             "parents": list(self.job.parents),
             "env_steps": self.episodes.steps,
             "evaluation_steps": self.evaluation_steps,
             "episodes": self.episodes.finished,
             "seconds": self.seconds,
-            "ending": self.ending,
+            "ending": self.ending or "budget",
             "updated": bool(self.metrics),
             "fitness": evaluation["mean_return"] if evaluation else None,
             "evaluation": evaluation,
         }
 
-    def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _SAVED} | {
-            "learner": self.learner.state_dict(),
-            "episodes": self.episodes.state_dict(),
-            "metrics": self.metrics,
-        }
+    def state_dict(self) -> GameState:
+        return GameState(
+            settings=settings_of(self.job.config),
+            place=list(self.job.place),
+            rows=self.rows,
+            best_weights=self.best_weights,
+            best_return=self.best_return,
+            evaluation_steps=self.evaluation_steps,
+            seconds=self.seconds,
+            marks=self.marks,
+            learner=self.learner.state_dict(),
+            episodes=self.episodes.state_dict(),
+            metrics=self.metrics,
+        )
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name in _SAVED:
-            setattr(self, name, state[name])
-        self.learner.load_state_dict(state["learner"])
-        self.episodes.load_state_dict(state["episodes"])
-        self.metrics = as_tensors(state["metrics"])
-
-
-class Player:
-    """What a worker is: it holds one game at a time and answers requests."""
-
-    game: Game
-
-    def advance(self, request: Request) -> Report:
-        config = (request.job or self.game.job).config
-        try:
-            with torch_settings(config.threads):
-                return self._advance(request)
-        except Exception:
-            return Report(error=traceback.format_exc())
-
-    def _advance(self, request: Request) -> Report:
-        if request.job is not None:
-            self.game, self.rows_sent = Game(request.job), 0
-            if request.state is not None:
-                self.game.load_state_dict(unpack("game state", request.state))
-        game, deadline = self.game, time.perf_counter() + REPORT_SECONDS
-        game.iterate()
-        while not (game.ending or request.save) and time.perf_counter() < deadline:
-            game.iterate()
-
-        report = Report(game.progress, game.rows[self.rows_sent :], game.episode_lines)
-        self.rows_sent, game.episode_lines = len(game.rows), []
-        if game.ending:
-            report.files = game.team_files() if game.ending != "diverged" else {}
-            report.progress, report.result = 1, game.finish()
-            self.close()
-        elif request.save:
-            report.files = game.team_files() | {STATE: pack("game state", game.state_dict())}
-        return report
-
-    def close(self) -> None:
-        if hasattr(self, "game"):
-            self.game.episodes.env.close()
-            del self.game
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        saved = upgrade(GameState, state, "A checkpoint")
+        self.rows, self.marks = saved["rows"], saved["marks"]
+        self.best_weights, self.best_return = saved["best_weights"], saved["best_return"]
+        self.evaluation_steps, self.seconds = saved["evaluation_steps"], saved["seconds"]
+        self.learner.load_state_dict(saved["learner"])
+        self.episodes.load_state_dict(saved["episodes"])
+        self.metrics = as_tensors(saved["metrics"])

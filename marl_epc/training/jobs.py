@@ -1,9 +1,9 @@
 """The messages between a run and whatever plays its games. No file is shared between them."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from marl_epc.config import Config
+from marl_epc.formats import GameResult, Row
 from marl_epc.teams.genome import Genome
 from marl_epc.utils.seeds import Purpose, derive_seed
 
@@ -22,6 +22,10 @@ class Job:
     @property
     def num_agents(self) -> int:
         return self.config.team_sizes[self.stage]
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.stage, self.game
 
     def seed(self, purpose: Purpose) -> int:
         # All games of a stage are judged on the same episodes, which ranks them more fairly.
@@ -43,13 +47,15 @@ class Report:
     """What came of a request."""
 
     progress: float = 0
-    rows: list[dict[str, Any]] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
     """New metrics; in answer to a request that begins a job, all so far."""
     episodes: list[str] = field(default_factory=list)
     """Lines for `--print_freq`."""
     files: dict[str, bytes] = field(default_factory=dict)
     """Checkpoints by name, in the order in which to write them."""
-    result: dict[str, Any] | None = None
+    result: GameResult | None = None
     """Present once the game is over."""
     error: str | None = None
     """The traceback, if it could not go on."""
+    cause: str | None = None
+    """That error's own message."""

@@ -15,7 +15,7 @@ from marl_epc.errors import UsageError, nearest
 Need = tuple[str, Callable[[Any], bool]]
 """What an option depends on: the words for the user, and a test on the whole config."""
 
-_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,10 +28,12 @@ class Rule:
     above: float | None = None
     alias: str | None = None
     needs: Need | None = None
+    before: Any = ...
+    """The value that behaves as runs of format 1 did by default, if today's default does not."""
 
 
 def option(default: Any, help: str, **rule: Any) -> Any:
-    """A dataclass field with the help text, range, alias and dependency of a `Rule`."""
+    """A dataclass field with the help text, range, alias, dependency and past of a `Rule`."""
     metadata = {"rule": Rule(help, **rule)}
     if isinstance(default, dict):
         return dataclasses.field(default_factory=default.copy, metadata=metadata)
@@ -68,9 +70,9 @@ class Option:
                 )
             return word
         if self.kind is bool:
-            if (word := str(value).strip().lower()) not in _BOOLEANS:
+            if (word := str(value).strip().lower()) not in BOOLEANS:
                 raise UsageError(f"{label} must be true or false, not {value!r}.")
-            return _BOOLEANS[word]
+            return BOOLEANS[word]
         if self.kind is str:
             if not isinstance(value, str | os.PathLike) or not str(value).strip():
                 raise UsageError(f"{label} must be some text, not {value!r}.")
@@ -148,6 +150,20 @@ def check_fields(config: Any) -> None:
                     f"--{each.name} has no effect without {words}. "
                     f"Add that, or leave it at its default of {each.default}."
                 )
+
+
+def earlier_defaults(cls: type) -> dict[str, Any]:
+    """The options whose defaults have changed, with the values that behave as before."""
+    return {name: o.rule.before for name, o in options_of(cls).items() if o.rule.before is not ...}
+
+
+def without_idle(cls: type, values: dict[str, Any]) -> dict[str, Any]:
+    """Parsed values, less those that can have no effect beside the others."""
+    declared, draft = options_of(cls), object.__new__(cls)  # type: ignore[var-annotated]
+    for name, each in declared.items():
+        object.__setattr__(draft, name, values.get(name, each.default))
+    needs = {name: declared[name].rule.needs for name in values}
+    return {name: values[name] for name, need in needs.items() if not need or need[1](draft)}
 
 
 def parse_pairs(pairs: Any, label: str) -> dict[str, Any]:

@@ -34,12 +34,14 @@ class Remote:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
-            start_new_session=True,  # Ctrl-C is the parent's to handle
+            start_new_session=True,  # Ctrl-C is the parent's to handle; on Windows:
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._write((cls, arguments))
 
     def _write(self, message: Any) -> None:
-        with contextlib.suppress(BrokenPipeError):  # `receive` reports the loss
+        # A dead pipe raises EPIPE, or EINVAL on Windows. `receive` reports the loss.
+        with contextlib.suppress(OSError):
             pickle.dump(message, self.process.stdin, pickle.HIGHEST_PROTOCOL)
             self.process.stdin.flush()
 
@@ -49,7 +51,7 @@ class Remote:
     def receive(self) -> Any:
         try:
             failed, answer = pickle.load(self.process.stdout)
-        except (EOFError, pickle.UnpicklingError, ValueError):
+        except (EOFError, OSError, pickle.UnpicklingError, ValueError):
             raise ProcessLostError(f"worker process {self.process.pid} ended") from None
         if failed:
             raise RuntimeError(answer)
@@ -59,7 +61,7 @@ class Remote:
         self.process.kill()
         self.process.wait()
         for pipe in (self.process.stdin, self.process.stdout):
-            with contextlib.suppress(BrokenPipeError):
+            with contextlib.suppress(OSError):
                 pipe.close()
 
 
@@ -76,8 +78,11 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what an environment prints must not end up among the answers
+    # On Windows, a library that loads while a thread reads standard input waits for that read.
+    questions = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, inbox), daemon=True).start()
+    threading.Thread(target=_listen, args=(questions, inbox), daemon=True).start()
     cls, first_arguments = inbox.get()
     target = None
     while True:
@@ -85,11 +90,11 @@ def serve() -> None:
         try:
             target = target or cls(*first_arguments)
             answer = False, getattr(target, method)(*arguments)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             answer = True, f"{type(error).__name__}: {error}"
         try:
             pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
             answers.flush()
-        except BrokenPipeError:
+        except OSError:
             os._exit(0)
         del answer

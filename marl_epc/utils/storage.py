@@ -13,14 +13,15 @@ import numpy as np
 from marl_epc.errors import RunError, UsageError
 from marl_epc.utils.textfiles import user_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_atomically(path: Path, data: bytes | str) -> None:
     """After a crash or a full disk, `path` holds all of its old contents or all of the new."""
     partial = path.with_name(path.name + ".partial")
     try:
-        with partial.open("wb") as file:
+        partial.unlink(missing_ok=True)  # it could be a link to any other file
+        with partial.open("xb") as file:
             file.write(data.encode() if isinstance(data, str) else data)
             file.flush()
             os.fsync(file.fileno())
@@ -29,8 +30,13 @@ def write_atomically(path: Path, data: bytes | str) -> None:
         partial.unlink(missing_ok=True)
 
 
+def to_json(value: Any, **style: Any) -> str:
+    """Valid JSON: null stands for NaN and the infinities."""
+    return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), **style)
+
+
 def write_json(path: Path, value: Any) -> None:
-    write_atomically(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+    write_atomically(path, to_json(value, indent=1) + "\n")
 
 
 def pack(kind: str, tree: dict[str, Any]) -> bytes:
@@ -44,6 +50,7 @@ def pack(kind: str, tree: dict[str, Any]) -> bytes:
 
     outline = {"format_version": FORMAT_VERSION, "kind": kind, "tree": tree}
     text = json.dumps(outline, default=set_aside)
+    text = json.dumps(json.loads(text, parse_constant=lambda name: {"__float__": name}))
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, outline=np.frombuffer(text.encode(), np.uint8), **arrays)
     return buffer.getvalue()
@@ -51,29 +58,39 @@ def pack(kind: str, tree: dict[str, Any]) -> bytes:
 
 def unpack(kind: str, source: Path | bytes) -> dict[str, Any]:
     """The tree that `pack` stored, with arrays for its tensors."""
+    return unpack_outline(kind, source)["tree"]
+
+
+def unpack_outline(kind: str, source: Path | bytes) -> dict[str, Any]:
+    """That tree under "tree", beside its "format_version"."""
     name = "A checkpoint" if isinstance(source, bytes) else str(source)
+
+    def restored(node: dict[str, Any]) -> Any:
+        if "__array__" in node:
+            return archive[node["__array__"]]
+        return float(node["__float__"]) if "__float__" in node else node
+
     try:
         with (
             io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file,
             np.lib.npyio.NpzFile(file, allow_pickle=False) as archive,
         ):
-            outline = json.loads(
-                archive["outline"].tobytes(),
-                object_hook=lambda node: (
-                    archive[node["__array__"]] if "__array__" in node else node
-                ),
-            )
+            outline = json.loads(archive["outline"].tobytes(), object_hook=restored)
     except FileNotFoundError:
         raise UsageError(f"{name} is missing. Restore it, or train again.") from None
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+    except (OSError, ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
         outline = None
-    if not isinstance(outline, dict) or outline.get("kind") != kind:
+    if (
+        not isinstance(outline, dict)
+        or outline.get("kind") != kind
+        or not isinstance(outline.get("tree"), dict)
+    ):
         raise UsageError(
             f"{name} is cut short, damaged, or not a {kind} file of this project. "
             "Restore it from a copy, or train again."
         )
     check_version(outline, name)
-    return outline["tree"]
+    return outline
 
 
 def check_version(record: dict[str, Any], name: str | Path) -> None:

@@ -1,6 +1,6 @@
 """Read the files that people write, however their editor saved them."""
 
-import codecs
+import io
 import json
 import os
 import tomllib
@@ -21,13 +21,11 @@ def read_text(path: str | Path) -> str:
         data = user_path(path).read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise UsageError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_table(path: str | Path) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import site
 import socket
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,10 @@ from urllib.parse import urlsplit
 from marl_epc.config import Config
 from marl_epc.errors import UsageError
 from marl_epc.training.jobs import Report, Request
-from marl_epc.workers.executors import local_workers
+from marl_epc.workers.capacity import local_workers
+
+START_SECONDS = 120
+"""How long an actor may wait for room and start up before it is given up."""
 
 _HOME = "USERPROFILE" if os.name == "nt" else "HOME"
 _TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first that it reads
@@ -95,33 +99,52 @@ class Cluster:
         cpus = local_workers(config, most_games) * config.threads
         self.home = tempfile.TemporaryDirectory()
         self.ray = ray = _connect(str(config.ray_address), cpus, self.home.name)
-        from marl_epc.training.game import Player
+        from marl_epc.training.worker import Worker
 
-        # An actor that finds no room would wait for ever, and its game with it.
-        resources, gpus = ray.cluster_resources(), int(config.device == "cuda")
-        room = int(resources.get("CPU", 0)) // config.threads
-        room = min(room, int(resources.get("GPU", 0))) if gpus else room
+        # Ray lets an actor wait for room for ever, so only what others leave free counts.
+        free, gpus = ray.available_resources(), int(config.device == "cuda")
+        room = int(free.get("CPU", 0)) // config.threads
+        room = min(room, int(free.get("GPU", 0))) if gpus else room
         if not room:
-            ray.shutdown()
-            raise UsageError("--ray_address: the cluster has no room for a game. Add a node.")
+            self.close()
+            raise UsageError(
+                "--ray_address: the cluster has no room for a game. Wait for its other jobs to "
+                "end, or add a node."
+            )
         self.slots = min(config.workers or room, room, most_games)
-        self.player = ray.remote(num_cpus=config.threads, num_gpus=gpus)(Player)
+        self.actor = ray.remote(num_cpus=config.threads, num_gpus=gpus)(Worker)
         self.workers: dict[int, Any] = {}
+        self.starting: dict[int, tuple[Any, float]] = {}
         self.open: dict[Any, int] = {}
 
     def submit(self, slot: int, request: Request) -> None:
         if slot not in self.workers:
-            self.workers[slot] = self.player.remote()
+            self.workers[slot] = worker = self.actor.remote()
+            self.starting[slot] = worker.__ray_ready__.remote(), time.monotonic() + START_SECONDS
         self.open[self.workers[slot].advance.remote(request)] = slot
 
     def wait(self) -> tuple[int, Report | None]:
-        (answer,), _ = self.ray.wait(list(self.open))
-        slot = self.open.pop(answer)
+        while not (answers := self.ray.wait(list(self.open), timeout=1)[0]):
+            if (slot := self._overdue()) is not None:
+                self.open = {answer: each for answer, each in self.open.items() if each != slot}
+                self.ray.kill(self.workers.pop(slot))
+                return slot, None
+        slot = self.open.pop(answers[0])
+        self.starting.pop(slot, None)
         try:
-            return slot, self.ray.get(answer)
+            return slot, self.ray.get(answers[0])
         except self.ray.exceptions.RayError:
             self.ray.kill(self.workers.pop(slot))
             return slot, None
+
+    def _overdue(self) -> int | None:
+        """A slot whose actor has not started in time, as when others took the room meanwhile."""
+        for slot, (ready, deadline) in list(self.starting.items()):
+            if time.monotonic() > deadline:
+                del self.starting[slot]
+                if not self.ray.wait([ready], timeout=0)[0]:
+                    return slot
+        return None
 
     def close(self) -> None:
         self.ray.shutdown()

@@ -1,12 +1,19 @@
 """Where games are played: in this process, in child processes, or on Ray."""
 
-import os
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Protocol
 
+from marl_epc._released import forwarded
 from marl_epc.config import Config
 from marl_epc.training.jobs import Report, Request
 from marl_epc.utils.processes import ProcessLostError, Remote
+from marl_epc.workers.capacity import local_workers
+
+__getattr__ = forwarded(
+    __name__,
+    available_cores="marl_epc.utils.machine:available_cores",
+    LazyPlayer=f"{__name__}:LazyWorker",
+)
 
 
 class Executor(Protocol):
@@ -22,38 +29,30 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def local_workers(config: Config, most_games: int) -> int:
-    return min(config.workers or max(1, available_cores() // config.threads), most_games)
-
-
-class LazyPlayer:
-    """A `Player` that can be named without importing torch."""
+class LazyWorker:
+    """A `Worker` that can be named without importing torch."""
 
     def __init__(self) -> None:
-        from marl_epc.training.game import Player
+        from marl_epc.training.worker import Worker
 
-        player = Player()
-        self.advance, self.close = player.advance, player.close
+        worker = Worker()
+        self.advance, self.close = worker.advance, worker.close
 
 
 class InProcess:
     slots = 1
 
     def __init__(self) -> None:
-        self.player = LazyPlayer()
+        self.worker = LazyWorker()
 
     def submit(self, slot: int, request: Request) -> None:
         self.request = request
 
     def wait(self) -> tuple[int, Report | None]:
-        return 0, self.player.advance(self.request)
+        return 0, self.worker.advance(self.request)
 
     def close(self) -> None:
-        self.player.close()
+        self.worker.close()
 
 
 class Processes:
@@ -65,7 +64,7 @@ class Processes:
 
     def submit(self, slot: int, request: Request) -> None:
         if slot not in self.workers:
-            self.workers[slot] = Remote(LazyPlayer, threads=self.threads)
+            self.workers[slot] = Remote(LazyWorker, threads=self.threads)
         self.open[self.pool.submit(self._ask, self.workers[slot], request)] = slot
 
     @staticmethod

@@ -1,14 +1,19 @@
 """Keep an executor's workers busy with the games of one run, or of many."""
 
 import contextlib
+import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 
-from marl_epc.epc.curriculum import Curriculum
 from marl_epc.records.recorder import Recorder
 from marl_epc.workers.executors import Executor
+
+Curriculum = Generator[list[Recorder], None, None]
+"""Yields each stage's unfinished games, and expects them to be over when it is resumed."""
+
+_STOPPING = b"\nWaiting for the games under way to save. Press Ctrl-C again to stop at once.\n"
 
 
 @contextlib.contextmanager
@@ -20,6 +25,8 @@ def _deferred_interrupt() -> Iterator[threading.Event]:
         if stopping.is_set():
             raise KeyboardInterrupt
         stopping.set()
+        with contextlib.suppress(OSError):
+            os.write(2, _STOPPING)  # `print` may be in the middle of a call
 
     in_main = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()

@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import os
-import random
 import sys
 from collections.abc import Mapping
 from types import ModuleType
@@ -13,8 +12,9 @@ import gymnasium
 import numpy as np
 from pettingzoo.utils import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
 
-from marl_epc.config import Config
 from marl_epc.envs.external.codec import Codec, Frame
+from marl_epc.envs.external.randomness import seed_globals
+from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError, nearest
 
 
@@ -90,10 +90,14 @@ class PettingZooAdapter:
         return self.codec.encode(seen, self.codec.by_seat(infos))
 
     def reset(self, seed: int) -> Frame:
+        self.seed, self.clock = seed, 0
+        seed_globals(seed, 0)
         observations, infos = self.env.reset(seed=seed)
         return self._frame(observations, infos, self.env.agents)
 
     def step(self, actions: np.ndarray) -> Result:
+        self.clock += 1
+        seed_globals(self.seed, self.clock)
         chosen = dict(zip(self.codec.names, self.codec.decode(actions), strict=True))
         observations, rewards, terminated, truncated, infos = self.env.step(
             {name: chosen[name] for name in self.env.agents}
@@ -144,12 +148,6 @@ class TupleAdapter:
             raise UsageError(f"--env: {module} registers no id {name!r}. {nearest(name, known)}")
         return min(found, key=lambda pair: str(pair[1].entry_point).startswith("marl_epc."))
 
-    def _seed_globals(self) -> None:
-        """Old environments draw from the global generators, which all copies share."""
-        if self.is_old:
-            np.random.seed([self.seed, self.clock])  # noqa: NPY002
-            random.seed(self.seed << 32 | self.clock)
-
     def _frame(self, observations: Any, info: Any) -> Frame:
         masks = info.get("action_mask") if isinstance(info, Mapping) else None
         infos = [{"action_mask": mask} for mask in self.codec.by_seat(masks)]
@@ -161,7 +159,7 @@ class TupleAdapter:
     def reset(self, seed: int) -> Frame:
         self.seed, self.clock = seed, 0
         self.alive = np.ones(len(self.codec.names), dtype=bool)
-        self._seed_globals()
+        seed_globals(self.seed, self.clock)
         try:
             first = self.env.reset(seed=seed)
         except TypeError:
@@ -178,7 +176,7 @@ class TupleAdapter:
 
     def step(self, actions: np.ndarray) -> Result:
         self.clock += 1
-        self._seed_globals()
+        seed_globals(self.seed, self.clock)
         observations, rewards, done, *truncation, info = self.env.step(self.codec.decode(actions))
         rewards = np.where(self.alive, np.asarray(rewards, dtype=float), 0)
         cut = self.clock == self.limit or (
@@ -191,7 +189,8 @@ class TupleAdapter:
         return Result(self._frame(observations, info), rewards, bool(cut), _success(infos))
 
 
-def make_adapter(config: Config, num_agents: int | None, **extra: Any) -> Adapter:
+def make_adapter(config: EnvOptions, num_agents: int | None, **extra: Any) -> Adapter:
+    seed_globals(0, 0)  # what a constructor draws is then the same in every copy and process
     arguments = config.env_args | extra
     if config.team_size_arg and num_agents:
         arguments[config.team_size_arg] = num_agents
@@ -208,7 +207,7 @@ def _takes_mode(env: Any) -> bool:
     return "mode" in inspect.signature(getattr(env, "unwrapped", env).render).parameters
 
 
-def make_drawing_adapter(config: Config, num_agents: int, mode: str) -> Adapter:
+def make_drawing_adapter(config: EnvOptions, num_agents: int, mode: str) -> Adapter:
     """A copy that `render` can draw in this mode."""
     adapter = make_adapter(config, num_agents)
     if _takes_mode(adapter.env):

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from marl_epc.config import Config
 from marl_epc.envs.base import Outcome, View, seat_code
 from marl_epc.envs.external.adapters import make_adapter, make_drawing_adapter, render
+from marl_epc.envs.external.randomness import own_globals
 from marl_epc.envs.external.spec import probe
+from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError
 from marl_epc.utils.processes import Remote
 
@@ -16,9 +17,11 @@ from marl_epc.utils.processes import Remote
 class Shard:
     """Some of the copies, in one process."""
 
-    def __init__(self, config: Config, num_agents: int, count: int):
+    @own_globals()
+    def __init__(self, config: EnvOptions, num_agents: int, count: int):
         self.copies = [make_adapter(config, num_agents) for _ in range(count)]
 
+    @own_globals()
     def each(self, method: str, arguments: dict[int, Any]) -> list[Any]:
         if method == "state":
             return [np.ravel(self.copies[index].env.state()) for index in arguments]
@@ -28,7 +31,7 @@ class Shard:
 class ExternalEnv:
     """A `BatchedEnv`. It saves each episode's seed and actions, and restores by replaying them."""
 
-    def __init__(self, config: Config, num_agents: int, num_envs: int, seed: int):
+    def __init__(self, config: EnvOptions, num_agents: int, num_envs: int, seed: int):
         self.config, self.num_envs = config, num_envs
         self.spec, codec, self._state_width = probe(config, num_agents)
         self.rng = np.random.default_rng(seed)
@@ -107,6 +110,7 @@ class ExternalEnv:
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
         return {"success": self._success[copies]} if self.spec.has_success else {}
 
+    @own_globals()
     def _render(self, mode: str) -> Any:
         """Environments fix their render mode when made, so a twin follows the first copy."""
         try:

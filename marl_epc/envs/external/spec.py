@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from marl_epc.config import MAX_AGENTS, Config
-from marl_epc.envs.base import SEAT_CODE_BITS, Entity, Layout, Spec
+from marl_epc.envs.base import MAX_AGENTS, SEAT_CODE_BITS, Entity, Layout, Spec
 from marl_epc.envs.external.adapters import Adapter, make_adapter
 from marl_epc.envs.external.codec import Codec
+from marl_epc.envs.external.randomness import own_globals
+from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError
 
 TIME_LIMIT = 1000
@@ -57,7 +58,7 @@ def parse_layout(text: str, num_agents: int, width: int) -> tuple[Layout, np.nda
     return layout, np.concatenate([*set_columns, *own_columns])
 
 
-def probe(config: Config, num_agents: int | None) -> Probe:
+def probe(config: EnvOptions, num_agents: int | None) -> Probe:
     """At this team size or, for None, at the environment's own."""
     setting = (
         config.env,
@@ -73,12 +74,13 @@ def probe(config: Config, num_agents: int | None) -> Probe:
                 f"--env_args sets the team size, {config.team_size_arg}. Use --num_agents."
             )
         try:
-            adapter = make_adapter(config, num_agents)
-            with contextlib.closing(adapter.env):
-                _probes[key] = _examine(adapter, config, num_agents)
+            with own_globals():
+                adapter = make_adapter(config, num_agents)
+                with contextlib.closing(adapter.env):
+                    _probes[key] = _examine(adapter, config, num_agents)
         except UsageError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise UsageError(
                 f"--env {config.env} failed on a first try with {type(error).__name__}: {error}. "
                 "Check the environment and --env_args."
@@ -86,7 +88,7 @@ def probe(config: Config, num_agents: int | None) -> Probe:
     return _probes[key]
 
 
-def _examine(adapter: Adapter, config: Config, num_agents: int | None) -> Probe:
+def _examine(adapter: Adapter, config: EnvOptions, num_agents: int | None) -> Probe:
     codec, size = adapter.codec, len(adapter.codec.names)
     if num_agents not in (None, size):
         raise UsageError(

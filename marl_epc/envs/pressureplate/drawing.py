@@ -8,6 +8,8 @@ from marl_epc.envs.canvas import FLOOR, INK, Canvas, paler, seat_colour
 from marl_epc.envs.pressureplate.level import Level
 
 WALL, GOLD = "#4a5060", "#ffc928"
+MOST_PIXELS = 1400
+"""Along a picture's longer side."""
 
 
 def _columns(level: Level) -> list[range]:
@@ -24,7 +26,8 @@ def picture(level: Level, positions: np.ndarray, doors_open: np.ndarray) -> np.n
     """Each agent has the colour and the number of its plate and door."""
     columns = _columns(level)
     height, pitch = max(map(len, columns)), level.width + 1
-    canvas = Canvas(len(columns) * pitch, height + 1, 28 if height < 17 else 24, "white")
+    unit = min(28 if height < 17 else 24, MOST_PIXELS // max(len(columns) * pitch, height + 1))
+    canvas = Canvas(len(columns) * pitch, height + 1, unit, "white")
     for column, rows in enumerate(columns):
         left, top = column * pitch + 0.5, height + 0.5 - rows.stop
         canvas.box(

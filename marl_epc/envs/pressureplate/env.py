@@ -6,9 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from marl_epc.envs.base import Outcome, View
-from marl_epc.envs.pressureplate.spec import STATE_EXTRAS, Arguments, describe, position_features
-
-_SAVED = ("_cells", "_occupied", "_closed", "doors_open", "_furthest", "_held", "_since_pressed")
+from marl_epc.envs.pressureplate.spec import STATE_EXTRAS, Arguments, PositionFeatures, describe
 
 
 class PressurePlate:
@@ -47,10 +45,7 @@ class PressurePlate:
         self._frozen = self._frozen_observations(arguments)
         span = np.arange(-reach, reach + 1)
         self._window = (span[:, None] * stride + span).ravel()
-        features = np.pad(
-            position_features(level), [(0, 0), (pad, pad), (pad, pad), (0, STATE_EXTRAS)]
-        )
-        self._features = features.reshape(num_agents * area, -1)
+        self._position = PositionFeatures(level, after=STATE_EXTRAS)
 
         self._cells = np.zeros((num_agents, num_envs), dtype=np.intp)
         self._occupied = np.zeros((num_envs, area), dtype=bool)
@@ -73,6 +68,11 @@ class PressurePlate:
             layer = np.pad(self.level.mask(symbol), pad + reach, constant_values=symbol == "#")
             parts.append(sliding_window_view(layer, (2 * reach + 1,) * 2).reshape(self._area, -1))
         return np.concatenate([*parts, self._xy], axis=-1, dtype=np.float32)
+
+    def observation_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        high = np.ones(self.spec.observation.size, dtype=np.float32)
+        high[-2:] = self.level.width - 1, self.level.height - 1
+        return np.zeros_like(high), high
 
     @property
     def positions(self) -> np.ndarray:
@@ -135,7 +135,8 @@ class PressurePlate:
     def _state(self) -> np.ndarray:
         """Each agent's position features, and the rest of the game as it bears on that agent."""
         size, own = len(self._seats), self._seats * self._area + self._cells
-        state = self._features.take(own, axis=0)
+        xy = self._xy.take(self._cells, axis=0)
+        state = self._position.at(self._seats, xy[..., 0], xy[..., 1])
         extra = np.empty((STATE_EXTRAS, size, self.num_envs), dtype=np.float32)
         rooms = self._room[self._cells]
         here = rooms * self.num_envs + self._copies  # the seat that owns the room I am in
@@ -172,13 +173,24 @@ class PressurePlate:
 
         return text(self.level, self.positions[:, 0], self.doors_open[:, 0])
 
+    def _stored_arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "cells": self._cells,
+            "occupied": self._occupied,
+            "closed": self._closed,
+            "doors_open": self.doors_open,
+            "furthest": self._furthest,
+            "held": self._held,
+            "since_pressed": self._since_pressed,
+        }
+
     def state_dict(self) -> dict[str, Any]:
-        arrays = {name.lstrip("_"): getattr(self, name).copy() for name in _SAVED}
+        arrays = {name: array.copy() for name, array in self._stored_arrays().items()}
         return arrays | {"rng": self.rng.bit_generator.state}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name in _SAVED:
-            getattr(self, name)[:] = state[name.lstrip("_")]
+        for name, array in self._stored_arrays().items():
+            array[:] = state[name]
         self.rng.bit_generator.state = state["rng"]
 
     def close(self) -> None:

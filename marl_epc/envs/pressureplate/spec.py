@@ -1,7 +1,8 @@
 """PressurePlate's arguments, and how it describes itself to the learners."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -56,30 +57,61 @@ class Arguments:
         return level
 
 
-def position_features(level: Level) -> np.ndarray:
-    """(seats, height, width, features) that mean the same in teams of every size.
+def settle(arguments: Arguments) -> tuple[int | None, dict[str, Any]]:
+    """A level of one's own fixes the team size, and the run keeps its drawing."""
+    level = arguments.custom_level()
+    return (level.num_agents, {"level": "\n".join(level.rows)}) if level else (None, {})
+
+
+def is_crowded(given: Mapping[str, Any], sizes: Sequence[int]) -> bool:
+    """Whether this is one stage on the official level for 5 or 6.
+
+    There an agent gains by pushing to a door, though that delays the door's holder and so the
+    whole team. On its own reward it never learns to stand aside.
+    """
+    official = not any(key.strip().lower() == "level" and value for key, value in given.items())
+    return official and list(sizes) in ([5], [6])
+
+
+class PositionFeatures:
+    """Features that mean the same in teams of every size.
 
     In order: x, one-hot; height in the room together with the side of its door, one-hot; "this
     is my room"; "I am the runner"; then the rooms to my own and to the top, as shares of the level.
+    Only the last four depend on the seat, so two small tables stand in for one of gigabytes.
     """
-    last = level.num_agents - 1
-    rooms = np.array([level.room_of(y) for y in range(level.height)])
-    floors = np.array([level.height, *(door[0][1] for door in level.doors)])
-    heights = floors[rooms] - np.arange(level.height)
-    span = heights.max() + 1
-    places = heights + span * np.array([level.is_left(room) for room in rooms])
-    seat, room = np.arange(last + 1)[:, None, None, None], rooms[None, :, None, None]
-    parts = [
-        np.eye(level.width)[None, None],
-        np.eye(2 * span)[places][None, :, None],
-        seat == room,
-        seat == last,
-        (seat - room) / last,
-        (last - room) / last,
-    ]
-    shape = (last + 1, level.height, level.width)
-    full = [np.broadcast_to(part, (*shape, part.shape[-1])) for part in parts]
-    return np.concatenate(full, axis=-1, dtype=np.float32)
+
+    def __init__(self, level: Level, before: int = 0, after: int = 0):
+        """`before` and `after` are columns of zeros on either side, for the caller to fill."""
+        last = level.num_agents - 1
+        rooms = np.array([level.room_of(y) for y in range(level.height)])
+        floors = np.array([level.height, *(door[0][1] for door in level.doors)])
+        heights = floors[rooms] - np.arange(level.height)
+        span = heights.max() + 1
+        places = heights + span * np.array([level.is_left(room) for room in rooms])
+        self.size = int(level.width + 2 * span + 4)
+        self._width, self._height = level.width, level.height
+
+        y, x = np.divmod(np.arange(level.height * level.width), level.width)
+        self._by_cell = np.zeros((len(x), before + self.size + after), dtype=np.float32)
+        for column in (x, level.width + places[y]):
+            self._by_cell[np.arange(len(x)), before + column] = 1
+        seat, room = np.broadcast_arrays(np.arange(last + 1)[:, None], rooms)
+        parts = [seat == room, seat == last, (seat - room) / last, (last - room) / last]
+        self._by_seat = np.stack(parts, axis=-1, dtype=np.float32).reshape(-1, 4)
+        self._seat_columns = slice(before + self.size - 4, before + self.size)
+
+    def at(self, seats: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Along a new last axis. `x` and `y` have the full shape, and `seats` broadcasts to it."""
+        features = self._by_cell.take(y * self._width + x, axis=0)
+        features[..., self._seat_columns] = self._by_seat.take(seats * self._height + y, axis=0)
+        return features
+
+
+def position_features(level: Level) -> np.ndarray:
+    """The whole table of `PositionFeatures`: (seats, height, width, features)."""
+    seats, y, x = np.indices((level.num_agents, level.height, level.width))
+    return PositionFeatures(level).at(seats, x, y)
 
 
 def _steps_from_scratch(size: int) -> int:
@@ -91,15 +123,15 @@ def describe(level: Level, arguments: Arguments) -> Spec:
     size = level.num_agents
     windows = tuple(Entity(name, (arguments.sensor_range + 1) ** 2) for name in arguments.layers)
     cells = sum(window.size for window in windows)
-    table = position_features(level)
-    count = table.shape[-1]
-    flat_table = table.reshape(-1, count)
+    position = PositionFeatures(level, before=cells)
+    count = position.size
     scale = np.array([1] * cells + [level.width, level.height], dtype=np.float32)
 
     def with_position(observations: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        place = (observations[..., -1] * level.width + observations[..., -2]).astype(np.intp)
-        position = flat_table.take(seats * (level.height * level.width) + place, axis=0)
-        return np.concatenate([observations[..., :cells], position], axis=-1)
+        x, y = (observations[..., column].astype(np.intp) for column in (-2, -1))
+        inputs = position.at(seats, x, y)
+        inputs[..., :cells] = observations[..., :cells]
+        return inputs
 
     raw = arguments.features == "raw"
     observation = Layout(windows, own=2, binary=cells)

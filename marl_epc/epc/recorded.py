@@ -1,0 +1,105 @@
+"""The EPC loop in a run folder: what it reads, writes and shows."""
+
+import dataclasses
+from collections.abc import Generator
+
+from marl_epc.config import Config
+from marl_epc.epc.curriculum import evolve, founders, offspring
+from marl_epc.errors import as_run_error
+from marl_epc.formats import BEST, TEAM, WARM_START, GameResult, StageResult, Summary
+from marl_epc.records.progress import Progress
+from marl_epc.records.recorder import Recorder
+from marl_epc.records.run_folder import RunFolder
+from marl_epc.teams.genome import Genome
+from marl_epc.training.jobs import Job
+from marl_epc.utils.seeds import Purpose, derive_seed
+from marl_epc.utils.storage import FORMAT_VERSION, write_atomically
+from marl_epc.workers.scheduler import Curriculum
+
+
+def curriculum(config: Config, folder: RunFolder, progress: Progress) -> Curriculum:
+    """A whole run. Games that the folder holds as finished are not played again."""
+    arena = _FolderArena(config, folder, progress)
+    winner = yield from evolve(config, arena, arena.warm_start())
+    arena.conclude(winner)
+
+
+def stage_jobs(config: Config, folder: RunFolder, stage: int, survivors: list[int]) -> list[Job]:
+    """The games that a run in this folder plays, given the survivors of the stage before."""
+    arena = _FolderArena(config, folder, Progress(config, quiet=True))
+    if stage == 0:
+        return founders(config, arena.warm_start())
+    return offspring(config, stage, {game: arena.team(stage - 1, game) for game in survivors})
+
+
+class _FolderArena:
+    """An `Arena`."""
+
+    def __init__(self, config: Config, folder: RunFolder, progress: Progress):
+        self.config, self.folder, self.progress = config, folder, progress
+        self.stages: list[StageResult] = []
+
+    def warm_start(self) -> Genome | None:
+        return Genome.read(self.folder.path / WARM_START) if self.config.warm_start else None
+
+    def train(self, jobs: list[Job]) -> Generator[list[Recorder], None, list[GameResult]]:
+        games = [Recorder(job, self.folder, self.progress) for job in jobs]
+        yield [game for game in games if not game.result]
+        return [game.result for game in games if game.result]
+
+    def team(self, stage: int, game: int) -> Genome:
+        genome = Genome.read(self.folder.game(stage, game) / BEST)
+        return dataclasses.replace(genome, config=self.config)
+
+    def close_stage(self, stage: int, results: list[GameResult], survivors: list[int]) -> None:
+        for game, result in enumerate(results):
+            result["selected"] = game in survivors
+        record = StageResult(num_agents=self.config.team_sizes[stage], games=results)
+        self.progress.stage_table(stage, record)
+        self.stages.append(record)
+        if survivors:
+            record["winner"] = survivors[0]
+            self._show(stage, self.team(stage, survivors[0]))
+
+    def _show(self, stage: int, winner: Genome) -> None:
+        from marl_epc.records.events import write_animation
+        from marl_epc.teams import video
+        from marl_epc.teams.team import Team
+
+        try:
+            team = Team.from_genome(winner)
+            if self.config.render:
+                video.show(team, self.config.seed)
+            if frames := video.preview(team, self.config.seed):
+                write_animation(
+                    self.folder.stage(stage), f"winner/{team.num_agents}_agents", frames
+                )
+        except (Exception, SystemExit) as error:  # the run's result does not depend on a picture
+            self.progress.say(f"The stage's winner cannot be shown: {error}")
+
+    def conclude(self, winner: Genome) -> None:
+        from marl_epc.teams.evaluation import play, summarise
+        from marl_epc.teams.team import Team
+
+        config, folder = self.config, self.folder
+        seed = derive_seed(config.seed, config.stages, 0, Purpose.FINAL)
+        with as_run_error("The final evaluation", f"Mend the cause first. {folder.resume_hint}"):
+            team = Team.from_genome(winner)
+            plays = [play(team, config.eval_episodes, seed, greedy) for greedy in (False, True)]
+        sampled, greedy = map(summarise, plays)
+        sampled["num_agents"] = greedy["num_agents"] = team.num_agents
+        games = [game for stage in self.stages for game in stage["games"]]
+        write_atomically(folder.path / TEAM, winner.to_bytes())
+        folder.write_summary(
+            Summary(
+                format_version=FORMAT_VERSION,
+                algorithm=config.algorithm,
+                num_agents=team.num_agents,
+                env_steps=sum(game["env_steps"] + game["evaluation_steps"] for game in games),
+                wall_seconds=folder.wall_seconds(),
+                evaluation=sampled,
+                greedy_evaluation=greedy,
+                stages=self.stages,
+                episode_returns=plays[0]["return"].round(4).tolist(),
+            )
+        )

@@ -1,0 +1,229 @@
+"""What run folders hold, and the one way in which every version of it is read."""
+
+import functools
+import json
+import math
+import types
+from pathlib import Path
+from typing import (
+    Any,
+    NotRequired,
+    TypedDict,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
+
+from marl_epc.config import Config, config_class, learner_package
+from marl_epc.errors import UsageError
+from marl_epc.utils.options import earlier_defaults, options_of, parse_options, without_idle
+from marl_epc.utils.storage import check_version
+from marl_epc.utils.trust import check_module
+
+CONFIG, SUMMARY, TEAM, WARM_START = "config.json", "summary.json", "team.npz", "warm_start.npz"
+CLOCK, LOCK = "clock.json", ".lock"
+BEST, LATEST, STATE = "best.npz", "latest.npz", "state.npz"
+METRICS, PACKED_METRICS, RESULT = "metrics.jsonl", "metrics.jsonl.gz", "result.json"
+
+
+class Evaluation(TypedDict):
+    """Means over episodes, with the environment's own measures beside these."""
+
+    episodes: int
+    success_rate: float | None
+    mean_return: float
+    std_return: float
+    mean_length: float
+    num_agents: NotRequired[int]
+
+
+class Row(TypedDict):
+    """A line of metrics.jsonl."""
+
+    step: int
+    seconds: float
+    steps_per_second: float
+    episodes: int
+    learner: dict[str, Any]
+    train: NotRequired[Evaluation]
+    eval: NotRequired[Evaluation]
+
+
+class GameResult(TypedDict):
+    """result.json, and with `selected` a game in summary.json."""
+
+    parents: list[int]
+    env_steps: int
+    evaluation_steps: int
+    episodes: int
+    seconds: float
+    ending: str
+    updated: bool
+    fitness: float | None
+    evaluation: Evaluation | None
+    selected: NotRequired[bool]
+
+
+class StageResult(TypedDict):
+    num_agents: int
+    games: list[GameResult]
+    winner: NotRequired[int]
+
+
+class Summary(TypedDict):
+    """summary.json."""
+
+    format_version: int
+    algorithm: str
+    num_agents: int
+    env_steps: int
+    wall_seconds: float
+    evaluation: Evaluation
+    greedy_evaluation: Evaluation
+    stages: list[StageResult]
+    episode_returns: list[float]
+
+
+class Clock(TypedDict):
+    """clock.json."""
+
+    wall_seconds: float
+
+
+class Settings(TypedDict):
+    """A config as files hold it."""
+
+    algorithm: str
+    subclass: str | None
+    """The user's subclass of the learner's `Config`, if it has its own networks or options."""
+    options: dict[str, Any]
+
+
+class TeamFile(Settings):
+    """team.npz, best.npz, latest.npz and warm_start.npz."""
+
+    place: list[int] | None
+    """The stage and the game that wrote it."""
+    sets: list[int]
+    roles: list[str]
+    weights: dict[str, Any]
+
+
+class GameState(TypedDict):
+    """state.npz."""
+
+    settings: Settings | None
+    place: list[int] | None
+    rows: list[Row]
+    best_weights: dict[str, Any]
+    best_return: float
+    evaluation_steps: int
+    seconds: float
+    marks: dict[str, float]
+    learner: dict[str, Any]
+    episodes: dict[str, Any]
+    metrics: dict[str, Any]
+
+
+_ADDED: dict[type, dict[str, Any]] = {
+    Settings: {"subclass": None},
+    TeamFile: {"subclass": None, "place": None},
+    GameState: {"settings": None, "place": None},
+}
+"""The keys that format 1 lacks, with the values that mean what it meant."""
+
+Record = TypeVar("Record")
+
+
+def upgrade(kind: type[Record], record: Any, source: str | Path) -> Record:
+    """A stored record of any version in today's form, or an error that names its file."""
+    if isinstance(record, dict) and "format_version" in record:
+        check_version(record, source)
+    try:
+        return _upgraded(kind, record, "its content")
+    except TypeError as error:
+        raise UsageError(
+            f"{source} is damaged, or is another kind of file: {error}. Restore it from a copy."
+        ) from None
+
+
+def _upgraded(kind: Any, value: Any, name: str) -> Any:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, types.UnionType):
+        return None if value is None else _upgraded(arguments[0], value, name)
+    if kind is float and value is None:
+        return math.nan  # JSON has no word for it
+    expected = dict if is_typeddict(kind) else (int, float) if kind is float else origin or kind
+    allowed: Any = (list, tuple) if origin is list else expected
+    if not isinstance(value, allowed):
+        raise TypeError(f"{name} has the wrong type")
+    if origin is list:
+        return [_upgraded(arguments[0], each, name) for each in value]
+    if not is_typeddict(kind):
+        return value
+    record = value | {key: old for key, old in _ADDED.get(kind, {}).items() if key not in value}
+    if missing := sorted(kind.__required_keys__ - record.keys()):
+        raise TypeError(f"{missing[0]} is missing")
+    hints = _hints(kind)
+    return {k: _upgraded(hints[k], v, k) if k in hints else v for k, v in record.items()}
+
+
+_hints = functools.cache(get_type_hints)
+
+
+def settings_of(config: Config) -> Settings:
+    options, cls = config.identity(), type(config)
+    algorithm = options.pop("algorithm")
+    own = config_class(algorithm)
+    builders = ("make_policy", "make_critic")
+    is_custom = options_of(cls).keys() != options_of(own).keys() or any(
+        getattr(cls, name, None) is not getattr(own, name, None) for name in builders
+    )
+    return Settings(
+        algorithm=algorithm, subclass=cls.__qualname__ if is_custom else None, options=options
+    )
+
+
+def config_from(settings: Settings, source: Path, is_run: bool | None = None) -> Config:
+    """A stored config. An option that it lacks behaves as it did before that option existed.
+
+    Where a run goes and which cluster it joins are never taken from a file's word.
+    """
+    in_game = source.parent.name.startswith("game-") and (source.parent / "../.." / CONFIG).exists()
+    folder = source.parent / "../.." if in_game else source.parent
+    is_run = (folder / CONFIG).exists() if is_run is None else is_run
+    check_module(learner_package(settings["algorithm"]), source, folder, is_run)
+    try:
+        cls = _subclass(config_class(settings["algorithm"]), settings["subclass"])
+        options = earlier_defaults(cls) | parse_options(cls, settings["options"])
+        options |= {"run_dir": None, "ray_address": None}
+        # A value that had no effect was that release's default, which need not be today's.
+        config = cls.from_options(without_idle(cls, options))
+    except UsageError as error:
+        raise UsageError(f"{source}: {error}") from None
+    if config.is_external:
+        check_module(config.env.split(":")[1], source, folder, is_run)
+    return config
+
+
+def _subclass(own: type[Config], name: str | None) -> type[Config]:
+    """Among the classes that the program has defined; nothing is imported to find it."""
+    family = [own]
+    for cls in family:
+        family += cls.__subclasses__()
+    found = [own] if name is None else [cls for cls in family[1:] if cls.__qualname__ == name]
+    if not found:
+        raise UsageError(
+            f"it was trained with {name}, a subclass of {own.algorithm}.Config. Open it from "
+            "Python after defining that class, or make the class a learner's package of its own."
+        )
+    return found[-1]
+
+
+def first_difference(stored: Config, wanted: Config) -> tuple[str, Any, Any] | None:
+    """An option that bears on the result and differs, with both values."""
+    ours, theirs = (json.loads(json.dumps(each.identity())) for each in (stored, wanted))
+    return next(((k, ours.get(k), v) for k, v in theirs.items() if ours.get(k) != v), None)

@@ -1,0 +1,100 @@
+"""Refuse a run folder whose files do not belong together."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from marl_epc.config import Config
+from marl_epc.errors import UsageError
+from marl_epc.formats import (
+    BEST,
+    CONFIG,
+    LATEST,
+    RESULT,
+    STATE,
+    SUMMARY,
+    TEAM,
+    GameState,
+    config_from,
+    first_difference,
+    upgrade,
+)
+from marl_epc.records.run_folder import RunFolder
+from marl_epc.teams.genome import Genome
+from marl_epc.utils.storage import unpack
+
+
+def _stray(path: Path, reason: str) -> UsageError:
+    return UsageError(f"{path} does not belong here: {reason}. Put the run's own file back.")
+
+
+def _check_owner(path: Path, stored: Config, place: Sequence[int] | None, config: Config) -> None:
+    if difference := first_difference(stored, config):
+        name, theirs, ours = difference
+        raise UsageError(
+            f"{path} was written with {name} = {theirs!r}, but the run's {CONFIG} says {ours!r}. "
+            f"Put back whichever was changed; other settings need a new run, with --warm_start."
+        )
+    if place and path.name != TEAM and not path.match("stage-{}/game-{}/*".format(*place)):
+        raise _stray(path, "it is from stage {}, game {}".format(*place))
+
+
+def read_team(path: Path, config: Config) -> Genome:
+    """A team in a run's folder, if that run wrote it there."""
+    genome = Genome.read(path)
+    _check_owner(path, genome.config, genome.place, config)
+    sizes = enumerate(config.team_sizes)
+    size = next(
+        (n for stage, n in sizes if path.match(f"stage-{stage}/*/*")), config.team_sizes[-1]
+    )
+    if genome.num_agents != size:
+        raise _stray(path, f"it holds {genome.num_agents} agents, not {size}")
+    return genome
+
+
+def check_checkpoints(folder: RunFolder) -> None:
+    """All that a resumed run would go on from."""
+    config = folder.read_config()
+    for stage in range(config.stages):
+        for game in range(config.games_in(stage)):
+            _check_game(folder, config, stage, game)
+
+
+def _check_game(folder: RunFolder, config: Config, stage: int, game: int) -> None:
+    """Results, and checkpoints of format 1, do not name their game. But the times at which it
+    logged its rows are as good as a fingerprint."""
+    path, result = folder.game(stage, game), folder.read_result(stage, game)
+    for name in (LATEST, BEST):
+        if (path / name).exists():
+            read_team(path / name, config)
+    rows = folder.read_metrics(stage, game) if folder.metrics_file(stage, game).exists() else []
+    if (path / STATE).exists():
+        state = upgrade(GameState, unpack("game state", path / STATE), path / STATE)
+        if state["settings"]:
+            stored = config_from(state["settings"], path / STATE)
+            _check_owner(path / STATE, stored, state["place"], config)
+        elif rows and state["rows"] and not _same(rows[0]["seconds"], state["rows"][0]["seconds"]):
+            raise _stray(path / STATE, "the game's metrics are those of another")
+    if (
+        result
+        and result["fitness"] is not None
+        and rows
+        and not _same(rows[-1]["seconds"], result["seconds"])
+    ):
+        raise _stray(path / RESULT, "the game's metrics are those of another")
+
+
+def check_summary(folder: RunFolder) -> None:
+    config, summary = folder.read_config(), folder.read_summary()
+    sizes = [stage["num_agents"] for stage in summary["stages"]]
+    result = folder.read_result(0, 0)
+    if (summary["algorithm"], sizes) != (config.algorithm, config.team_sizes) or (
+        result and not _same(result["seconds"], summary["stages"][0]["games"][0]["seconds"])
+    ):
+        raise _stray(folder.path / SUMMARY, f"it does not fit {CONFIG} and the games' results")
+    if (folder.path / TEAM).exists():
+        read_team(folder.path / TEAM, config)
+
+
+def _same(first: float, second: float) -> bool:
+    return math.isclose(first, second, rel_tol=1e-4)  # metrics are stored to five digits

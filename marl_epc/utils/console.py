@@ -1,0 +1,40 @@
+"""Write to whatever console there is."""
+
+import contextlib
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+
+WINDOWS = os.name == "nt"
+
+
+def say(text: str, end: str = "\n") -> None:
+    """Print at once, with escapes for what the console's encoding lacks."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), end=end, flush=True)
+
+
+def quoted(word: str) -> str:
+    """One word of a command that can be pasted into this system's shell."""
+    if not WINDOWS:
+        return shlex.quote(word)
+    if re.fullmatch(r"[\w.:/\\=-]+", word):
+        return word
+    # PowerShell expands $ and ` between double quotes, and cmd.exe knows no single ones.
+    return "'" + word.replace("'", "''") + "'" if re.search(r"[$`%]", word) else f'"{word}"'
+
+
+@contextlib.contextmanager
+def output_to_stderr() -> Iterator[None]:
+    """Divert what is printed meanwhile, also by compiled code and child processes."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
