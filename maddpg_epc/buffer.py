@@ -49,8 +49,8 @@ class Batch(NamedTuple):
 class ReplayBuffer:
     """A ring of steps, each array (time, copies, agents, ...). Binary values take one bit."""
 
-    def __init__(self, spec: Spec, capacity: int, num_envs: int, seed: int):
-        self.spec, self.num_envs = spec, num_envs
+    def __init__(self, spec: Spec, capacity: int, num_envs: int, seed: int, recency: float = 1):
+        self.spec, self.num_envs, self.recency = spec, num_envs, recency
         self.length = -(-capacity // num_envs)
         self.rng = np.random.default_rng(seed)
         self.written = 0
@@ -88,8 +88,15 @@ class ReplayBuffer:
                 self.arrays[name][slot] = 1 if values is None else values.swapaxes(0, 1)
         self.written += 1
 
+    def _times(self, size: int) -> np.ndarray:
+        """Old steps show teammates who no longer act that way, so newer ones can be favoured."""
+        held = min(self.written, self.length)
+        if self.recency == 1:
+            return self.rng.integers(self.written - held, self.written, size)
+        return self.written - 1 - (held * self.rng.random(size) ** self.recency).astype(int)
+
     def sample(self, size: int, n_step: int, gamma: float, device: torch.device) -> Batch:
-        start = self.rng.integers(max(0, self.written - self.length), self.written, size)
+        start = self._times(size)
         copies = self.rng.integers(self.num_envs, size=size)
         times = start + np.arange(n_step)[:, None]  # (n, batch)
         places = times % self.length * self.num_envs + copies

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from marl_epc import config
+from marl_epc.config import DISCOUNTS, LEARNING_RATES
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
@@ -37,9 +38,25 @@ class Config(config.Config):
         "n_step": 1,
         "lr_decay": 1.0,
         "team_reward": 0.0,
+        "recency": 1.0,
+    }
+    paper: ClassVar[dict[str, Any]] = config.Config.paper | {
+        "learning_rate": 0.01,
+        "lr_decay": 1.0,
+        "gamma": 0.95,
+        "tau": 0.01,
+        "batch_size": 1024,
+        "buffer_size": 1_000_000,
+        "recency": 1.0,
+        "update_every": 100,
+        "embed_dim": 32,
+        "hidden_dim": 32,
+        "actor_gradient": "gumbel",
+        "n_step": 1,
+        "entropy_coef": 0.0,
     }
 
-    gamma: float = option(0.9, "discount", low=0, high=1)
+    gamma: float = option(0.9, "discount", low=0, high=1, search=DISCOUNTS)
     networks: Literal["attention", "mlp"] = option(
         "attention", "entity encoders with attention, or plain MLPs that fit one team size"
     )
@@ -58,19 +75,56 @@ class Config(config.Config):
         1.0,
         "temperature of the Gumbel-softmax",
         above=0,
+        search=(0.2, 5, "log"),
         needs=("--actor_gradient gumbel", lambda config: config.actor_gradient == "gumbel"),
     )
     n_step: int = option(3, "rewards summed before bootstrapping", low=1, high=100)
     batch_size: int = option(256, "transitions per update", low=1, high=2**20)
     buffer_size: int = option(1_000_000, "transitions kept for replay", low=1, high=10**9)
+    recency: float = option(
+        3.0,
+        "a sample's age is a uniform share of the buffer to this power; 1 samples evenly",
+        low=1,
+        high=100,
+        search=(1, 10, "log"),
+        before=1.0,
+    )
     update_every: int = option(256, "environment steps per update", low=1, high=10**6)
-    learning_rate: float = option(5e-3, "learning rate of actors and critics", above=0)
-    lr_decay: float = option(0.1, "share of the learning rate left at a game's end", low=0, high=1)
-    tau: float = option(0.2, "step of the target networks towards the trained", above=0, high=1)
-    entropy_coef: float = option(0.5, "entropy bonus at a game's start", low=0)
-    entropy_decay: float = option(0.1, "share of that bonus left at its end", above=0, high=1)
-    barrier: float = option(0.5, "log-barrier bonus, as a multiple of the entropy bonus", low=0)
-    max_grad_norm: float = option(0.5, "gradient clip, per agent and network", above=0)
+    learning_rate: float = option(
+        5e-3, "learning rate of actors and critics", above=0, search=LEARNING_RATES
+    )
+    critic_warm_up: float = option(
+        0.0, "share of a game in which only the critics learn", low=0, high=0.9
+    )
+    lr_decay: float = option(
+        0.1,
+        "share of the learning rate left at a game's end",
+        low=0,
+        high=1,
+        search=(0.01, 1, "log"),
+    )
+    tau: float = option(
+        0.2,
+        "step of the target networks towards the trained",
+        above=0,
+        high=1,
+        search=(0.003, 0.7, "log"),
+    )
+    entropy_coef: float = option(
+        0.5, "entropy bonus at a game's start", low=0, search=(0.01, 2, "log")
+    )
+    entropy_decay: float = option(
+        0.1, "share of that bonus left at its end", above=0, high=1, search=(0.01, 1, "log")
+    )
+    barrier: float = option(
+        0.5,
+        "log-barrier bonus, as a multiple of the entropy bonus",
+        low=0,
+        search=(0, 1.5, "linear"),
+    )
+    max_grad_norm: float = option(
+        0.5, "gradient clip, per agent and network", above=0, search=(0.1, 10, "log")
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,15 +133,24 @@ class Config(config.Config):
                 f"--batch_size {self.batch_size} does not fit in --buffer_size "
                 f"{self.buffer_size}. Lower the first or raise the second."
             )
-        if self.networks == "mlp" and self.stages > 1:
+        if self.networks == "mlp" and len(set(self.team_sizes)) > 1:
             raise UsageError(
-                "--networks mlp fits one team size, so it cannot go through --stages. "
+                "--networks mlp fits one team size, so it cannot go through --stages or --sizes. "
                 "Use --networks attention."
             )
 
     @property
     def default_agents(self) -> int:
         return 4
+
+    @property
+    def gentle_options(self) -> dict[str, Any]:
+        return super().gentle_options | {
+            "learning_rate": self.learning_rate / 4,
+            "entropy_coef": self.entropy_coef * self.entropy_decay,  # where the parents left it
+            "entropy_decay": 1.0,
+            "critic_warm_up": max(self.critic_warm_up, 0.1),
+        }
 
     def default_steps(self, spec: Spec, inherited: bool) -> int:
         return spec.budget[inherited] * 3 // 5  # replay uses each step more than once

@@ -48,10 +48,11 @@ class MADDPG:
         self.policy_optimiser = Optimiser(self.policy, config.learning_rate, config.max_grad_norm)
         self.critic_optimiser = Optimiser(self.critic, config.learning_rate, config.max_grad_norm)
         capacity = min(config.buffer_size, max(steps, config.batch_size))
-        self.replay = ReplayBuffer(spec, capacity, num_envs, seed)
+        self.replay = ReplayBuffer(spec, capacity, num_envs, seed, config.recency)
         self.generator = torch.Generator(self.device).manual_seed(seed)
         self.one_hot = torch.eye(spec.num_actions, device=self.device)
         self.steps_unlearned = self.updates = 0
+        self.warming_up = False
 
     def inherit(self, weights: dict[str, Tensor]) -> None:
         self.networks.load_state_dict(weights)
@@ -74,6 +75,7 @@ class MADDPG:
         for optimiser in (self.policy_optimiser, self.critic_optimiser):
             optimiser.anneal(config.lr_decay, progress)
         entropy_coef = config.entropy_coef * config.entropy_decay**progress
+        self.warming_up = progress < config.critic_warm_up
         while self.steps_unlearned >= config.update_every:
             self.steps_unlearned -= config.update_every
             batch = self.replay.sample(config.batch_size, config.n_step, config.gamma, self.device)
@@ -90,7 +92,9 @@ class MADDPG:
         """
         situation = self.critic.situation(batch.observations, batch.actions)
         # The actors go first, so that they can use this situation with the head that fits it.
-        metrics = self._train_policy(batch.observations, situation, bonus)
+        metrics = (
+            {} if self.warming_up else self._train_policy(batch.observations, situation, bonus)
+        )
         metrics |= self._train_critic(batch, situation)
         with torch.no_grad():
             for target, trained in self._pairs:

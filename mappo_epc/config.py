@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from marl_epc import config
+from marl_epc.config import LEARNING_RATES, MOST_STAGES
 from marl_epc.envs.registry import REGISTRY
 from marl_epc.utils.options import Need, option
 
@@ -45,9 +46,15 @@ class Config(config.Config):
         "team_reward": 0.0,
         "gamma": 0.99,
         "gae_lambda": 0.9,
+        "shake": 1.0,
+    }
+    paper: ClassVar[dict[str, Any]] = config.Config.paper | {
+        "gamma": 0.95,
+        "gae_lambda": 0.9,
+        "shake": 1.0,
     }
 
-    stages: int = option(2, "number of stages; each one doubles the team", low=1, high=6)
+    stages: int = option(2, "number of stages; each one doubles the team", low=1, high=MOST_STAGES)
     critic: Literal["central", "local"] = option(
         "central", "what the critic sees: the global state, or the agent's observation (IPPO)"
     )
@@ -71,20 +78,58 @@ class Config(config.Config):
     minibatches: int = option(4, "gradient steps per pass over a rollout", low=1, high=4096)
     max_policy_train_iters: int = option(1, "most passes for the actors", low=1, high=1000)
     value_train_iters: int = option(1, "passes for the critics", low=1, high=1000)
-    policy_lr: float = option(8e-3, "learning rate of the actors", above=0)
-    value_lr: float = option(8e-3, "learning rate of the critics", above=0)
-    lr_decay: float = option(0.2, "share of the learning rates left at a game's end", low=0, high=1)
-    gae_lambda: float = option(0.9, "lambda of generalised advantage estimation", low=0, high=1)
-    ppo_clip_val: float = option(0.2, "clip range of the probability ratio", above=0)
+    policy_lr: float = option(8e-3, "learning rate of the actors", above=0, search=LEARNING_RATES)
+    value_lr: float = option(8e-3, "learning rate of the critics", above=0, search=LEARNING_RATES)
+    critic_warm_up: float = option(
+        0.0, "share of a game in which only the critics learn", low=0, high=0.9
+    )
+    lr_decay: float = option(
+        0.2,
+        "share of the learning rates left at a game's end",
+        low=0,
+        high=1,
+        search=(0.01, 1, "log"),
+    )
+    gae_lambda: float = option(
+        0.9,
+        "lambda of generalised advantage estimation",
+        low=0,
+        high=1,
+        search=(0.3, 0.99, "horizon"),
+    )
+    ppo_clip_val: float = option(
+        0.2, "clip range of the probability ratio", above=0, search=(0.05, 0.5, "log")
+    )
     value_clip: float = option(1.0, "clip range of normalised values", above=0)
     value_transform: Literal["sqrt", "none"] = option(
         "sqrt", "learn values, and take advantages, on a square-root scale or as they are"
     )
-    target_kl_div: float = option(0.02, "end the actors' update beyond this divergence", above=0)
-    entropy_coef: float = option(0.05, "entropy bonus at a game's start", low=0)
-    entropy_decay: float = option(0.03, "share of that bonus left at its end", above=0, high=1)
-    barrier: float = option(0.4, "log-barrier bonus, as a multiple of the entropy bonus", low=0)
-    max_grad_norm: float = option(0.5, "gradient clip, per agent and network", above=0)
+    target_kl_div: float = option(
+        0.02, "end the actors' update beyond this divergence", above=0, search=(0.003, 0.2, "log")
+    )
+    entropy_coef: float = option(
+        0.05, "entropy bonus at a game's start", low=0, search=(1e-3, 0.3, "log")
+    )
+    entropy_decay: float = option(
+        0.03, "share of that bonus left at its end", above=0, high=1, search=(0.01, 1, "log")
+    )
+    barrier: float = option(
+        0.4,
+        "log-barrier bonus, as a multiple of the entropy bonus",
+        low=0,
+        search=(0, 1.5, "linear"),
+    )
+    shake: float = option(
+        0.05,
+        "factor on the networks' last layers when a team from scratch stalls before any success; 1 "
+        "for never",
+        above=0,
+        high=1,
+        before=1.0,
+    )
+    max_grad_norm: float = option(
+        0.5, "gradient clip, per agent and network", above=0, search=(0.1, 10, "log")
+    )
 
     @property
     def default_agents(self) -> int:
@@ -97,6 +142,14 @@ class Config(config.Config):
         if self.critic == "local":
             return {}
         return super().crowded_defaults | {"gamma": 0.8, "gae_lambda": 0.95}
+
+    @property
+    def gentle_options(self) -> dict[str, Any]:
+        return super().gentle_options | {
+            "policy_lr": self.policy_lr / 4,
+            "entropy_coef": self.entropy_coef * self.entropy_decay,  # where the parents left it
+            "critic_warm_up": max(self.critic_warm_up, 0.05),
+        }
 
     def default_steps(self, spec: Spec, inherited: bool) -> int:
         return spec.budget[inherited]

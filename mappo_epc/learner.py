@@ -68,6 +68,31 @@ class MAPPO:
         self.networks.load_state_dict(weights)
         self.policy.head.scale_output(self.config.soften)
 
+    def shake(self) -> None:
+        """Where reward is flat, a critic's errors can hold its actor in a corner, from which it
+        never sees the states that would correct them. So both must let go."""
+        critic_head = self.critic[-1] if isinstance(self.critic, nn.Sequential) else self.critic
+        heads: list[Any] = [self.policy.head, critic_head]
+        for head in heads:
+            if hasattr(head, "scale_output"):  # a user's own critic may lack it
+                head.scale_output(self.config.shake)
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        """The scale without which the critics' outputs mean nothing."""
+        seats = self.policy.seats
+        first = [seats.sets.index(index) for index in range(seats.num_sets)]
+        moments = self.value_scale.moments[first]
+        name = f"{self.config.value_transform}_values"
+        return {name: (moments / moments[:, :1]).nan_to_num().cpu().numpy()}
+
+    def inherit_statistics(self, statistics: dict[str, np.ndarray]) -> None:
+        """They count as one rollout, so that the new game's own values soon outweigh them."""
+        if (moments := statistics.get(f"{self.config.value_transform}_values")) is not None:
+            samples = self.config.num_envs * self.horizon
+            self.value_scale.moments.copy_(
+                torch.tensor(moments[list(self.policy.seats.sets)] * samples)
+            )
+
     def act(self, view: View) -> np.ndarray:
         self._decision = decide(self.policy, self.spec, view, self.generator)
         return self._decision.actions
@@ -96,7 +121,9 @@ class MAPPO:
         entropy_coef = config.entropy_coef * config.entropy_decay**progress
         values = self._compress(rollout.values)
         returns = self._compress(rollout.values + rollout.advantages)
-        metrics = self._train_policy(rollout, returns - values, entropy_coef)
+        metrics = {}
+        if progress >= config.critic_warm_up:
+            metrics = self._train_policy(rollout, returns - values, entropy_coef)
         return metrics | self._train_critic(rollout, values, returns)
 
     def _train_policy(

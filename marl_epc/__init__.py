@@ -14,14 +14,25 @@ from marl_epc.errors import RunError, UsageError
 
 if TYPE_CHECKING:
     from marl_epc.envs.faces import parallel_env
+    from marl_epc.epc.extension import extend
     from marl_epc.epc.loading import load_team
     from marl_epc.epc.run import resume, train
     from marl_epc.teams.evaluation import evaluate
 
-__all__ = ["RunError", "UsageError", "evaluate", "load_team", "parallel_env", "resume", "train"]
+__all__ = [
+    "RunError",
+    "UsageError",
+    "evaluate",
+    "extend",
+    "load_team",
+    "parallel_env",
+    "resume",
+    "train",
+]
 __getattr__ = _released.forwarded(
     __name__,
     evaluate="marl_epc.teams.evaluation:evaluate",
+    extend="marl_epc.epc.extension:extend",
     load_team="marl_epc.epc.loading:load_team",
     parallel_env="marl_epc.envs.faces:parallel_env",
     resume="marl_epc.epc.run:resume",

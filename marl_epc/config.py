@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from marl_epc.envs.base import MAX_AGENTS as MAX_AGENTS
 from marl_epc.envs.base import Spec
 from marl_epc.envs.options import EnvOptions
-from marl_epc.errors import UsageError
-from marl_epc.utils.options import Need, check_fields, option, parse_options
+from marl_epc.envs.registry import REGISTRY
+from marl_epc.errors import UsageError, nearest
+from marl_epc.layers import merge_layers
+from marl_epc.utils.options import Need, check_fields, earlier_defaults, option, options_of
 
 if TYPE_CHECKING:  # these import torch, which --help and bad input should not wait for
     import numpy as np
@@ -25,6 +27,13 @@ if TYPE_CHECKING:  # these import torch, which --help and bad input should not w
 EXECUTION_OPTIONS = ("run_dir", "workers", "ray_address", "env_workers", "render", "verbose",
                      "print_freq", "checkpoint_seconds")  # fmt: skip
 """Options that say where a run goes and what it shows. They cannot change its result."""
+
+PRESETS = ("original", "paper", "0.1")
+PAPER_EPISODES = (50_000, 20_000)
+"""Per game in the EPC paper's cooperative task: from scratch, and in later stages."""
+MOST_STAGES = 64
+LEARNING_RATES, DISCOUNTS = (1e-5, 3e-2, "log"), (0.6, 0.997, "horizon")
+"""Where `--mutate` looks for these."""
 
 _CROSSES: Need = ("--stages 2 or more", lambda config: config.stages > 1)
 _INHERITS: Need = (
@@ -41,21 +50,80 @@ class Config(EnvOptions):
     """The name of the learner's package."""
     original: ClassVar[dict[str, Any]]
     """What `--preset original` sets."""
+    paper: ClassVar[dict[str, Any]] = {
+        "stages": 3,
+        "parallel_games": 3,
+        "first_games": 6,
+        "crossing": "fitter_first",
+        "seating": "end_to_end",
+        "fine_tuning": "bold",
+        "soften": 1.0,
+        "keep": "last",
+        "selection": "even",
+        "eval_episodes": 2000,
+        "budgets": "paper",
+        "team_reward": 0.0,
+    }
+    """What `--preset paper` sets."""
 
-    stages: int = option(1, "number of stages; each one doubles the team", low=1, high=6)
+    stages: int = option(1, "number of stages; each one doubles the team", low=1, high=MOST_STAGES)
+    sizes: tuple[int, ...] | None = option(
+        None,
+        "each stage's team size, in place of --num_agents and --stages",
+        low=1,
+        high=MAX_AGENTS,
+    )
     parallel_games: int | None = option(
         None, "K, the teams kept per stage (default: 3, or 1 with one stage)", low=1, high=16
     )
+    first_games: int | None = option(None, "games in the first stage (default: K)", low=1, high=256)
     pairs: int | None = option(
         None, "C, the pairs of survivors sampled per stage (default: all)", low=1, needs=_CROSSES
+    )
+    crossing: Literal["either", "fitter_first"] = option(
+        "either",
+        "which parent gives the first half of a child",
+        needs=_CROSSES,
+        before="fitter_first",
     )
     seating: Literal["likeness", "end_to_end"] = option(
         "likeness",
         "which parent seat a new seat copies; the paper's is end_to_end",
         needs=_INHERITS,
     )
+    fine_tuning: Literal["adaptive", "gentle", "bold", "blind"] = option(
+        "adaptive",
+        "adaptive is gentle with a good inherited team and bold with a bad one; blind is bold "
+        "without evaluating that team or carrying its value scale over",
+        needs=_INHERITS,
+        before="blind",
+    )
     soften: float = option(
-        0.6, "factor on an inherited policy's last layer", above=0, high=1, needs=_INHERITS
+        0.6,
+        "factor on a policy's last layer before bold fine-tuning",
+        above=0,
+        high=1,
+        needs=_INHERITS,
+    )
+    mutate: tuple[str, ...] | None = option(
+        None,
+        "options that games inherit with a random change",
+        needs=(
+            "--first_games or --parallel_games 2 or more",
+            lambda config: config.games_in(0) > 1,
+        ),
+    )
+    keep: Literal["playoff", "best", "last"] = option(
+        "playoff",
+        "a game's team: the winner among its last, best-evaluated and inherited weights, or always "
+        "the best-evaluated or the last",
+        before="best",
+    )
+    selection: Literal["race", "even"] = option(
+        "race",
+        "race limits evaluations to 15% of the steps, spends them on close calls and ranks teams "
+        "that never succeed last; even plays --eval_episodes every time and ranks by return",
+        before="even",
     )
     warm_start: str | None = option(None, "start from this run's team, at any team size")
 
@@ -64,6 +132,15 @@ class Config(EnvOptions):
         "environment steps per game, one value or one per stage (default: by team size)",
         low=1,
         high=10**12,
+    )
+    budgets: Literal["full", "short", "paper"] = option(
+        "full",
+        "the default budgets: enough to level off, smaller, or the EPC paper's",
+        needs=(
+            "the default budget, in place of --total_steps or --episodes",
+            lambda config: not (config.total_steps or config.episodes),
+        ),
+        before="short",
     )
     episodes: int | None = option(
         None,
@@ -78,16 +155,19 @@ class Config(EnvOptions):
     eval_every: int | None = option(
         None, "steps between a game's evaluations (default: a tenth of its budget)", low=1
     )
-    eval_episodes: int = option(100, "episodes per evaluation", low=1, high=10**5)
+    eval_episodes: int = option(
+        100, "episodes of the final evaluation, and the most of any other", low=1, high=10**5
+    )
 
     num_envs: int = option(128, "copies of the environment stepped at once", low=1, high=2**14)
-    gamma: float = option(0.99, "discount", low=0, high=1)
+    gamma: float = option(0.99, "discount", low=0, high=1, search=DISCOUNTS)
     team_reward: float = option(
         0.0,
         "share of an agent's training reward that is the team's mean reward; on a crowded level it "
         "starts from 0.9, unless the critic is local",
         low=0,
         high=1,
+        search=(0, 1, "linear"),
     )
     seed: int = option(0, "fixes the result, whatever --workers is", low=0, high=2**32 - 1)
     device: Literal["cpu", "cuda", "auto"] = option("cpu", "where the networks run")
@@ -104,7 +184,19 @@ class Config(EnvOptions):
     print_freq: int = option(0, "print every this many episodes; 0 for progress alone", low=0)
 
     def __post_init__(self) -> None:
+        if self.sizes is not None:
+            sizes = options_of(Config)["sizes"].parse(self.sizes, "--sizes")
+            if len(sizes) > MOST_STAGES or self.num_agents not in (None, sizes[0]):
+                raise UsageError(f"--sizes takes up to {MOST_STAGES} sizes, and no --num_agents.")
+            object.__setattr__(self, "num_agents", sizes[0])
+            object.__setattr__(self, "stages", len(sizes))
         check_fields(self)
+        self._check_mutated()
+        if self.games_in(0) < self.survivors:
+            raise UsageError(
+                f"--first_games {self.first_games} cannot leave {self.survivors} survivors. Raise "
+                "it, or lower --parallel_games."
+            )
         if not self.is_external:
             object.__setattr__(self, "env", self.env.strip().lower())
         if self.total_steps and self.episodes:
@@ -121,6 +213,16 @@ class Config(EnvOptions):
                 f"{self.survivors}, not {self.pairs}."
             )
 
+    def _check_mutated(self) -> None:
+        known = {name: o.rule.needs for name, o in options_of(type(self)).items() if o.rule.search}
+        for name in self.mutate or ():
+            if name not in known:
+                raise UsageError(f"--mutate cannot change {name!r}. {nearest(name, known)}")
+            if (need := known[name]) and not need[1](self):
+                raise UsageError(f"--mutate {name} has no effect without {need[0]}. Add that.")
+            if self.mutate and self.mutate.count(name) > 1:
+                raise UsageError(f"--mutate names {name} twice. Keep one.")
+
     @classmethod
     def from_options(cls, *layers: Mapping[str, Any]) -> Self:
         """A config from mappings with the names of the flags; later ones override earlier ones."""
@@ -131,21 +233,17 @@ class Config(EnvOptions):
     @classmethod
     def merged_options(cls, *layers: Mapping[str, Any]) -> dict[str, Any]:
         """The layers as one, with each value checked alone and any preset spelt out."""
-        merged: dict[str, Any] = {}
-        for layer in layers:
-            given = {key: value for key, value in layer.items() if key.lower() != "preset"}
-            preset = next((layer[key] for key in layer if key not in given), None)
-            if preset is not None and str(preset).lower() != "original":
-                raise UsageError(f"--preset cannot be {preset!r}. Choose from: original.")
-            for values in (cls.original if preset else {}, given):
-                parsed = parse_options(cls, values)
-                if parsed.get("total_steps") or parsed.get("episodes"):
-                    merged |= {"total_steps": None, "episodes": None}
-                env = merged.get("env", cls.env)
-                same_env = parsed.get("env", env) == env
-                kept = merged.get("env_args", {}) if same_env else {}
-                merged |= parsed | {"env_args": kept | parsed.get("env_args", {})}
-        return merged
+        return merge_layers(cls, layers)
+
+    @classmethod
+    def preset(cls, name: str, env: str) -> dict[str, Any]:
+        """The options that one of the `PRESETS` sets in an environment."""
+        if name not in PRESETS:
+            raise UsageError(f"--preset cannot be {name!r}. Choose from: {', '.join(PRESETS)}.")
+        if name == "paper":
+            particular = REGISTRY[env].paper if env in REGISTRY else {}
+            return {**cls.paper, **particular}
+        return cls.original if name == "original" else earlier_defaults(cls)
 
     def as_options(self) -> dict[str, Any]:
         """Every option, in the form that `from_options` takes."""
@@ -172,6 +270,8 @@ class Config(EnvOptions):
     @property
     def team_sizes(self) -> list[int]:
         """The number of agents in each stage."""
+        if self.sizes:
+            return list(self.sizes)
         return [(self.num_agents or self.default_agents) * 2**stage for stage in range(self.stages)]
 
     @property
@@ -181,9 +281,9 @@ class Config(EnvOptions):
 
     def games_in(self, stage: int) -> int:
         """How many games a stage plays, unless some of the stage before diverge."""
-        return (
-            (self.pairs or self.survivors * (self.survivors + 1) // 2) if stage else self.survivors
-        )
+        if stage == 0:
+            return self.first_games or self.survivors
+        return self.pairs or self.survivors * (self.survivors + 1) // 2
 
     def steps_for(self, stage: int, spec: Spec) -> int:
         """A game's budget in steps; for a budget in episodes, an estimate."""
@@ -191,7 +291,17 @@ class Config(EnvOptions):
             return self.episodes * (self.max_steps or spec.time_limit or 100)
         if self.total_steps:
             return self.total_steps[min(stage, len(self.total_steps) - 1)]
-        return self.default_steps(spec, inherited=stage > 0 or self.warm_start is not None)
+        inherited = stage > 0 or self.warm_start is not None
+        if self.budgets == "paper":
+            return PAPER_EPISODES[inherited] * (self.max_steps or spec.time_limit or 100)
+        if self.budgets == "short":
+            spec = dataclasses.replace(spec, budget=spec.short_budget or spec.budget)
+        return self.default_steps(spec, inherited)
+
+    @property
+    def gentle_options(self) -> dict[str, Any]:
+        """The options that differ while a good inherited team is fine-tuned."""
+        return {"soften": 1.0}
 
     @abc.abstractmethod
     def default_steps(self, spec: Spec, inherited: bool) -> int:

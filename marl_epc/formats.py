@@ -1,5 +1,6 @@
 """What run folders hold, and the one way in which every version of it is read."""
 
+import copy
 import functools
 import json
 import math
@@ -24,7 +25,7 @@ from marl_epc.utils.storage import check_version
 from marl_epc.utils.trust import check_module
 
 CONFIG, SUMMARY, TEAM, WARM_START = "config.json", "summary.json", "team.npz", "warm_start.npz"
-CLOCK, LOCK = "clock.json", ".lock"
+CLOCK, LOCK, STAGE = "clock.json", ".lock", "stage.json"
 BEST, LATEST, STATE = "best.npz", "latest.npz", "state.npz"
 METRICS, PACKED_METRICS, RESULT = "metrics.jsonl", "metrics.jsonl.gz", "result.json"
 
@@ -64,10 +65,16 @@ class GameResult(TypedDict):
     updated: bool
     fitness: float | None
     evaluation: Evaluation | None
+    start_fitness: float | None
+    fine_tuning: str | None
+    kept: str | None
+    options: dict[str, float]
     selected: NotRequired[bool]
 
 
 class StageResult(TypedDict):
+    """stage.json, and a stage in summary.json."""
+
     num_agents: int
     games: list[GameResult]
     winner: NotRequired[int]
@@ -110,6 +117,7 @@ class TeamFile(Settings):
     sets: list[int]
     roles: list[str]
     weights: dict[str, Any]
+    statistics: dict[str, Any]
 
 
 class GameState(TypedDict):
@@ -119,7 +127,11 @@ class GameState(TypedDict):
     place: list[int] | None
     rows: list[Row]
     best_weights: dict[str, Any]
+    best_statistics: dict[str, Any]
     best_return: float
+    best_succeeds: bool
+    start: Evaluation | None
+    gentle: bool
     evaluation_steps: int
     seconds: float
     marks: dict[str, float]
@@ -130,8 +142,16 @@ class GameState(TypedDict):
 
 _ADDED: dict[type, dict[str, Any]] = {
     Settings: {"subclass": None},
-    TeamFile: {"subclass": None, "place": None},
-    GameState: {"settings": None, "place": None},
+    TeamFile: {"subclass": None, "place": None, "statistics": {}},
+    GameState: {
+        "settings": None,
+        "place": None,
+        "best_statistics": {},
+        "best_succeeds": False,
+        "start": None,
+        "gentle": False,
+    },
+    GameResult: {"start_fitness": None, "fine_tuning": None, "kept": None, "options": {}},
 }
 """The keys that format 1 lacks, with the values that mean what it meant."""
 
@@ -164,7 +184,9 @@ def _upgraded(kind: Any, value: Any, name: str) -> Any:
         return [_upgraded(arguments[0], each, name) for each in value]
     if not is_typeddict(kind):
         return value
-    record = value | {key: old for key, old in _ADDED.get(kind, {}).items() if key not in value}
+    record = value | {
+        key: copy.copy(old) for key, old in _ADDED.get(kind, {}).items() if key not in value
+    }
     if missing := sorted(kind.__required_keys__ - record.keys()):
         raise TypeError(f"{missing[0]} is missing")
     hints = _hints(kind)

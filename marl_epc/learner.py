@@ -1,6 +1,6 @@
 """What the training loop asks of a learning algorithm."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from torch import Tensor, nn
@@ -43,3 +43,20 @@ class Learner(Protocol):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on from a `state_dict`."""
+
+
+@runtime_checkable
+class CarriesStatistics(Protocol):
+    """A learner whose children need more than `networks`, such as a normaliser."""
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        """Arrays whose first axis runs over the weight sets."""
+
+    def inherit_statistics(self, statistics: dict[str, np.ndarray]) -> None:
+        """Start from these. Any may be missing, as in a team from an earlier release."""
+
+
+@runtime_checkable
+class Shakeable(Protocol):
+    def shake(self) -> None:
+        """The game has stalled before any success: forget enough to explore anew."""

@@ -69,7 +69,6 @@ def current_pages(study: Study) -> dict[Path, str]:
     """The README and docs/results.md as the runs give them."""
     blocks = {
         "headline": pages.headline(study),
-        "commands": pages.commands(study),
         "tasks": pages.tasks(ROOT / "runs" / "tasks"),
     }
     return {path: pages.filled(path.read_text(encoding="utf-8"), blocks) for path in PAGES}

@@ -9,19 +9,6 @@ from report import cells
 from report.runs import METHODS, Study, condition_of
 from report.tables import RETURN, SUCCESS, Table
 
-COMMANDS = (  # a command, the condition that holds its run, and its last team size
-    ("mappo_epc", "epc-original", 4),
-    ("mappo_epc --stages 3", "epc-original", 8),
-    ("mappo_epc --stages 4 --env_args observations=live", "mappo-epc", 16),
-    ("mappo_epc.mappo --num_agents 4", "4p-mappo", 4),
-    ("mappo_epc.mappo --num_agents 4 --kan", "4p-kan", 4),
-    ("mappo_epc.mappo --num_agents 6", "6p-mappo", 6),
-    ("maddpg_epc", "4p-maddpg", 4),
-    ("maddpg_epc --num_agents 2 --stages 2", "maddpg-epc", 4),
-    ("maddpg_epc --num_agents 2 --stages 3", "maddpg-epc", 8),
-    ("mappo_epc --config examples/tasks/food-collection.toml", "food-epc", 12),
-)
-
 
 def headline(study: Study) -> Table:
     rows = [["Method", "Steps, M", "Seeds", "Success, %", "Greedy, %", "Team return"]]
@@ -38,24 +25,6 @@ def headline(study: Study) -> Table:
                     cells.interval(study.values(name, 16, RETURN), RETURN),
                 ]
             )
-    return rows
-
-
-def commands(study: Study) -> Table:
-    rows = [["`python -m`", "Agents", "Success by seed, %", "Greedy, %", "Return by seed", "Mean"]]
-    for command, name, size in COMMANDS:
-        score = "coverage" if name.startswith("food") else SUCCESS
-        returns = study.values(name, size, RETURN)
-        rows.append(
-            [
-                f"`{command}`",
-                str(size),
-                cells.each(study.values(name, size, score), score),
-                cells.mean(study.values(name, size, score, "greedy"), score),
-                cells.each(returns, RETURN),
-                cells.mean(returns, RETURN),
-            ]
-        )
     return rows
 
 

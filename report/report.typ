@@ -23,6 +23,7 @@
 
 Each condition was declared in `report/study.toml` before it was run. Settings were tuned on seeds 100
 and up, and results come from seeds 0 to 4. @every-run lists every run.
+The results are those of commit `0d2990b`. Later code fine-tunes and selects differently, unless given `--preset 0.1`.
 
 *What was decided after seeing results.* The reported seeds had been run before with earlier budgets and start cells,
 so they are not wholly unseen. We added the team reward for 5 and 6 agents, tuned on other seeds, after the runs with own

@@ -29,6 +29,18 @@ def config_of(algorithm, **options):
     return config_class(algorithm).from_options(ONE_GAME[algorithm], options)
 
 
+def toy(tmp_path, fault=None, **options):
+    """The options of a run in the toy environment, whose fault is armed."""
+    (tmp_path / "trigger").touch()
+    arguments = {"fault": fault, "trigger": str(tmp_path / "trigger"), "after": 20}
+    arguments |= options.pop("env_args", {})
+    return (
+        ONE_GAME["mappo"]
+        | dict(env="pettingzoo:toy_env", env_args=arguments, eval_episodes=1)
+        | options
+    )
+
+
 def played(config):
     game = Game(Job(config, 0, 0))
     while not game.ending:
@@ -64,8 +76,9 @@ def summary_of(run):
     return json.loads((run / "summary.json").read_text())
 
 
-def start(*words, cwd=ROOT):
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
+def start(*words, cwd=ROOT, first_path=ROOT):
+    paths = (first_path, ROOT, ROOT / "tests")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
     command = [sys.executable, *map(str, words)]
     pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     return subprocess.Popen(command, cwd=cwd, env=environment, **pipes)

@@ -5,27 +5,31 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from unittest import mock
 
 import pytest
-from helpers import ONE_GAME, ROOT, TINY, assert_same_run, flags, start, summary_of, wait_for
+from helpers import (
+    ONE_GAME,
+    ROOT,
+    TINY,
+    assert_same_run,
+    config_of,
+    flags,
+    start,
+    summary_of,
+    toy,
+    wait_for,
+)
 
 import marl_epc
 from marl_epc.cli import main
 from marl_epc.records.run_folder import RunFolder
+from marl_epc.training.jobs import Request
+from marl_epc.workers import cluster
 
 
 def algorithm_of(run):
     return summary_of(run)["algorithm"].removesuffix("_epc")
-
-
-def toy(tmp_path, fault, **options):
-    (tmp_path / "trigger").touch()
-    arguments = {"fault": fault, "trigger": str(tmp_path / "trigger"), "after": 20}
-    return (
-        ONE_GAME["mappo"]
-        | dict(env="pettingzoo:toy_env", env_args=arguments, eval_episodes=1)
-        | options
-    )
 
 
 def test_two_workers_give_the_same_run(tiny_run, tmp_path):
@@ -34,13 +38,53 @@ def test_two_workers_give_the_same_run(tiny_run, tmp_path):
     assert_same_run(tiny_run, tmp_path)
 
 
-def test_a_local_ray_cluster_gives_the_same_run(tiny_run, tmp_path):
+LOOPBACK_GUARD = """
+import os, sys
+
+def note_and_block(event, arguments):
+    if event == "socket.getaddrinfo":
+        host = arguments[0]
+    elif event == "socket.connect" and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    else:
+        return
+    with open(os.path.join(os.path.dirname(__file__), "hosts"), "a") as file:
+        print(host or "localhost", file=file)
+    if host not in (None, "127.0.0.1", "::1", "localhost"):
+        raise OSError("only loopback may be contacted")
+
+sys.addaudithook(note_and_block)
+"""
+
+
+def test_a_local_ray_cluster_gives_the_same_run_on_loopback(tiny_run, tmp_path, tmp_path_factory):
     pytest.importorskip("ray")
     name = algorithm_of(tiny_run)
     options = TINY[name] | {"workers": 2, "ray_address": "local", "run_dir": tmp_path}
-    process = start("-m", f"{name}_epc", *flags(options))
+    guard = tmp_path_factory.mktemp("guard")
+    (guard / "sitecustomize.py").write_text(LOOPBACK_GUARD)
+    process = start("-m", f"{name}_epc", *flags(options), first_path=guard)
     assert process.communicate() and process.returncode == 0
     assert_same_run(tiny_run, tmp_path)
+    assert set((guard / "hosts").read_text().split()) <= {"127.0.0.1", "::1", "localhost"}
+
+
+def test_ray_uses_only_the_room_that_others_leave(monkeypatch):
+    """A mock cluster of 4 CPUs, on which no actor ever starts."""
+    ray = mock.MagicMock()
+    ray.cluster_resources.return_value = {"CPU": 4}
+    ray.wait.side_effect = lambda answers, timeout: ([], answers)
+    monkeypatch.setattr(cluster, "_connect", lambda *_: ray)
+    monkeypatch.setattr(cluster, "START_SECONDS", 0)
+    config = config_of("mappo", workers=None, ray_address="auto")
+    ray.available_resources.return_value = {}
+    with pytest.raises(marl_epc.UsageError, match="no room"):
+        cluster.Cluster(config, 6)
+    ray.available_resources.return_value = {"CPU": 1}
+    executor = cluster.Cluster(config, 6)
+    executor.submit(0, Request())
+    assert executor.slots == 1 and executor.wait() == (0, None) and ray.kill.called
+    executor.close()
 
 
 def children_of(pid):
@@ -61,7 +105,7 @@ def is_running(pid):
 @pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="needs Linux")
 @pytest.mark.parametrize("algorithm", TINY)
 def test_a_run_survives_sigkill_and_ctrl_c(algorithm, tmp_path):
-    options = TINY[algorithm] | {"total_steps": 960, "checkpoint_seconds": 0}
+    options = TINY[algorithm] | {"total_steps": 960, "checkpoint_seconds": 0, "mutate": "gamma"}
     run = tmp_path / "killed"
     process = start("-m", f"{algorithm}_epc", *flags(options | {"workers": 2, "run_dir": run}))
     wait_for(lambda: list(run.glob("stage-0/*/state.npz")))

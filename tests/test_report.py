@@ -6,8 +6,6 @@ from helpers import ROOT
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import marl_epc
-from marl_epc.cli.train import read_config
-from marl_epc.config import config_class
 from marl_epc.envs import spec_of
 from marl_epc.epc.preflight import checked
 from marl_epc.records.run_folder import RunFolder, options_in
@@ -55,26 +53,17 @@ def test_the_budgets_are_equal_as_declared(study, family):
         assert len({steps(m, size, True) for m in ("epc", "vanilla-total", "scratch-total")}) == 1
 
 
-@pytest.mark.parametrize(("command", "condition", "size"), pages.COMMANDS)
-def test_a_listed_command_is_the_start_of_its_condition(
-    study, command, condition, size, monkeypatch
-):
-    monkeypatch.chdir(ROOT)
-    name, *words = command.split()
-    defaults = {"stages": 1} if name.endswith(".mappo") else {}
-    config = checked(read_config(config_class(name.split(".")[0]), name, words, defaults))
-    planned = study.planned(condition)[0].config
-    assert config.team_sizes[-1] == size
-    assert config.identity() | {"stages": planned.stages} == planned.identity()
-
-
 def test_task_runs_were_made_with_their_files():
     runs = list((ROOT / "runs/tasks").glob("*/seed-*"))
     assert runs
     for run in runs:
         table = read_table(ROOT / "examples/tasks" / f"{run.parent.name}.toml")
         stored = RunFolder(run).read_config()
-        wanted = type(stored).from_options(options_in(table, run), {"seed": stored.seed})
+        wanted = type(stored).from_options(
+            {"preset": "0.1"},
+            options_in(table, run),
+            {"seed": stored.seed},
+        )
         assert checked(wanted).identity() == stored.identity(), run
 
 

@@ -117,6 +117,27 @@ class Resume:
 
 
 @dataclass(frozen=True)
+class Extend:
+    """Breed on from a finished run's survivors, in a new folder."""
+
+    borrowed: ClassVar = Resume.borrowed
+    sizes: tuple[int, ...] | None = option(None, "the new stages' team sizes (required)", low=1)
+    run_dir: str | None = option(None, "the new run's folder (required)")
+    total_steps: tuple[int, ...] | None = option(
+        None, "steps per game, one value or one per new stage (default: as in the run)", low=1
+    )
+
+    def __call__(self, run: str, **execution: Any) -> None:
+        if not (self.sizes and self.run_dir):
+            raise UsageError(
+                "--sizes or --run_dir is missing. Give the new sizes and a new folder."
+            )
+        from marl_epc.epc.extension import extend
+
+        extend(run, self.sizes, self.run_dir, self.total_steps, **execution)
+
+
+@dataclass(frozen=True)
 class Study:
     """Run a grid of settings and seeds, skipping what is done."""
 
@@ -131,7 +152,9 @@ class Study:
         study(file, self.folder, self.estimate, **execution)
 
 
-COMMANDS: dict[str, Any] = {c.__name__.lower(): c for c in (Evaluate, Replay, Plot, Resume, Study)}
+COMMANDS: dict[str, Any] = {
+    c.__name__.lower(): c for c in (Evaluate, Replay, Plot, Resume, Extend, Study)
+}
 
 
 def _parser() -> Parser:

@@ -41,7 +41,7 @@ class Parser(argparse.ArgumentParser):
             elif origin is Literal:
                 settings = {"metavar": "|".join(get_args(each.kind))}
             elif origin is tuple:
-                settings = {"nargs": "+", "metavar": "N"}
+                settings = {"nargs": "+", "metavar": "NAME" if str in get_args(each.kind) else "N"}
             elif origin is dict:
                 settings = {"nargs": "+", "action": "extend", "metavar": "KEY=VALUE"}
             if each.default not in (None, {}) and each.default is not False:

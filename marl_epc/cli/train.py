@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from marl_epc.cli.flags import Parser, exit_status
-from marl_epc.config import Config, config_class
+from marl_epc.config import PRESETS, Config, config_class
 from marl_epc.errors import UsageError
 from marl_epc.formats import CONFIG, TEAM
 from marl_epc.records.run_folder import options_in, stored_config
@@ -35,7 +35,9 @@ def read_config(
     parser = Parser(prog=f"python -m {name}", usage="%(prog)s [options]", description=cls.__doc__)
     parser.add_argument("--config", metavar="FILE", help="options from TOML or a run's config.json")
     parser.add_argument(
-        "--preset", metavar="original", help="the original course project's defaults"
+        "--preset",
+        metavar="|".join(PRESETS),
+        help="other defaults: the course project's, the EPC paper's, or those of release 0.1",
     )
     options = [
         dataclasses.replace(each, default=defaults.get(each.name, each.default))

@@ -73,6 +73,8 @@ class Spec:
     needs_seat_code: bool = False
     """Whether shared weights need more than `inputs` to tell the agents apart."""
     has_success: bool = True
+    short_budget: tuple[int, int] | None = None
+    """The budget under `--budgets short`, where that is smaller."""
 
     def team_inputs(self, observations: np.ndarray) -> np.ndarray:
         """`features` for a whole team's observations."""

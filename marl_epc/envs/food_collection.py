@@ -74,7 +74,8 @@ class FoodCollection:
             kinds=(0,) * num_agents,
             roles=("collector",) * num_agents,
             time_limit=STEPS,
-            budget=(400_000, 600_000 // num_agents),
+            budget=(600_000, 500_000),
+            short_budget=(400_000, 600_000 // num_agents),
         )
         self.num_envs, self.rng = num_envs, np.random.default_rng(seed)
         self.positions, self.velocities, self.food = np.zeros(

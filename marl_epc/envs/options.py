@@ -20,6 +20,11 @@ class EnvOptions(abc.ABC):
     team_size_arg: str | None = option(
         None, "the argument that sets your environment's team size", needs=EXTERNAL
     )
+    growing_args: dict[str, Any] = option(
+        {},
+        "arguments of your environment that follow the team size: food=N or size=2N+4",
+        needs=("--team_size_arg", lambda config: config.team_size_arg is not None),
+    )
     entity_layout: str | None = option(
         None, "your environment's observation as own values and sets: 4,Nx2,N-1x2", needs=EXTERNAL
     )

@@ -1,7 +1,7 @@
 """The built-in environments. No other shared code names one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
@@ -36,6 +36,8 @@ class Entry:
     has_sets: bool = False
     ends_on_success: bool = False
     """Whether success is the only way in which an episode ends before its time limit."""
+    paper: Mapping[str, Any] = field(default_factory=dict)
+    """The options that `--preset paper` sets for it in particular."""
     gymnasium_id: Callable[[int], tuple[str, int]] | None = None
     """For a team size, the id to register and its time limit."""
 
@@ -61,6 +63,7 @@ REGISTRY = {
         settle=lambda arguments: (food_collection.FIRST_TEAM, {}),
         measures=("coverage",),
         has_sets=True,
+        paper={"stages": 4, "env_args": {"features": "raw"}},
     ),
 }
 DEFAULT = "pressureplate"

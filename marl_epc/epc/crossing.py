@@ -21,6 +21,12 @@ def choose_pairs(survivors: Sequence[int], count: int | None, seed: int) -> list
     return [pairs[index] for index in sorted(chosen)]
 
 
+def swap_halves(pairs: Sequence[tuple[int, int]], seed: int) -> list[tuple[int, int]]:
+    """Every other pair of two parents turned round, so that a team is bred for both halves."""
+    turns = itertools.count(int(np.random.default_rng(seed).integers(2)))
+    return [(b, a) if a != b and next(turns) % 2 else (a, b) for a, b in pairs]
+
+
 def source_seats(old_roles: Sequence[str], spec: Spec, seating: str) -> list[int]:
     """For each seat of `spec`, the seat of a parent team that it copies.
 
@@ -58,7 +64,12 @@ def cross(parents: Sequence[Genome], config: Config, spec: Spec) -> tuple[Genome
         name: np.stack([parent.weights[name][row] for parent, row in rows])
         for name in parents[0].weights
     }
-    return Genome(config, sets, spec.roles, weights), sorted(set(donors))
+    statistics = {
+        name: np.stack([parent.statistics[name][row] for parent, row in rows])
+        for name in parents[0].statistics
+        if all(name in parent.statistics for parent in parents)
+    }
+    return Genome(config, sets, spec.roles, weights, None, statistics), sorted(set(donors))
 
 
 def resized(genome: Genome, num_agents: int | None) -> Genome:

@@ -4,16 +4,25 @@ import dataclasses
 from collections.abc import Generator
 
 from marl_epc.config import Config
-from marl_epc.epc.curriculum import evolve, founders, offspring
+from marl_epc.epc.curriculum import Survivor, evolve, founders, offspring
 from marl_epc.errors import as_run_error
-from marl_epc.formats import BEST, TEAM, WARM_START, GameResult, StageResult, Summary
+from marl_epc.formats import (
+    BEST,
+    STAGE,
+    TEAM,
+    WARM_START,
+    Evaluation,
+    GameResult,
+    StageResult,
+    Summary,
+)
 from marl_epc.records.progress import Progress
 from marl_epc.records.recorder import Recorder
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams.genome import Genome
 from marl_epc.training.jobs import Job
 from marl_epc.utils.seeds import Purpose, derive_seed
-from marl_epc.utils.storage import FORMAT_VERSION, write_atomically
+from marl_epc.utils.storage import FORMAT_VERSION, write_atomically, write_json
 from marl_epc.workers.scheduler import Curriculum
 
 
@@ -29,7 +38,11 @@ def stage_jobs(config: Config, folder: RunFolder, stage: int, survivors: list[in
     arena = _FolderArena(config, folder, Progress(config, quiet=True))
     if stage == 0:
         return founders(config, arena.warm_start())
-    return offspring(config, stage, {game: arena.team(stage - 1, game) for game in survivors})
+    parents = {}
+    for game in survivors:
+        result = folder.read_result(stage - 1, game)
+        parents[game] = Survivor(arena.team(stage - 1, game), result["options"] if result else {})
+    return offspring(config, stage, parents)
 
 
 class _FolderArena:
@@ -51,15 +64,29 @@ class _FolderArena:
         genome = Genome.read(self.folder.game(stage, game) / BEST)
         return dataclasses.replace(genome, config=self.config)
 
+    def play(self, stage: int, game: int, episodes: int, seed: int) -> Evaluation:
+        from marl_epc.teams.evaluation import play, summarise
+        from marl_epc.teams.team import Team
+
+        with as_run_error("Selection", f"Mend the cause first. {self.folder.resume_hint}"):
+            return summarise(play(Team.from_genome(self.team(stage, game)), episodes, seed))
+
+    def settled(self, stage: int) -> list[GameResult] | None:
+        record = self.folder.read_stage(stage)
+        return record["games"] if record else None
+
     def close_stage(self, stage: int, results: list[GameResult], survivors: list[int]) -> None:
         for game, result in enumerate(results):
             result["selected"] = game in survivors
         record = StageResult(num_agents=self.config.team_sizes[stage], games=results)
-        self.progress.stage_table(stage, record)
-        self.stages.append(record)
         if survivors:
             record["winner"] = survivors[0]
-            self._show(stage, self.team(stage, survivors[0]))
+        self.progress.stage_table(stage, record)
+        self.stages.append(record)
+        if not self.settled(stage):
+            if survivors:
+                self._show(stage, self.team(stage, survivors[0]))
+            write_json(self.folder.stage(stage) / STAGE, record)
 
     def _show(self, stage: int, winner: Genome) -> None:
         from marl_epc.records.events import write_animation

@@ -34,7 +34,8 @@ def train(algorithm: str | Config, *, quiet: bool = False, **options: Any) -> di
     config = checked(config)
     if config.run_dir:
         RunFolder(config.run_dir).check_unused()
-    return _play(config, quiet, warm_start_team(config), is_new=True)
+    start = warm_start_team(config)
+    return play_run(config, quiet, lambda folder: create(folder, config, start))
 
 
 def resume(run: str | Path, *, quiet: bool = False, **options: Any) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def resume(run: str | Path, *, quiet: bool = False, **options: Any) -> dict[str,
         Progress(config, quiet).say(
             "This run was on Ray. It goes on here, unless you give --ray_address."
         )
-    return _play(config, quiet, None, is_new=False)
+    return play_run(config, quiet)
 
 
 def create(folder: RunFolder, config: Config, start: Genome | None) -> None:
@@ -85,13 +86,16 @@ def explained_stops(hint: str | Callable[[], str]) -> Iterator[None]:
         raise RunError(f"Cannot write the run: {error.strerror or error}. {words()}") from error
 
 
-def _play(config: Config, quiet: bool, start: Genome | None, is_new: bool) -> dict[str, Any]:
+def play_run(
+    config: Config, quiet: bool, fill: Callable[[RunFolder], None] | None = None
+) -> dict[str, Any]:
+    """Play a checked config to its end. `fill` makes a new, locked folder a run."""
     progress = Progress(config, quiet)
     with contextlib.closing(make_executor(config, most_games(config))) as executor:
         folder = RunFolder(config.run_dir or _claim_folder(config))
         with folder.locked(), explained_stops(lambda: folder.resume_hint):
-            if is_new:
-                create(folder, config, start)
+            if fill:
+                fill(folder)
             progress.opening(folder)
             play_all([curriculum(config, folder, progress)], executor)
     summary = folder.read_summary()

@@ -1,10 +1,81 @@
 """Which teams of a stage go on."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+from marl_epc.config import Config
+from marl_epc.formats import Evaluation, GameResult
+from marl_epc.teams.comparison import (
+    EVALUATION_SHARE,
+    FEWEST_EPISODES,
+    lead,
+    pooled,
+    steps_of,
+    succeeds,
+)
+from marl_epc.utils.seeds import Purpose, derive_seed
+
+ROUNDS = 4
 
 
 def select(fitness: Sequence[float | None], count: int) -> list[int]:
     """The fittest games, best first. Ties go to the earlier; a game with no fitness is out."""
     finite = ((game, x) for game, x in enumerate(fitness) if x is not None and math.isfinite(x))
     return [game for _, game in sorted((-value, game) for game, value in finite)[:count]]
+
+
+def ranking(config: Config, results: Sequence[GameResult]) -> list[int]:
+    """All games that have a fitness, best first."""
+    games = select([result["fitness"] for result in results], len(results))
+    if config.selection == "even":
+        return games
+    return sorted(games, key=lambda game: not succeeds(_evaluation(results[game])))
+
+
+def _evaluation(result: GameResult) -> Evaluation:
+    assert result["evaluation"] is not None
+    return result["evaluation"]
+
+
+def contenders(config: Config, results: Sequence[GameResult]) -> list[int]:
+    """The games within two standard errors of another for first place, or for survival."""
+    order, close = ranking(config, results), set()
+    for cut in (1, config.survivors):
+        for above, below in itertools.product(order[:cut], order[cut:]):
+            first, second = (_evaluation(results[game]) for game in (above, below))
+            if lead(first, second) < 2 and (first["std_return"] or second["std_return"]):
+                close |= {above, below}
+    return sorted(close)
+
+
+def race(
+    config: Config,
+    stage: int,
+    results: list[GameResult],
+    play: Callable[[int, int, int], Evaluation],
+) -> list[GameResult]:
+    """The results, after spending the evaluation steps that the games left on the close calls.
+
+    `play` takes a game, a number of episodes and a seed. A round's episodes are the same for all.
+    """
+    results = [result.copy() for result in results]
+    for number in range(ROUNDS if config.selection == "race" else 0):
+        if not (games := contenders(config, results)):
+            break
+        left = sum(
+            EVALUATION_SHARE * each["env_steps"] - each["evaluation_steps"] for each in results
+        )
+        cost = sum(_evaluation(results[game])["mean_length"] for game in games)
+        # One round's worth stays unspent, since episodes may be longer than they have been.
+        episodes = min(int(left / cost / (ROUNDS - number + 1)), config.eval_episodes)
+        if episodes < min(FEWEST_EPISODES // 2, config.eval_episodes):
+            continue
+        for game in games:
+            more = play(game, episodes, derive_seed(config.seed, stage, number, Purpose.RACE))
+            result, total = results[game], pooled(_evaluation(results[game]), more)
+            result["evaluation_steps"] += steps_of(more)
+            result["evaluation"], result["fitness"] = total, total["mean_return"]
+            if not math.isfinite(total["mean_return"]):
+                result["ending"], result["evaluation"], result["fitness"] = "diverged", None, None
+    return results

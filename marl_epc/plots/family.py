@@ -12,7 +12,9 @@ WINNER, SURVIVOR, DROPPED = COLOURS[1], "#bfe0f5", "0.93"
 def family_tree(folder: RunFolder) -> Figure:
     stages = folder.read_summary()["stages"]
     rows = max(len(stage["games"]) for stage in stages)
-    figure = Figure((max(5, 2.1 * len(stages)), 1.2 + 0.55 * rows))
+    mutated = len(stages[0]["games"][0]["options"])
+    width = 2.6 if mutated else 2.1
+    figure = Figure((max(5, width * len(stages)), 1.2 + (0.55 + 0.14 * mutated) * rows))
     axis = figure.subplots()
 
     def place(stage: int, game: int) -> tuple[float, float]:
@@ -40,6 +42,7 @@ def family_tree(folder: RunFolder) -> Figure:
                 "lw": 2 if index in ancestors else 0.6,
             }
             text = f"game {index}\n{scores:^16}"
+            text += "".join(f"\n{name} {value:g}" for name, value in game["options"].items())
             axis.text(*place(number, index), text, ha="center", va="center", bbox=box, fontsize=8)
         axis.text(
             number, rows / 2 + 0.1, f"{stage['num_agents']} agents", ha="center", weight="bold"

@@ -57,7 +57,10 @@ class GameEvents(EventFile):
 
     def __init__(self, folder: Path, job: Job):
         super().__init__(folder)
-        options = job.config.identity() | {"stage": job.stage, "num_agents": job.num_agents}
+        self.options = job.options
+        options = (
+            job.config.identity() | job.options | {"stage": job.stage, "num_agents": job.num_agents}
+        )
         start: Any = plugin_data_pb2.SessionStartInfo(start_time_secs=time.time())
         for name, value in options.items():
             if isinstance(value, int | float) and not isinstance(value, bool):
@@ -71,9 +74,12 @@ class GameEvents(EventFile):
         self.write({0: [Summary.Value(tag=tag, metadata=described, tensor=metadata.NULL_TENSOR)]})
 
     def add(self, rows: list[Row]) -> None:
+        options = [(f"options/{name}", value) for name, value in self.options.items()]
         self.write(
             {
-                row["step"]: [Summary.Value(tag=tag, simple_value=v) for tag, v in scalars(row)]
+                row["step"]: [
+                    Summary.Value(tag=tag, simple_value=v) for tag, v in (*scalars(row), *options)
+                ]
                 for row in rows
             }
         )
@@ -84,6 +90,10 @@ class GameEvents(EventFile):
             status = api_pb2.STATUS_SUCCESS
             fitness = Summary.Value(tag="eval/fitness", simple_value=result["fitness"])
             self.write({result["env_steps"]: [fitness]})
+        if result["start_fitness"] is not None:
+            self.write(
+                {0: [Summary.Value(tag="eval/start_fitness", simple_value=result["start_fitness"])]}
+            )
         end = plugin_data_pb2.SessionEndInfo(status=status, end_time_secs=time.time())
         self._hparams(metadata.SESSION_END_INFO_TAG, session_end_info=end)
 

@@ -11,6 +11,7 @@ from marl_epc.formats import (
     CONFIG,
     LATEST,
     RESULT,
+    STAGE,
     STATE,
     SUMMARY,
     TEAM,
@@ -58,6 +59,9 @@ def check_checkpoints(folder: RunFolder) -> None:
     for stage in range(config.stages):
         for game in range(config.games_in(stage)):
             _check_game(folder, config, stage, game)
+        record, first = folder.read_stage(stage), folder.read_result(stage, 0)
+        if record and not (first and _same(first["seconds"], record["games"][0]["seconds"])):
+            raise _stray(folder.stage(stage) / STAGE, "it does not fit the games' results")
 
 
 def _check_game(folder: RunFolder, config: Config, stage: int, game: int) -> None:

@@ -46,6 +46,26 @@ def stage_work(config: Config) -> list[int]:
     return [size * config.steps_for(stage, spec_of(config, size)) for stage, size in sizes]
 
 
+def _game_cells(stage: StageResult, index: int) -> dict[str, str]:
+    """A row of the stage table, by heading. A column that is empty for all games is left out."""
+    game = stage["games"][index]
+    evaluation, start = game["evaluation"], game.get("start_fitness")
+    notes = ["wins" if index == stage.get("winner") else "survives"] * game["selected"]
+    notes += ["kept its inherited team"] * (game.get("kept") == "inherited")
+    return {
+        "game": str(index),
+        "bred from": " x ".join(map(str, game["parents"])),
+        **{name: f"{value:g}" for name, value in game.get("options", {}).items()},
+        "start": "" if start is None else f"{start:.2f}",
+        "tuning": game.get("fine_tuning") or "",
+        "steps": f"{game['env_steps']:,}",
+        "success": percent(evaluation["success_rate"] if evaluation else None),
+        "fitness": f"{evaluation['mean_return']:.2f}" if evaluation else "-",
+        "episodes": str(evaluation["episodes"]) if evaluation else "-",
+        "": (", ".join(notes) if evaluation else "diverged to NaN") or " ",
+    }
+
+
 class Progress:
     def __init__(self, config: Config, quiet: bool = False):
         self.config, self.quiet = config, quiet
@@ -109,17 +129,12 @@ class Progress:
         return sum(share * self.work[stage] for (stage, _), share in self.shares.items())
 
     def stage_table(self, number: int, stage: StageResult) -> None:
-        row = "  {:>4}  {:<9}  {:>10}  {:>7}  {:>10}  {}"
+        table = [_game_cells(stage, index) for index in range(len(stage["games"]))]
+        columns = [name for name in table[0] if any(cells[name] for cells in table)]
+        rows = [columns, *([cells[name] for name in columns] for cells in table)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [f"\nStage {number}: {stage['num_agents']} agents"]
-        lines.append(row.format("game", "bred from", "steps", "success", "fitness", ""))
-        for index, game in enumerate(stage["games"]):
-            parents = " x ".join(map(str, game["parents"])) or "-"
-            if game["evaluation"] is None:
-                scores = ["-", "-", "diverged to NaN"]
-            else:
-                scores = [percent(game["evaluation"]["success_rate"]), f"{game['fitness']:.2f}"]
-                scores.append("survives" if game["selected"] else "")
-            lines.append(row.format(index, parents, f"{game['env_steps']:,}", *scores))
+        lines += ["  " + "  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows]
         if not all(game["updated"] for game in stage["games"]):
             lines.append("  The budget ended before the first update, so nothing was learned.")
         self.say("\n".join(line.rstrip() for line in lines) + "\n")
@@ -144,3 +159,7 @@ class Progress:
             f"  {folder.command('plot')} --out curves.png\n"
             f"  tensorboard --logdir={quoted(str(folder.path))}"
         )
+        last = summary["stages"][-1]
+        if options := last["games"][last["winner"]].get("options"):
+            flags = " ".join(f"--{name} {value:g}" for name, value in options.items())
+            self.say(f"The winner's settings: {flags}")

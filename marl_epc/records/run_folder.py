@@ -21,6 +21,7 @@ from marl_epc.formats import (
     METRICS,
     PACKED_METRICS,
     RESULT,
+    STAGE,
     SUMMARY,
     WARM_START,
     Clock,
@@ -28,6 +29,7 @@ from marl_epc.formats import (
     Record,
     Row,
     Settings,
+    StageResult,
     Summary,
     config_from,
     settings_of,
@@ -73,7 +75,10 @@ class RunFolder:
         config = self.read_config()
         for stage in range(config.stages):
             results = [self.read_result(stage, game) for game in range(config.games_in(stage))]
-            if all(result and result["fitness"] is None for result in results):
+            record = self.read_stage(stage)
+            if (record and "winner" not in record) or all(
+                r and r["fitness"] is None for r in results
+            ):
                 return UsageError(
                     f"{self.path} {lack}: every game of stage {stage} diverged to NaN. Train again "
                     "with a lower learning rate."
@@ -99,8 +104,12 @@ class RunFolder:
 
     def _check_no_links(self) -> None:
         """Other links are harmless: a file is always replaced, never written through."""
-        for pattern in (LOCK, "stage-*", "stage-*/game-*"):
-            for path in filter(Path.is_symlink, self.path.glob(pattern)):
+        for path in (
+            self.path / LOCK,
+            *self.path.glob("stage-*"),
+            *self.path.glob("stage-*/game-*"),
+        ):
+            if path.is_symlink():
                 raise UsageError(
                     f"{path} is a link, so the run would write outside its folder. Replace it with "
                     "a copy."
@@ -120,9 +129,13 @@ class RunFolder:
         except OSError as error:
             raise self._unwritable(error) from None
         with lock:
-            if (self.path / CLOCK).exists():
-                self._started = time.monotonic() - _read(Clock, self.path / CLOCK)["wall_seconds"]
+            self.read_clock()
             yield
+
+    def read_clock(self) -> None:
+        """Count on from the time that the folder has noted."""
+        if (self.path / CLOCK).exists():
+            self._started = time.monotonic() - _read(Clock, self.path / CLOCK)["wall_seconds"]
 
     def wall_seconds(self) -> float:
         """The time spent on the run, over all its resumptions."""
@@ -167,6 +180,11 @@ class RunFolder:
         """None while the game is not over."""
         path = self.game(stage, game) / RESULT
         return _read(GameResult, path) if path.exists() else None
+
+    def read_stage(self, stage: int) -> StageResult | None:
+        """None until the stage's survivors are chosen."""
+        path = self.stage(stage) / STAGE
+        return _read(StageResult, path) if path.exists() else None
 
     def metrics_file(self, stage: int, game: int) -> Path:
         """The plain file, unless there is only a gzipped one."""

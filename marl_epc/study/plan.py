@@ -10,6 +10,7 @@ from typing import Any
 from marl_epc.config import EXECUTION_OPTIONS, Config, config_class
 from marl_epc.epc.preflight import checked
 from marl_epc.errors import UsageError, nearest
+from marl_epc.formats import CONFIG
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.utils import console
 from marl_epc.utils.options import options_of
@@ -68,6 +69,11 @@ def _seeds(seeds: Any) -> list[int]:
     return parsed
 
 
+def _begun_in_format_1(folder: Path) -> bool:
+    configs = folder.glob(f"seed-*/{CONFIG}")
+    return any(read_table(path).get("format_version") == 1 for path in configs)
+
+
 def _condition(layers: list[dict[str, Any]], execution: dict[str, Any]) -> tuple[Config, list[int]]:
     merged = {key: value for layer in layers for key, value in layer.items()}
     if banned := [key for key in ("seed", *EXECUTION_OPTIONS) if key in merged]:
@@ -98,7 +104,12 @@ def read_study(
         for name, options in table["conditions"].items():
             _check_name(name)
             try:
-                config, seeds = _condition([defaults, _lowered(options, "a condition")], execution)
+                # All seeds of a condition must have the same defaults as those already run.
+                earlier = (
+                    {"preset": "0.1"} if _begun_in_format_1(user_path(Path(home, name))) else {}
+                )
+                layers: list[dict[str, Any]] = [earlier, defaults, _lowered(options, "a condition")]
+                config, seeds = _condition(layers, execution)
             except UsageError as error:
                 raise UsageError(f"condition {name!r}: {error}") from None
             entries += [

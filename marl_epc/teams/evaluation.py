@@ -76,6 +76,7 @@ def other_setting(
         # Another package's version of such a game may have no other sign of success.
         by_ending = config.built_in and config.built_in.ends_on_success and ":" in str(env)
         changes |= {"env": env, "env_args": env_args, "team_size_arg": None, "entity_layout": None}
+        changes["growing_args"] = {}
         changes["success"] = "termination" if by_ending else "info"
     setting = dataclasses.replace(config, **changes)
     ours, theirs = team.spec, spec_of(setting, team.num_agents)

@@ -1,6 +1,6 @@
 """A team as data: what is stored, sent to workers and crossed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,8 @@ class Genome:
     weights: dict[str, np.ndarray]
     place: tuple[int, ...] | None = None
     """The stage and the game that trained it, where that is known."""
+    statistics: dict[str, np.ndarray] = field(default_factory=dict)
+    """What the learner hands on beside the weights, with the same first axis."""
 
     @property
     def num_agents(self) -> int:
@@ -33,6 +35,7 @@ class Genome:
             sets=list(self.sets),
             roles=list(self.roles),
             weights=self.weights,
+            statistics=self.statistics,
         )
         return pack("team", dict(record))
 
@@ -41,7 +44,9 @@ class Genome:
         record = upgrade(TeamFile, unpack("team", path), path)
         place = tuple(record["place"]) if record["place"] else None
         sets, roles = tuple(record["sets"]), tuple(record["roles"])
-        return cls(config_from(record, path), sets, roles, record["weights"], place)
+        return cls(
+            config_from(record, path), sets, roles, record["weights"], place, record["statistics"]
+        )
 
     def part(self, network: str) -> dict[str, np.ndarray]:
         """The state dict of one of the learner's networks."""

@@ -1,5 +1,6 @@
 """The one training loop: a learner, its environment, and the best team so far."""
 
+import dataclasses
 import math
 import time
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 
 from marl_epc._released import forwarded
+from marl_epc.config import Config
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
 from marl_epc.formats import (
@@ -21,15 +23,20 @@ from marl_epc.formats import (
     settings_of,
     upgrade,
 )
+from marl_epc.learner import CarriesStatistics, Learner, Shakeable
 from marl_epc.nn.training import as_tensors
-from marl_epc.teams.evaluation import play, summarise
+from marl_epc.teams.comparison import succeeds
+from marl_epc.teams.evaluation import summarise
 from marl_epc.teams.genome import Genome
 from marl_epc.teams.team import Team
 from marl_epc.training.jobs import Job
+from marl_epc.training.judge import Judge, has_stalled, playoff
 from marl_epc.utils.seeds import Purpose
 
 ROWS_PER_GAME, MOST_STEPS_PER_ROW, EVALUATIONS_PER_GAME = 50, 50_000, 10
 REPORT_SECONDS = 0.4
+SHAKE_CHECKS, LAST_SHAKE = 10, 0.75
+"""Per game; and the progress after which a shaken team would have no time to settle."""
 
 __getattr__ = forwarded(__name__, Player="marl_epc.training.worker:Worker")
 
@@ -38,19 +45,24 @@ class Game:
     """Trains one team. Its state is complete between any two calls of `iterate`."""
 
     def __init__(self, job: Job):
-        self.job, config = job, job.config
+        self.job, config = job, dataclasses.replace(job.config, **job.options)  # type: ignore[arg-type]
         self.spec = spec_of(config, job.num_agents)
         self.budget = config.steps_for(job.stage, self.spec)
         # Progress is counted in finished episodes, so they must not all be played at once.
         most = max(1, config.episodes // EVALUATIONS_PER_GAME) if config.episodes else self.budget
         copies = min(config.num_envs, most)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(job.seed(Purpose.WEIGHTS))
-            self.learner = config.make_learner(
-                self.spec, copies, self.budget, job.seed(Purpose.LEARNER)
+        self.judge = Judge(job, self.budget)
+        self.start: Evaluation | None = None
+        self.gentle = False
+        if job.start is not None and config.fine_tuning != "blind":
+            self.start = self.judge.fitness(Team.from_genome(job.start))
+            adapts = config.fine_tuning == "adaptive"
+            self.gentle = (
+                self.judge.is_good(job.start, self.start)
+                if adapts
+                else config.fine_tuning == "gentle"
             )
-        if job.start is not None:
-            self.learner.inherit(as_tensors(job.start.weights))
+        self.config, self.learner = config, self._make_learner(config, copies)
         seed = job.seed(Purpose.ENVIRONMENT)
         self.episodes = Episodes(
             make_env(config, job.num_agents, copies, seed),
@@ -64,10 +76,28 @@ class Game:
         self.episode_lines: list[str] = []
         self.metrics: dict[str, torch.Tensor] = {}
         self.best_weights: dict[str, np.ndarray] = {}
-        self.best_return = -math.inf
-        self.evaluation_steps, self.seconds = 0, 0.0
+        self.best_statistics: dict[str, np.ndarray] = {}
+        self.best_succeeds, self.best_return = False, -math.inf
+        self.seconds = 0.0
         self.marks: dict[str, float] = {"row": 0, "evaluation": 0, "seconds": 0.0}
         self.ending: str | None = None
+
+    def _make_learner(self, config: Config, copies: int) -> Learner:
+        job = self.job
+        if self.gentle:
+            config = dataclasses.replace(config, **config.gentle_options)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(job.seed(Purpose.WEIGHTS))
+            learner = config.make_learner(self.spec, copies, self.budget, job.seed(Purpose.LEARNER))
+        if job.start is not None:
+            learner.inherit(as_tensors(job.start.weights))
+            if isinstance(learner, CarriesStatistics) and config.fine_tuning != "blind":
+                learner.inherit_statistics(job.start.statistics)
+        return learner
+
+    @property
+    def evaluation_steps(self) -> int:
+        return self.judge.steps
 
     @property
     def progress(self) -> float:
@@ -93,6 +123,17 @@ class Game:
         if evaluate or row > self.marks["row"]:
             self._log(evaluate)
             self.marks = {"row": row, "evaluation": evaluation, "seconds": self.seconds}
+        if int(self.progress * SHAKE_CHECKS) > int(progress * SHAKE_CHECKS):
+            self._shake_if_stalled()
+
+    def _shake_if_stalled(self) -> None:
+        """Only a team from scratch: an inherited one has too much to lose."""
+        if self.job.start or self.ending or self.progress > LAST_SHAKE:
+            return
+        if isinstance(self.learner, Shakeable) and has_stalled(
+            self.rows, self.progress * SHAKE_CHECKS
+        ):
+            self.learner.shake()
 
     def play_on(self) -> None:
         """Iterate until it is time to report."""
@@ -119,16 +160,23 @@ class Game:
             row["train"] = summarise(scores)
             self._note_episodes(scores)
             self.episodes.scores.clear()
-        if evaluate:
-            row["eval"] = result = self._evaluate(Purpose.VALIDATION)
-            goal = self.job.config.stop_at_success
-            if not math.isfinite(result["mean_return"]):
-                self.ending = "diverged"
-            elif goal is not None and (result["success_rate"] or 0) >= goal:
-                self.ending = "success"
-            if result["mean_return"] >= self.best_return or self.ending == "success":
-                self.best_weights, self.best_return = self._weights(), result["mean_return"]
         self.rows.append(row)
+        if evaluate:
+            row["eval"] = self.judge.validate(Team(self.config, self.spec, self.learner.policy))
+            self._act_on(row["eval"])
+
+    def _act_on(self, result: Evaluation) -> None:
+        """End the game, or remember its team."""
+        config = self.config
+        if not math.isfinite(result["mean_return"]):
+            self.ending = "diverged"
+        elif (result["success_rate"] or 0) >= (config.stop_at_success or math.inf):
+            self.ending = "success"
+        standing = config.keep == "playoff" and succeeds(result), result["mean_return"]
+        is_best = standing >= (self.best_succeeds, self.best_return)
+        if is_best or self.ending == "success" or config.keep == "last":
+            self.best_succeeds, self.best_return = standing
+            self.best_weights, self.best_statistics = self._snapshot()
 
     def _note_episodes(self, scores: dict[str, np.ndarray]) -> None:
         if every := self.job.config.print_freq:
@@ -139,35 +187,55 @@ class Game:
                 for i in range(-first % every, len(returns), every)
             ]
 
-    def _evaluate(self, purpose: Purpose) -> Evaluation:
-        config = self.job.config
-        team = Team(config, self.spec, self.learner.policy)
-        scores = play(team, config.eval_episodes, self.job.seed(purpose))
-        self.evaluation_steps += int(scores["length"].sum())
-        return summarise(scores)
+    def _snapshot(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """The learner's weights and statistics."""
+        learner = self.learner
+        weights = {k: v.cpu().numpy().copy() for k, v in learner.networks.state_dict().items()}
+        return weights, learner.statistics() if isinstance(learner, CarriesStatistics) else {}
 
-    def _weights(self) -> dict[str, np.ndarray]:
-        return {k: v.cpu().numpy().copy() for k, v in self.learner.networks.state_dict().items()}
+    def _genome(self, weights: dict[str, np.ndarray], statistics: dict[str, np.ndarray]) -> Genome:
+        sets = self.learner.policy.seats.sets
+        return Genome(self.job.config, sets, self.spec.roles, weights, self.job.place, statistics)
 
     def team_files(self) -> dict[str, bytes]:
-        latest, seats = self._weights(), self.learner.policy.seats
-        return {
-            name: Genome(
-                self.job.config, seats.sets, self.spec.roles, weights, self.job.place
-            ).to_bytes()
-            for name, weights in ((LATEST, latest), (BEST, self.best_weights or latest))
+        latest = self._genome(*self._snapshot())
+        best = (
+            self._genome(self.best_weights, self.best_statistics) if self.best_weights else latest
+        )
+        return {LATEST: latest.to_bytes(), BEST: best.to_bytes()}
+
+    def _choose_team(self) -> tuple[str, Evaluation]:
+        """Which weights the game keeps, as its `best_weights`, and their fitness."""
+        keep, teams = self.config.keep, {"last": self._snapshot()}
+        if keep == "best":
+            teams = {"best": (self.best_weights, self.best_statistics)}
+        elif any(not np.array_equal(v, teams["last"][0][k]) for k, v in self.best_weights.items()):
+            teams["best"] = self.best_weights, self.best_statistics
+        evaluations = {
+            name: self.judge.fitness(Team.from_genome(self._genome(*team)))
+            for name, team in teams.items()
         }
+        if keep == "playoff" and self.job.start and self.start:
+            teams["inherited"] = self.job.start.weights, self.job.start.statistics
+            evaluations["inherited"] = self.start
+        failed = (
+            name for name, each in evaluations.items() if not math.isfinite(each["mean_return"])
+        )
+        kept = next(failed, playoff(evaluations) if keep == "playoff" else keep)
+        self.best_weights, self.best_statistics = teams[kept]
+        return kept, evaluations[kept]
 
     def finish(self) -> GameResult:
-        """Judge the best team on fresh episodes. A game that diverged has no fitness."""
-        evaluation = None
-        if self.ending != "diverged":
-            self.learner.networks.load_state_dict(as_tensors(self.best_weights))
-            evaluation = self._evaluate(Purpose.SELECTION)
-            if not math.isfinite(evaluation["mean_return"]):
-                self.ending, evaluation = "diverged", None
+        """Choose the game's team on fresh episodes. A game that diverged has no fitness."""
+        kept, evaluation = (None, None) if self.ending == "diverged" else self._choose_team()
+        if evaluation and not math.isfinite(evaluation["mean_return"]):
+            self.ending, kept, evaluation = "diverged", None, None
         return {
             "parents": list(self.job.parents),
+            "options": self.job.options,
+            "start_fitness": self.start["mean_return"] if self.start else None,
+            "fine_tuning": ("gentle" if self.gentle else "bold") if self.job.start else None,
+            "kept": kept,
             "env_steps": self.episodes.steps,
             "evaluation_steps": self.evaluation_steps,
             "episodes": self.episodes.finished,
@@ -184,7 +252,11 @@ class Game:
             place=list(self.job.place),
             rows=self.rows,
             best_weights=self.best_weights,
+            best_statistics=self.best_statistics,
             best_return=self.best_return,
+            best_succeeds=self.best_succeeds,
+            start=self.start,
+            gentle=self.gentle,
             evaluation_steps=self.evaluation_steps,
             seconds=self.seconds,
             marks=self.marks,
@@ -197,7 +269,12 @@ class Game:
         saved = upgrade(GameState, state, "A checkpoint")
         self.rows, self.marks = saved["rows"], saved["marks"]
         self.best_weights, self.best_return = saved["best_weights"], saved["best_return"]
-        self.evaluation_steps, self.seconds = saved["evaluation_steps"], saved["seconds"]
+        self.best_statistics, self.best_succeeds = saved["best_statistics"], saved["best_succeeds"]
+        self.judge.steps, self.seconds = saved["evaluation_steps"], saved["seconds"]
+        self.start = saved["start"]
+        if self.gentle != saved["gentle"]:  # where no seed fixes the environment's episodes
+            self.gentle = saved["gentle"]
+            self.learner = self._make_learner(self.config, self.episodes.env.num_envs)
         self.learner.load_state_dict(saved["learner"])
         self.episodes.load_state_dict(saved["episodes"])
         self.metrics = as_tensors(saved["metrics"])

@@ -18,6 +18,8 @@ class Job:
     parents: tuple[int, ...] = ()
     """Games of the stage before."""
     start: Genome | None = None
+    options: dict[str, float] = field(default_factory=dict)
+    """This game's values of the options that `--mutate` names."""
 
     @property
     def num_agents(self) -> int:

@@ -34,8 +34,8 @@ class Worker:
         report = Report(game.progress, game.rows[self.rows_sent :], game.episode_lines)
         self.rows_sent, game.episode_lines = len(game.rows), []
         if game.ending:
-            report.files = game.team_files() if game.ending != "diverged" else {}
             report.progress, report.result = 1, game.finish()
+            report.files = game.team_files() if game.ending != "diverged" else {}
             self.close()
         elif request.save:
             report.files = game.team_files() | {STATE: pack("game state", dict(game.state_dict()))}

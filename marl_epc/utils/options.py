@@ -28,12 +28,14 @@ class Rule:
     above: float | None = None
     alias: str | None = None
     needs: Need | None = None
+    search: tuple[float, float, Literal["log", "linear", "horizon"]] | None = None
+    """The range in which `--mutate` looks, and its scale; a horizon is 1 / (1 - value)."""
     before: Any = ...
     """The value that behaves as runs of format 1 did by default, if today's default does not."""
 
 
 def option(default: Any, help: str, **rule: Any) -> Any:
-    """A dataclass field with the help text, range, alias, dependency and past of a `Rule`."""
+    """A dataclass field with the help text and the other fields of a `Rule`."""
     metadata = {"rule": Rule(help, **rule)}
     if isinstance(default, dict):
         return dataclasses.field(default_factory=default.copy, metadata=metadata)
@@ -61,6 +63,8 @@ class Option:
             items = value if isinstance(value, list | tuple) else [value]
             if not items:
                 raise UsageError(f"{label} is empty. Give at least one value.")
+            if get_args(self.kind)[0] is str:
+                return tuple(str(item).strip().lower().replace("-", "_") for item in items)
             return tuple(self._number(item, get_args(self.kind)[0], label) for item in items)
         if origin is Literal:
             word = str(value).strip().lower()

@@ -15,6 +15,9 @@ class Purpose(enum.IntEnum):
     SELECTION = 4
     PAIRING = 5
     FINAL = 6
+    RACE = 7
+    MUTATION = 8
+    HALVES = 9
 
 
 def derive_seed(run: int, stage: int, game: int, purpose: Purpose) -> int:

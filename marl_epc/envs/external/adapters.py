@@ -13,6 +13,7 @@ import numpy as np
 from pettingzoo.utils import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
 
 from marl_epc.envs.external.codec import Codec, Frame
+from marl_epc.envs.external.counts import count_for
 from marl_epc.envs.external.randomness import seed_globals
 from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError, nearest
@@ -136,8 +137,8 @@ class TupleAdapter:
 
     @staticmethod
     def _registered(module: str, name: str) -> tuple[Any, Any]:
-        """The library that knows the id. The reference PressurePlate's ids are also ours, so the
-        entry that points into the named package wins."""
+        """The library that knows the id. Another package may have an id that is also ours, so
+        the entry that points into the named package wins."""
         _import(module)
         libraries: list[Any] = [gymnasium, *([sys.modules["gym"]] if "gym" in sys.modules else [])]
         found = [
@@ -194,6 +195,12 @@ def make_adapter(config: EnvOptions, num_agents: int | None, **extra: Any) -> Ad
     arguments = config.env_args | extra
     if config.team_size_arg and num_agents:
         arguments[config.team_size_arg] = num_agents
+        for name, text in config.growing_args.items():
+            if name in arguments:
+                raise UsageError(f"--growing_args sets {name}, which is set already. Keep one.")
+            arguments[name] = count_for(text, num_agents)
+            if arguments[name] is None:
+                raise UsageError(f"--growing_args: cannot read {text!r}. Write N, 2N+4 or N/2.")
     match config.env.strip().split(":"):
         case [kind, module] if kind.lower() == "pettingzoo":
             return PettingZooAdapter(module, arguments)

@@ -9,6 +9,7 @@ import numpy as np
 from marl_epc.envs.base import MAX_AGENTS, SEAT_CODE_BITS, Entity, Layout, Spec
 from marl_epc.envs.external.adapters import Adapter, make_adapter
 from marl_epc.envs.external.codec import Codec
+from marl_epc.envs.external.counts import count_for
 from marl_epc.envs.external.randomness import own_globals
 from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError
@@ -34,15 +35,15 @@ def parse_layout(text: str, num_agents: int, width: int) -> tuple[Layout, np.nda
     own_columns: list[np.ndarray] = []
     start = 0
     for part in text.replace(" ", "").upper().split(","):
-        found = re.fullmatch(r"(?:(N|N[+-]\d+|\d+)X)?([1-9]\d{0,5})", part)
-        if not found:
+        found = re.fullmatch(r"(?:(.+)X)?([1-9]\d{0,5})", part)
+        count = count_for(found[1], num_agents) if found and found[1] else None
+        if not found or (found[1] and count is None):
             raise UsageError(
                 f"--entity_layout: cannot read {part!r}. Write a width, or COUNTxWIDTH with a "
-                "count such as 3, N or N-1."
+                "count such as 3, N, N-1 or 2N."
             )
         size = int(found[2])
-        if found[1]:
-            count = num_agents + int(found[1][1:] or 0) if found[1][0] == "N" else int(found[1])
+        if count is not None:
             entities.append(Entity(f"set_{len(entities)}", size, max(count, 0)))
             size = entities[-1].size
         (set_columns if found[1] else own_columns).append(
@@ -64,6 +65,7 @@ def probe(config: EnvOptions, num_agents: int | None) -> Probe:
         config.env,
         config.env_args,
         config.team_size_arg,
+        config.growing_args,
         config.entity_layout,
         config.success,
     )

@@ -1,0 +1,128 @@
+"""Breed on from a finished run, in a new folder that also holds its stages."""
+
+import dataclasses
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from marl_epc.config import EXECUTION_OPTIONS, Config
+from marl_epc.envs import spec_of
+from marl_epc.epc.preflight import checked
+from marl_epc.epc.run import play_run
+from marl_epc.errors import UsageError
+from marl_epc.formats import (
+    BEST,
+    CLOCK,
+    LATEST,
+    METRICS,
+    PACKED_METRICS,
+    RESULT,
+    STAGE,
+    WARM_START,
+    Clock,
+    Summary,
+)
+from marl_epc.records.integrity import check_checkpoints, check_summary
+from marl_epc.records.run_folder import RunFolder
+from marl_epc.teams.genome import Genome
+from marl_epc.utils.options import parse_options
+from marl_epc.utils.storage import write_atomically, write_json
+
+
+def extend(
+    run: str | Path,
+    sizes: Sequence[int],
+    run_dir: str | Path,
+    total_steps: int | Sequence[int] | None = None,
+    *,
+    quiet: bool = False,
+    **execution: Any,
+) -> dict[str, Any]:
+    """Add stages of these sizes. The result is that of a run that had planned them from the start.
+
+    `total_steps` is one value, or one per new stage.
+    """
+    old, new = RunFolder(run), RunFolder(run_dir)
+    if fixed := sorted(set(execution) - set(EXECUTION_OPTIONS)):
+        raise UsageError(f"--{fixed[0]} cannot change here. Start a new run with --warm_start.")
+    summary = old.read_summary()
+    check_summary(old)
+    check_checkpoints(old)
+    for number, stage in enumerate(summary["stages"]):
+        for game, result in enumerate(stage["games"]):
+            if result["selected"] and not (path := old.game(number, game) / BEST).exists():
+                raise UsageError(
+                    f"{path} is missing. To go on from the final team, use --warm_start."
+                )
+    if new.path.resolve().is_relative_to(old.path.resolve()):
+        raise UsageError(
+            f"--run_dir {new.path} would change {old.path}. Choose a folder outside it."
+        )
+    new.check_unused()
+    stored = old.read_config()
+    given = parse_options(Config, {"sizes": sizes, "total_steps": total_steps})
+    changes = _longer(stored, given["sizes"], given["total_steps"])
+    config = checked(
+        stored.from_options(stored.as_options(), changes, execution | {"run_dir": new.path})
+    )
+    start = Genome.read(old.path / WARM_START) if config.warm_start else None
+
+    def fill(folder: RunFolder) -> None:
+        folder.check_unused()
+        try:
+            if start:
+                write_atomically(folder.path / WARM_START, start.to_bytes())
+            _copy_stages(old, folder, summary, config)
+            folder.write_config(config)
+        except BaseException:  # leave the folder as unused as it was
+            for stage in folder.path.glob("stage-*"):
+                shutil.rmtree(stage)
+            raise
+        write_json(folder.path / CLOCK, Clock(wall_seconds=summary["wall_seconds"]))
+        folder.read_clock()
+
+    return play_run(config, quiet, fill)
+
+
+def _longer(
+    config: Config, sizes: tuple[int, ...], steps: tuple[int, ...] | None
+) -> dict[str, Any]:
+    """The options that add the stages and leave the earlier ones as they were."""
+    changes: dict[str, Any] = {
+        "sizes": (*config.team_sizes, *sizes),
+        "parallel_games": config.survivors,
+    }
+    if steps and config.episodes:
+        raise UsageError("--total_steps: this run counts its budget in episodes. Drop it.")
+    if steps and len(steps) not in (1, len(sizes)):
+        raise UsageError(
+            f"--total_steps has {len(steps)} values for {len(sizes)} new stage(s). Give one value, "
+            "or one per new stage."
+        )
+    if steps := steps or (config.total_steps or ())[-1:]:
+        before = [config.steps_for(i, spec_of(config, n)) for i, n in enumerate(config.team_sizes)]
+        changes["total_steps"] = (*before, *steps * (len(sizes) // len(steps)))
+    return changes
+
+
+def _copy_stages(old: RunFolder, new: RunFolder, summary: Summary, config: Config) -> None:
+    for number, stage in enumerate(summary["stages"]):
+        for game, result in enumerate(stage["games"]):
+            source, target = old.game(number, game), new.game(number, game)
+            target.mkdir(parents=True)
+            _copy(source, target, METRICS, PACKED_METRICS, "events.out.tfevents.*")
+            for name in (BEST, LATEST):
+                if (source / name).exists():  # a team names the config of the run that holds it
+                    team = dataclasses.replace(Genome.read(source / name), config=config)
+                    write_atomically(target / name, team.to_bytes())
+            write_json(target / RESULT, result)
+        _copy(old.stage(number), new.stage(number), "events.out.tfevents.*")
+        write_json(new.stage(number) / STAGE, stage)
+
+
+def _copy(source: Path, target: Path, *patterns: str) -> None:
+    for pattern in patterns:
+        for path in source.glob(pattern):
+            if not path.is_symlink():  # it could lead to any file of the user's
+                shutil.copyfile(path, target / path.name)
