@@ -56,6 +56,8 @@ class MADDPG:
 
     def inherit(self, weights: dict[str, Tensor]) -> None:
         self.networks.load_state_dict(weights)
+        for optimiser in (self.policy_optimiser, self.critic_optimiser):
+            optimiser.pool_kin(self.config.kin_pooling)
         self.policy.head.scale_output(self.config.soften)
         self.targets.load_state_dict(self.networks.state_dict())
 

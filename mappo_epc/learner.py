@@ -66,6 +66,8 @@ class MAPPO:
 
     def inherit(self, weights: dict[str, Tensor]) -> None:
         self.networks.load_state_dict(weights)
+        for optimiser in (self.policy_optimiser, self.critic_optimiser):
+            optimiser.pool_kin(self.config.kin_pooling)
         self.policy.head.scale_output(self.config.soften)
 
     def shake(self) -> None:

@@ -105,6 +105,14 @@ class Config(EnvOptions):
         high=1,
         needs=_INHERITS,
     )
+    kin_pooling: float = option(
+        0.8,
+        "in gentle fine-tuning, the share of an agent's gradient that is its near-copies' mean",
+        low=0,
+        high=1,
+        needs=_INHERITS,
+        before=0.0,
+    )
     mutate: tuple[str, ...] | None = option(
         None,
         "options that games inherit with a random change",
@@ -302,6 +310,11 @@ class Config(EnvOptions):
     def gentle_options(self) -> dict[str, Any]:
         """The options that differ while a good inherited team is fine-tuned."""
         return {"soften": 1.0}
+
+    @property
+    def bold_options(self) -> dict[str, Any]:
+        """The same for a bad one, whose copies may have to learn different jobs."""
+        return {"kin_pooling": 0.0}
 
     @abc.abstractmethod
     def default_steps(self, spec: Spec, inherited: bool) -> int:

@@ -202,8 +202,13 @@ def budgets(study: Study) -> Table:
 def hyperparameters(study: Study, condition: str) -> Table:
     """The numeric settings of a condition that bear on learning."""
     config = study.planned(condition)[0].config
-    skipped = (*EXECUTION_OPTIONS, "seed", "stages", "threads", "num_agents")
-    skipped += ("shake", "recency", "critic_warm_up")  # the study has these switched off
+    skipped: tuple[str, ...] = (*EXECUTION_OPTIONS, "seed", "stages", "threads", "num_agents")
+    skipped += (
+        "shake",
+        "recency",
+        "critic_warm_up",
+        "kin_pooling",
+    )  # the study has these switched off
     return [["Option", "Value"]] + [
         [name, f"{value:,}" if isinstance(value, int) else f"{value:g}"]
         for name in options_of(type(config))

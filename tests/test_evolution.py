@@ -33,6 +33,8 @@ from marl_epc.epc.curriculum import Survivor, offspring
 from marl_epc.epc.mutation import first_options, inherited_options
 from marl_epc.epc.preflight import checked
 from marl_epc.epc.selection import race, ranking
+from marl_epc.nn.stacked import Linear, Seats
+from marl_epc.nn.training import Optimiser
 from marl_epc.plots import plot
 from marl_epc.teams.comparison import lead, pooled
 from marl_epc.teams.evaluation import summarise
@@ -153,6 +155,21 @@ def test_only_the_critics_learn_during_the_warm_up(algorithm):
     while not game.ending:
         game.iterate()
     assert changed() == {"critic", "policy"}
+
+
+def test_only_near_copies_pool_their_gradients():
+    layer = Linear(Seats((0, 1, 2)), 2, 1, bias=False)
+    layer.weight.data = torch.tensor([[1.0, 0], [0, 1], [1, 0.1]]).unsqueeze(-1)
+    optimiser = Optimiser(layer, 0.1, max_grad_norm=100)
+    optimiser.pool_kin(0.5)
+    optimiser.step(layer(torch.tensor([[[1.0, 0]], [[2, 0]], [[5, 0]]])))
+    assert layer.weight.grad[:, 0, 0].tolist() == pytest.approx([2, 2, 4])
+
+
+def test_gradients_are_pooled_in_gentle_games_alone(solved):
+    gentle, bold = (heir(solved, 4, fine_tuning=mode) for mode in ("gentle", "bold"))
+    assert gentle.learner.policy_optimiser.mixing[0].tolist() == pytest.approx([0.6, 0, 0.4, 0])
+    assert bold.learner.policy_optimiser.mixing is None
 
 
 def test_the_playoff():
@@ -368,6 +385,7 @@ def test_a_game_is_shaken_only_when_it_stalls_without_success(monkeypatch):
         return has_stalled([{"train": evaluation(each, success)} for each in returns], len(returns))
 
     assert stalled([-900, -400, -390]) and not stalled([-900, -400, -300])
+    assert not stalled([-900, -400, -500]), "as after a shake"
     assert not stalled([-900, -400, -390], 0.1) and not stalled([-900, -400, -390], None)
     monkeypatch.setattr("marl_epc.training.game.has_stalled", lambda *_: True)
     usual, shaken = (Game(Job(config_of("mappo", shake=factor), 0, 0)) for factor in (1, 0.25))

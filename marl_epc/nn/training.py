@@ -7,6 +7,9 @@ from torch import Tensor, nn
 
 from marl_epc.nn.stacked import Seats
 
+KIN_COSINE = 0.95
+"""Weight sets that are more alike than this are copies of one ancestor, little changed."""
+
 
 def agent_mean(values: Tensor, alive: Tensor | None) -> Tensor:
     """(agents, batch) to (agents,), over the samples in which the agent was alive."""
@@ -32,6 +35,20 @@ class Optimiser:
         self.parameters = list(network.parameters())
         self.learning_rate, self.max_grad_norm = learning_rate, max_grad_norm
         self.adam = torch.optim.Adam(self.parameters, learning_rate, eps=1e-6, fused=True)
+        self.mixing: Tensor | None = None
+
+    @torch.no_grad()
+    def pool_kin(self, share: float) -> None:
+        """From now on, this share of a set's gradient is the mean over its near-copies.
+
+        Clones would otherwise each learn the same lesson from a fraction of the team's data.
+        """
+        weights = torch.cat([parameter.flatten(1) for parameter in self.parameters], dim=1)
+        directions = nn.functional.normalize(weights, dim=1)
+        kin = (directions @ directions.T > KIN_COSINE).to(weights.dtype)
+        if share and kin.sum() > len(kin):
+            own = torch.eye(len(kin), device=kin.device)
+            self.mixing = torch.lerp(own, kin / kin.sum(dim=1, keepdim=True), share)
 
     def anneal(self, end: float, progress: float) -> None:
         """The learning rate falls in a line to the share `end` of its first value."""
@@ -40,6 +57,8 @@ class Optimiser:
     def step(self, losses: Tensor) -> None:
         """Descend on (agents,) losses."""
         gradients = torch.autograd.grad(losses.sum(), self.parameters)
+        if self.mixing is not None:
+            gradients = tuple(torch.tensordot(self.mixing, each, dims=1) for each in gradients)
         flat = torch.cat([gradient.flatten(1) for gradient in gradients], dim=1)
         factor = (self.max_grad_norm / flat.norm(dim=1)).clamp_max_(1)
         for parameter, gradient in zip(self.parameters, gradients, strict=True):

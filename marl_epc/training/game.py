@@ -84,8 +84,9 @@ class Game:
 
     def _make_learner(self, config: Config, copies: int) -> Learner:
         job = self.job
-        if self.gentle:
-            config = dataclasses.replace(config, **config.gentle_options)
+        if job.start is not None and (job.stage or config.warm_start):
+            changes = config.gentle_options if self.gentle else config.bold_options
+            config = dataclasses.replace(config, **changes)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(job.seed(Purpose.WEIGHTS))
             learner = config.make_learner(self.spec, copies, self.budget, job.seed(Purpose.LEARNER))

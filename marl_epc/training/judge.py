@@ -90,7 +90,7 @@ def playoff(evaluations: Mapping[str, Evaluation]) -> str:
 
 
 def has_stalled(rows: list[Row], stretches: float) -> bool:
-    """Whether training has brought no success, and its last stretch next to no gain in return.
+    """Whether training has brought no success, and its last stretch next to no change in return.
 
     The rows so far make up this many `stretches`.
     """
@@ -100,4 +100,4 @@ def has_stalled(rows: list[Row], stretches: float) -> bool:
         return False
     returns = [each["mean_return"] for each in log]
     before, lately = fmean(returns[-2 * size : -size]), fmean(returns[-size:])
-    return lately - before < (max(returns) - returns[0]) / 20
+    return abs(lately - before) < (max(returns) - returns[0]) / 20
