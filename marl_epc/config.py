@@ -42,6 +42,11 @@ _INHERITS: Need = (
 )
 
 
+def _tuned(*modes: str) -> Need:
+    words = f"{_INHERITS[0]}, and --fine_tuning {' or '.join(modes)}"
+    return words, lambda config: _INHERITS[1](config) and config.fine_tuning in modes
+
+
 @dataclass(frozen=True, kw_only=True)
 class Config(EnvOptions):
     """A run's settings. A learner's package subclasses this and exports it as `Config`."""
@@ -83,7 +88,7 @@ class Config(EnvOptions):
     crossing: Literal["either", "fitter_first"] = option(
         "either",
         "which parent gives the first half of a child",
-        needs=_CROSSES,
+        needs=("two or more stages and survivors", lambda c: c.stages > 1 and c.survivors > 1),
         before="fitter_first",
     )
     seating: Literal["likeness", "end_to_end"] = option(
@@ -103,14 +108,14 @@ class Config(EnvOptions):
         "factor on a policy's last layer before bold fine-tuning",
         above=0,
         high=1,
-        needs=_INHERITS,
+        needs=_tuned("adaptive", "bold", "blind"),
     )
     kin_pooling: float = option(
         0.8,
         "in gentle fine-tuning, the share of an agent's gradient that is its near-copies' mean",
         low=0,
         high=1,
-        needs=_INHERITS,
+        needs=_tuned("adaptive", "gentle"),
         before=0.0,
     )
     mutate: tuple[str, ...] | None = option(
@@ -164,7 +169,10 @@ class Config(EnvOptions):
         None, "steps between a game's evaluations (default: a tenth of its budget)", low=1
     )
     eval_episodes: int = option(
-        100, "episodes of the final evaluation, and the most of any other", low=1, high=10**5
+        100,
+        "episodes of the final evaluation, and the most in any other or in a round of a race",
+        low=1,
+        high=10**5,
     )
 
     num_envs: int = option(128, "copies of the environment stepped at once", low=1, high=2**14)

@@ -5,6 +5,7 @@ import functools
 import json
 import math
 import types
+from collections.abc import Sequence
 from pathlib import Path
 from typing import (
     Any,
@@ -70,6 +71,15 @@ class GameResult(TypedDict):
     kept: str | None
     options: dict[str, float]
     selected: NotRequired[bool]
+
+
+def proven_options(stages: Sequence[Sequence[GameResult]], game: int) -> dict[str, float]:
+    """The mutated options that a game of the last stage owes its team to. If it kept the team
+    that it inherited, those are its first parent's."""
+    result = stages[-1][game]
+    if result["kept"] == "inherited" and result["parents"]:
+        return proven_options(stages[:-1], result["parents"][0])
+    return result["options"]
 
 
 class StageResult(TypedDict):
@@ -214,9 +224,8 @@ def config_from(settings: Settings, source: Path, is_run: bool | None = None) ->
 
     Where a run goes and which cluster it joins are never taken from a file's word.
     """
-    in_game = source.parent.name.startswith("game-") and (source.parent / "../.." / CONFIG).exists()
-    folder = source.parent / "../.." if in_game else source.parent
-    is_run = (folder / CONFIG).exists() if is_run is None else is_run
+    run = run_around(source)
+    folder, is_run = run or source.parent, run is not None if is_run is None else is_run
     check_module(learner_package(settings["algorithm"]), source, folder, is_run)
     try:
         cls = _subclass(config_class(settings["algorithm"]), settings["subclass"])
@@ -226,9 +235,21 @@ def config_from(settings: Settings, source: Path, is_run: bool | None = None) ->
         config = cls.from_options(without_idle(cls, options))
     except UsageError as error:
         raise UsageError(f"{source}: {error}") from None
-    if config.is_external:
-        check_module(config.env.split(":")[1], source, folder, is_run)
+    check_env(config.env, source, folder, is_run)
     return config
+
+
+def check_env(env: str, source: Path, folder: Path, is_run: bool) -> None:
+    if ":" in env:
+        check_module(env.split(":")[1], source, folder, is_run)
+
+
+def run_around(file: Path) -> Path | None:
+    """The run folder that holds this file, at its top or in a game's folder."""
+    file = file.absolute()
+    config = (file.parents[2] if file.match("stage-*/game-*/*") else file.parent) / CONFIG
+    is_run = config.is_file() and b'"format_version"' in config.read_bytes()
+    return config.parent if is_run else None
 
 
 def _subclass(own: type[Config], name: str | None) -> type[Config]:

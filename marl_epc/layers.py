@@ -7,31 +7,38 @@ from marl_epc.errors import UsageError
 from marl_epc.utils.options import parse_options, without_idle
 
 
+class Earlier(dict[str, Any]):
+    """The options of an earlier run. Like a preset's, they may have no effect in this one."""
+
+
 def merge_layers(cls: Any, layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The options for a `Config` class. A preset gives way to the layer that names it."""
-    presets = [next((v for k, v in each.items() if k.lower() == "preset"), None) for each in layers]
+    """The options for a `Config` class."""
     parsed = [
         parse_options(cls, {key: value for key, value in each.items() if key.lower() != "preset"})
         for each in layers
     ]
     env = next((each["env"] for each in reversed(parsed) if "env" in each), cls.env)
+    beneath: list[tuple[dict[str, Any], bool]] = []  # each with whether the user chose its values
+    above: list[tuple[dict[str, Any], bool]] = []
+    for layer, given in zip(layers, parsed, strict=True):
+        for name in (v for k, v in layer.items() if k.lower() == "preset" and v is not None):
+            name = str(name).strip().lower()
+            values = parse_options(cls, cls.preset(name, env.strip().lower()))
+            values |= {"env": env} if "env_args" in values else {}
+            # As released, this one preset overrides the layers before the one that names it.
+            (above if name == "original" else beneath).append((values, False))
+        above.append((given, not isinstance(layer, Earlier)))
+
     merged: dict[str, Any] = {}
-    from_preset: set[str] = set()
-    for preset, given in zip(presets, parsed, strict=True):
-        if preset is not None:
-            values = parse_options(
-                cls, cls.preset(str(preset).strip().lower(), env.strip().lower())
-            )
-            _lay_over(merged, values | ({"env": env} if "env_args" in values else {}), cls.env)
-            from_preset |= values.keys()
-        _lay_over(merged, given, cls.env)
-        from_preset -= given.keys()
-    if "first_games" in from_preset:  # it stands for "as many as in every later stage"
-        kept = merged["parallel_games"] or 1
+    chosen: set[str] = set()
+    for values, is_chosen in beneath + above:
+        _lay_over(merged, values, cls.env)
+        chosen = chosen | values.keys() if is_chosen else chosen - values.keys()
+    if "first_games" in merged and not any("first_games" in given for given in parsed):
+        kept = merged["parallel_games"] or 1  # a preset's stands for "as many as in later stages"
         merged["first_games"] = merged.get("pairs") or kept * (kept + 1) // 2
-    # A preset may set what has no effect in this run. Only the user's own options may not.
-    idle = from_preset - without_idle(cls, merged).keys()
-    return {name: value for name, value in merged.items() if name not in idle}
+    wanted = chosen | without_idle(cls, merged).keys()
+    return {name: value for name, value in merged.items() if name in wanted}
 
 
 def _lay_over(merged: dict[str, Any], values: dict[str, Any], default_env: str) -> None:

@@ -33,6 +33,7 @@ from marl_epc.epc.curriculum import Survivor, offspring
 from marl_epc.epc.mutation import first_options, inherited_options
 from marl_epc.epc.preflight import checked
 from marl_epc.epc.selection import race, ranking
+from marl_epc.formats import proven_options
 from marl_epc.nn.stacked import Linear, Seats
 from marl_epc.nn.training import Optimiser
 from marl_epc.plots import plot
@@ -241,7 +242,14 @@ def test_the_best_team_is_bred_for_both_halves(seed):
 def test_first_options_spread_widely_and_children_stay_near_their_parents(seed):
     names = ["policy_lr", "gamma", "team_reward", "entropy_coef"]
     config = config_of(
-        "mappo", first_games=6, mutate=names, policy_lr=5e-5, gamma=1, entropy_coef=0, seed=seed
+        "mappo",
+        stages=2,
+        first_games=6,
+        mutate=names,
+        policy_lr=5e-5,
+        gamma=1,
+        entropy_coef=0,
+        seed=seed,
     )
     games = first_options(config)
     rates = sorted(game["policy_lr"] for game in games)
@@ -252,6 +260,16 @@ def test_first_options_spread_widely_and_children_stay_near_their_parents(seed):
     assert abs(np.median(steps)) < 0.6 < np.std(steps) < 1.4
     for options in games + children:
         dataclasses.replace(config, **options)  # raises unless all are valid
+
+
+def test_settings_whose_training_was_thrown_away_are_not_handed_on():
+    first = [dict(kept="last", parents=[], options={"gamma": value}) for value in (0.7, 0.8)]
+    second = [
+        dict(kept=kept, parents=[1, 0], options={"gamma": 0.9}) for kept in ("inherited", "best")
+    ]
+    assert [proven_options([first, second], game)["gamma"] for game in (0, 1)] == [0.8, 0.9]
+    alone = config_of("mappo", stages=2, parallel_games=1, first_games=2, mutate="gamma")
+    assert inherited_options(alone, [{"gamma": 0.8}], 1, 0) == {"gamma": 0.8}
 
 
 def test_mutated_options_are_used_inherited_and_shown(tmp_path, capsys):
@@ -307,6 +325,7 @@ def test_later_layers_replace_the_way_in_which_sizes_are_given():
         return config_class("mappo").from_options(*layers).team_sizes
 
     assert sizes({"stages": 1, "num_agents": 6}, {"sizes": ["2", "3", "3"]}) == [2, 3, 3]
+    assert sizes({"sizes": [2, 3]}, {"preset": "paper"}) == [2, 3]
     assert sizes({"sizes": [2, 3, 5]}, {"num_agents": 8, "stages": 1}) == [8]
 
 

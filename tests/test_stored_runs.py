@@ -10,6 +10,7 @@ from helpers import ROOT, summary_of, weights_of
 import marl_epc
 from marl_epc.cli import main
 from marl_epc.cli.train import main as train
+from marl_epc.cli.train import read_config
 from marl_epc.config import config_class
 from marl_epc.records.events import scalars
 from marl_epc.records.run_folder import RunFolder
@@ -80,3 +81,20 @@ def test_an_option_that_a_stored_run_lacks_behaves_as_before(tmp_path, monkeypat
     del record["barrier"]
     (tmp_path / "config.json").write_text(json.dumps(record))
     assert RunFolder(tmp_path).read_config().barrier == 0
+
+
+def test_flags_may_leave_a_stored_option_without_effect():
+    words = ["--config", str(ROOT / "tests/stored_runs/v1-mappo/config.json"), "--stages", "1"]
+    assert read_config(config_class("mappo"), "x", words, {}).team_sizes == [2]
+
+
+def test_a_config_json_of_ones_own_is_no_run(tiny_run, in_tmp):
+    (in_tmp / "config.json").write_text('{"preset": "original", "total_steps": [1, 2, 3]}')
+    words = ["--config", "config.json", "--stages", "3"]
+    assert read_config(config_class("mappo"), "x", words, {}).policy_lr == 2e-5
+    shutil.copy(tiny_run / "team.npz", in_tmp)
+    shutil.copytree(tiny_run, "stage-0/seed-0")
+    assert [marl_epc.load_team(path).num_agents for path in ("team.npz", "stage-0/seed-0")] == [
+        4,
+        4,
+    ]

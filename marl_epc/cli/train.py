@@ -8,10 +8,10 @@ from typing import Any
 from marl_epc.cli.flags import Parser, exit_status
 from marl_epc.config import PRESETS, Config, config_class
 from marl_epc.errors import UsageError
-from marl_epc.formats import CONFIG, TEAM
+from marl_epc.formats import CONFIG, TEAM, check_env
+from marl_epc.layers import Earlier
 from marl_epc.records.run_folder import options_in, stored_config
 from marl_epc.utils.options import options_of
-from marl_epc.utils.storage import FORMAT_VERSION
 from marl_epc.utils.textfiles import read_table, user_path
 
 
@@ -51,22 +51,24 @@ def read_config(
     return cls.from_options(defaults, from_file, flags)
 
 
+def _is_cluster(key: str) -> bool:
+    return key.strip().lower().replace("-", "_") == "ray_address"
+
+
 def _file_options(cls: type[Config], path: str) -> dict[str, Any]:
     record = read_table(path)
     if not record:
         raise UsageError(f"{path} sets no option. Fill it in, or drop --config.")
     options, file = options_in(record, path), user_path(path)
     if "format_version" in record or file.name == CONFIG:  # a run's, and maybe somebody else's
-        if options.get("ray_address"):
+        if any(value for key, value in options.items() if _is_cluster(key)):
             print(f"{path} names a Ray cluster. To use it, give --ray_address.", file=sys.stderr)
         is_run = any(file.with_name(name).exists() for name in ("stage-0", TEAM))
-        stated = {"format_version": FORMAT_VERSION, "algorithm": cls.algorithm} | record
-        stored = stored_config(stated, file, is_run).as_options()
-        options = (
-            stored
-            if "format_version" in record
-            else {k: v for k, v in options.items() if k != "ray_address"}
-        )
+        if "format_version" in record:
+            options = Earlier(stored_config(record, file, is_run).as_options())
+        else:
+            options = {key: value for key, value in options.items() if not _is_cluster(key)}
+            check_env(cls.merged_options(options).get("env", ""), file, file.parent, is_run)
     algorithm = next((v for k, v in record.items() if k.lower() == "algorithm"), cls.algorithm)
     try:
         if (other := config_class(algorithm)) is not cls:

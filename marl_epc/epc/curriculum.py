@@ -11,7 +11,7 @@ from marl_epc.epc.crossing import choose_pairs, cross, swap_halves
 from marl_epc.epc.mutation import first_options, inherited_options
 from marl_epc.epc.selection import race, ranking
 from marl_epc.errors import RunError
-from marl_epc.formats import Evaluation, GameResult
+from marl_epc.formats import Evaluation, GameResult, proven_options
 from marl_epc.teams.genome import Genome
 from marl_epc.training.jobs import Job
 from marl_epc.utils.seeds import Purpose, derive_seed
@@ -52,6 +52,7 @@ class Arena(Protocol):
 def evolve(config: Config, arena: Arena, start: Genome | None) -> Generator[Any, None, Genome]:
     """Returns the fittest team of the last stage."""
     survivors: dict[int, Survivor] = {}
+    history: list[list[GameResult]] = []
     for stage in range(config.stages):
         jobs = offspring(config, stage, survivors) if stage else founders(config, start)
         results = yield from arena.train(jobs)  # fine-tuning is the mutation
@@ -64,7 +65,8 @@ def evolve(config: Config, arena: Arena, start: Genome | None) -> Generator[Any,
                 f"Every game of stage {stage} diverged to NaN. Train again with a lower learning "
                 "rate, and check that the environment's numbers are finite."
             )
-        survivors = {g: Survivor(arena.team(stage, g), results[g]["options"]) for g in fittest}
+        history.append(results)
+        survivors = {g: Survivor(arena.team(stage, g), proven_options(history, g)) for g in fittest}
     return survivors[fittest[0]].team
 
 

@@ -39,7 +39,7 @@ def extend(
     quiet: bool = False,
     **execution: Any,
 ) -> dict[str, Any]:
-    """Add stages of these sizes. The result is that of a run that had planned them from the start.
+    """Add stages of these sizes, with the run's options.
 
     `total_steps` is one value, or one per new stage.
     """

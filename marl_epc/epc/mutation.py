@@ -64,6 +64,8 @@ def inherited_options(
 ) -> dict[str, float]:
     """Each option from one of the parents, with a random change."""
     rng = np.random.default_rng(derive_seed(config.seed, stage, game, Purpose.MUTATION))
+    if config.games_in(stage) == 1:  # nothing would select among the changes
+        return dict(parents[0])
     options = {}
     for name in config.mutate or ():
         span, parent = _Range(config, name), parents[int(rng.integers(len(parents)))]

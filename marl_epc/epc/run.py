@@ -12,6 +12,7 @@ from marl_epc.epc.preflight import check_same_networks, checked, most_games, war
 from marl_epc.epc.recorded import curriculum
 from marl_epc.errors import RunError, UsageError
 from marl_epc.formats import CONFIG, WARM_START
+from marl_epc.layers import Earlier
 from marl_epc.records.integrity import check_checkpoints, check_summary
 from marl_epc.records.progress import Progress
 from marl_epc.records.run_folder import RunFolder
@@ -28,7 +29,7 @@ def train(algorithm: str | Config, *, quiet: bool = False, **options: Any) -> di
     Returns the run's summary, with its folder under "run_dir".
     """
     if isinstance(algorithm, Config):
-        config = algorithm.from_options(algorithm.as_options(), options)
+        config = algorithm.from_options(Earlier(algorithm.as_options()), options)
     else:
         config = config_class(algorithm).from_options(options)
     config = checked(config)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from marl_epc.formats import BEST, CONFIG, METRICS, TEAM
+from marl_epc.formats import BEST, CONFIG, METRICS, TEAM, run_around
 from marl_epc.records.integrity import read_team
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams.genome import Genome
@@ -16,9 +16,10 @@ def find_team(path: Path) -> Genome:
     path = user_path(path)
     if path.is_file() or (path / BEST).exists():
         file = path if path.is_file() else path / BEST
-        if (run := _run_around(file)) is None:
+        run = run_around(file)
+        if run is None or (run == file.absolute().parent and file.name != TEAM):
             return Genome.read(file)
-        return read_team(file, run.read_config())
+        return read_team(file.absolute(), RunFolder(run).read_config())
     folder = RunFolder(path)
     config = folder.read_config()
     if folder.finished:
@@ -39,14 +40,6 @@ def find_team(path: Path) -> Genome:
             returns = [best_return(stage, game) for game in saved]
             return read_team(folder.game(stage, saved[returns.index(max(returns))]) / BEST, config)
     raise folder.unfinished("has no checkpoint yet")
-
-
-def _run_around(file: Path) -> RunFolder | None:
-    """The run whose final team or whose game's team this is."""
-    if file.name != TEAM and not file.match("stage-*/game-*/*"):
-        return None
-    folder = file.parent if file.name == TEAM else file.parents[2]
-    return RunFolder(folder) if (folder / CONFIG).exists() else None
 
 
 def find_runs(paths: Sequence[str | Path]) -> list[RunFolder]:

@@ -46,7 +46,7 @@ def read_team(path: Path, config: Config) -> Genome:
     _check_owner(path, genome.config, genome.place, config)
     sizes = enumerate(config.team_sizes)
     size = next(
-        (n for stage, n in sizes if path.match(f"stage-{stage}/*/*")), config.team_sizes[-1]
+        (n for stage, n in sizes if path.match(f"stage-{stage}/game-*/*")), config.team_sizes[-1]
     )
     if genome.num_agents != size:
         raise _stray(path, f"it holds {genome.num_agents} agents, not {size}")

@@ -11,7 +11,7 @@ import numpy as np
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.envs.registry import SHOWN_MEASURES
-from marl_epc.formats import StageResult, Summary
+from marl_epc.formats import StageResult, Summary, proven_options
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.training.jobs import Job, Report
 from marl_epc.utils.console import quoted, say
@@ -159,7 +159,7 @@ class Progress:
             f"  {folder.command('plot')} --out curves.png\n"
             f"  tensorboard --logdir={quoted(str(folder.path))}"
         )
-        last = summary["stages"][-1]
-        if options := last["games"][last["winner"]].get("options"):
+        games = [stage["games"] for stage in summary["stages"]]
+        if options := proven_options(games, summary["stages"][-1]["winner"]):
             flags = " ".join(f"--{name} {value:g}" for name, value in options.items())
             self.say(f"The winner's settings: {flags}")

@@ -1,5 +1,6 @@
 """The one training loop: a learner, its environment, and the best team so far."""
 
+import copy
 import dataclasses
 import math
 import time
@@ -84,9 +85,10 @@ class Game:
 
     def _make_learner(self, config: Config, copies: int) -> Learner:
         job = self.job
-        if job.start is not None and (job.stage or config.warm_start):
+        if job.start is not None:
             changes = config.gentle_options if self.gentle else config.bold_options
-            config = dataclasses.replace(config, **changes)
+            config = copy.copy(config)  # `replace` would refuse values that a user may not give
+            vars(config).update(changes)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(job.seed(Purpose.WEIGHTS))
             learner = config.make_learner(self.spec, copies, self.budget, job.seed(Purpose.LEARNER))
