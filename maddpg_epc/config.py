@@ -152,6 +152,14 @@ class Config(config.Config):
             "critic_warm_up": max(self.critic_warm_up, 0.1),
         }
 
+    @property
+    def bold_options(self) -> dict[str, Any]:
+        # Softening brings exploration of its own. The bonus starts lower, and ends the same.
+        return super().bold_options | {
+            "entropy_coef": self.entropy_coef / 2,
+            "entropy_decay": min(2 * self.entropy_decay, 1),
+        }
+
     def default_steps(self, spec: Spec, inherited: bool) -> int:
         return spec.budget[inherited] * 3 // 5  # replay uses each step more than once
 

@@ -151,6 +151,11 @@ class Config(config.Config):
             "critic_warm_up": max(self.critic_warm_up, 0.05),
         }
 
+    @property
+    def bold_options(self) -> dict[str, Any]:
+        # A trained critic's jitter at the full rate drowns a large team's small advantages.
+        return super().bold_options | {"value_lr": self.value_lr / 4}
+
     def default_steps(self, spec: Spec, inherited: bool) -> int:
         return spec.budget[inherited]
 

@@ -98,8 +98,8 @@ class Config(EnvOptions):
     )
     fine_tuning: Literal["adaptive", "gentle", "bold", "blind"] = option(
         "adaptive",
-        "adaptive is gentle with a good inherited team and bold with a bad one; blind is bold "
-        "without evaluating that team or carrying its value scale over",
+        "adaptive is gentle with a good inherited team and bold with a bad one; blind "
+        "only softens it, and neither evaluates it nor carries its value scale over",
         needs=_INHERITS,
         before="blind",
     )

@@ -87,6 +87,7 @@ class Game:
         job = self.job
         if job.start is not None:
             changes = config.gentle_options if self.gentle else config.bold_options
+            changes = {"kin_pooling": 0.0} if config.fine_tuning == "blind" else changes
             config = copy.copy(config)  # `replace` would refuse values that a user may not give
             vars(config).update(changes)
         with torch.random.fork_rng(devices=[]):
