@@ -143,19 +143,17 @@ class Config(config.Config):
     def default_agents(self) -> int:
         return 4
 
-    @property
-    def gentle_options(self) -> dict[str, Any]:
-        return super().gentle_options | {
+    def gentle_options(self, spec: Spec) -> dict[str, Any]:
+        return super().gentle_options(spec) | {
             "learning_rate": self.learning_rate / 4,
             "entropy_coef": self.entropy_coef * self.entropy_decay,  # where the parents left it
             "entropy_decay": 1.0,
             "critic_warm_up": max(self.critic_warm_up, 0.1),
         }
 
-    @property
-    def bold_options(self) -> dict[str, Any]:
+    def bold_options(self, spec: Spec) -> dict[str, Any]:
         # Softening brings exploration of its own. The bonus starts lower, and ends the same.
-        return super().bold_options | {
+        return super().bold_options(spec) | {
             "entropy_coef": self.entropy_coef / 2,
             "entropy_decay": min(2 * self.entropy_decay, 1),
         }

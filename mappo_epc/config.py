@@ -143,18 +143,19 @@ class Config(config.Config):
             return {}
         return super().crowded_defaults | {"gamma": 0.8, "gae_lambda": 0.95}
 
-    @property
-    def gentle_options(self) -> dict[str, Any]:
-        return super().gentle_options | {
+    def gentle_options(self, spec: Spec) -> dict[str, Any]:
+        return super().gentle_options(spec) | {
             "policy_lr": self.policy_lr / 4,
             "entropy_coef": self.entropy_coef * self.entropy_decay,  # where the parents left it
             "critic_warm_up": max(self.critic_warm_up, 0.05),
         }
 
-    @property
-    def bold_options(self) -> dict[str, Any]:
-        # A trained critic's jitter at the full rate drowns a large team's small advantages.
-        return super().bold_options | {"value_lr": self.value_lr / 4}
+    def bold_options(self, spec: Spec) -> dict[str, Any]:
+        # The larger the team, the smaller one agent's step is beside the range of the values, and
+        # the sooner the critic's jitter drowns it. A small team needs the full rate to explore.
+        return super().bold_options(spec) | {
+            "value_lr": self.value_lr * min(6 / spec.num_agents, 1)
+        }
 
     def default_steps(self, spec: Spec, inherited: bool) -> int:
         return spec.budget[inherited]

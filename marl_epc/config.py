@@ -314,13 +314,11 @@ class Config(EnvOptions):
             spec = dataclasses.replace(spec, budget=spec.short_budget or spec.budget)
         return self.default_steps(spec, inherited)
 
-    @property
-    def gentle_options(self) -> dict[str, Any]:
+    def gentle_options(self, spec: Spec) -> dict[str, Any]:
         """The options that differ while a good inherited team is fine-tuned."""
         return {"soften": 1.0}
 
-    @property
-    def bold_options(self) -> dict[str, Any]:
+    def bold_options(self, spec: Spec) -> dict[str, Any]:
         """The same for a bad one, whose copies may have to learn different jobs."""
         return {"kin_pooling": 0.0}
 

@@ -91,7 +91,11 @@ def test_a_good_clone_is_treated_gently_and_a_bad_one_boldly(solved):
         good.learner.policy_optimiser.learning_rate
         == bad.learner.policy_optimiser.learning_rate / 4
     )
-    assert bad.learner.critic_optimiser.learning_rate == bad.config.value_lr / 4
+    large = heir(solved, 12, fine_tuning="bold", eval_episodes=1, max_steps=2)
+    assert (
+        large.learner.critic_optimiser.learning_rate
+        == bad.learner.critic_optimiser.learning_rate / 2
+    )
     name = "policy.head.last.weight"
     assert weights_of(bad)[name] == pytest.approx(0.6 * bad.job.start.weights[name])
     assert (

@@ -86,7 +86,7 @@ class Game:
     def _make_learner(self, config: Config, copies: int) -> Learner:
         job = self.job
         if job.start is not None:
-            changes = config.gentle_options if self.gentle else config.bold_options
+            changes = (config.gentle_options if self.gentle else config.bold_options)(self.spec)
             changes = {"kin_pooling": 0.0} if config.fine_tuning == "blind" else changes
             config = copy.copy(config)  # `replace` would refuse values that a user may not give
             vars(config).update(changes)
