@@ -16,7 +16,7 @@ from marl_epc.utils.machine import address_space, available_memory
 from marl_epc.workers.capacity import local_workers
 
 PROCESS_BYTES = 400 * 2**20
-PROCESS_ADDRESS_BYTES = 1200 * 2**20
+PROCESS_ADDRESS_BYTES = 900 * 2**20
 """What a process with torch's CPU build maps, most of it never touched."""
 
 
