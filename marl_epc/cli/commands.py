@@ -59,7 +59,9 @@ class Evaluate(Play):
         if result["success_rate"] is None:
             print("This environment has no measure of success.")
         for name, values in result.items():
-            if isinstance(values, list):
+            if name in team.spec.measures:
+                say(f"  {name}: {values:.4g}")
+            elif isinstance(values, list):
                 print(f"  {name} by seat: {' '.join(f'{value:.2f}' for value in values)}")
 
 

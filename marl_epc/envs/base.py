@@ -75,6 +75,8 @@ class Spec:
     has_success: bool = True
     short_budget: tuple[int, int] | None = None
     """The budget under `--budgets short`, where that is smaller."""
+    measures: tuple[str, ...] = ()
+    """The numbers in the last infos of another package's episode."""
 
     def team_inputs(self, observations: np.ndarray) -> np.ndarray:
         """`features` for a whole team's observations."""

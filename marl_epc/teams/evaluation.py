@@ -29,7 +29,9 @@ def play(
         contextlib.closing(make_env(setting, team.num_agents, copies, env_seed)) as env,
         torch_settings(team.config.threads),
     ):
-        stream = Episodes(env, setting.max_steps or team.spec.time_limit, quota=episodes)
+        # The same environment with other arguments may have another time limit.
+        limit = (env.spec if setting.env == team.config.env else team.spec).time_limit
+        stream = Episodes(env, setting.max_steps or limit, quota=episodes)
         while not stream.exhausted:
             stream.step(player.decide(stream.view, greedy))
     return stream.recent_scores()

@@ -2,10 +2,11 @@
 
 import importlib
 import inspect
+import numbers
 import os
 import sys
 from collections.abc import Mapping
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 from typing import Any, NamedTuple, Protocol
 
 import gymnasium
@@ -26,7 +27,9 @@ class Result(NamedTuple):
     rewards: np.ndarray
     truncated: bool
     success: bool | None
-    """What the infos say, if they do."""
+    """What the infos have said, if they have: whether every agent's latest word is success."""
+    measures: Mapping[str, float] = MappingProxyType({})
+    """The other numbers in the agents' latest infos, as means over agents. Only at the end."""
 
 
 class Adapter(Protocol):
@@ -40,15 +43,55 @@ class Adapter(Protocol):
     def step(self, actions: np.ndarray) -> Result: ...
 
 
-def _success(infos: list[Any]) -> bool | None:
-    said = [
-        bool(np.all(info[key]))
-        for info in infos
-        if isinstance(info, dict)
-        for key in ("success", "is_success")
-        if key in info
-    ]
-    return all(said) if said else None
+_SUCCESS_KEYS = ("success", "is_success")
+_RESERVED = {
+    *_SUCCESS_KEYS,
+    *(
+        "return",
+        "length",
+        "episodes",
+        "success_rate",
+        "mean_return",
+        "std_return",
+        "mean_length",
+        "num_agents",
+        "greedy",
+        "TimeLimit.truncated",
+    ),
+}
+
+
+class _Infos:
+    """Each agent's latest word in an episode, so that one that has left still counts."""
+
+    def __init__(self) -> None:
+        self.successes: dict[Any, bool] = {}
+        self.latest: dict[Any, Mapping[Any, Any]] = {}
+
+    def result(
+        self, infos: Mapping[Any, Any], frame: Frame, rewards: np.ndarray, cut: bool
+    ) -> Result:
+        for agent, info in infos.items():
+            if isinstance(info, Mapping):
+                self.latest[agent] = info
+                if said := [bool(np.all(info[key])) for key in _SUCCESS_KEYS if key in info]:
+                    self.successes[agent] = all(said)
+        success = all(self.successes.values()) if self.successes else None
+        return Result(frame, rewards, cut, success, self._numbers())
+
+    def _numbers(self) -> dict[str, float]:
+        found: dict[str, list[float]] = {}
+        for info in self.latest.values():
+            for key, value in info.items():
+                if isinstance(value, numbers.Real | np.bool_) and key not in _RESERVED:
+                    found.setdefault(str(key), []).append(float(value))
+        return {key: sum(values) / len(values) for key, values in found.items()}
+
+
+def _number(reward: Any) -> float:
+    if np.size(reward) != 1:
+        raise UsageError(f"--env: an agent's reward is {reward!r}. Make it one number.")
+    return float(np.ravel(reward)[0])
 
 
 def _own_limit(env: Any, registered: int | None = None) -> int | None:
@@ -91,7 +134,7 @@ class PettingZooAdapter:
         return self.codec.encode(seen, self.codec.by_seat(infos))
 
     def reset(self, seed: int) -> Frame:
-        self.seed, self.clock = seed, 0
+        self.seed, self.clock, self.infos = seed, 0, _Infos()
         seed_globals(seed, 0)
         observations, infos = self.env.reset(seed=seed)
         return self._frame(observations, infos, self.env.agents)
@@ -104,14 +147,27 @@ class PettingZooAdapter:
             {name: chosen[name] for name in self.env.agents}
         )
         # An agent that is truncated while others go on has finished early, like one that dies.
-        cut = [name for name in truncated if truncated[name] and not terminated.get(name)]
+        # Some wrappers set both flags at a time limit, which is no ending of the agents' making.
+        cut = [name for name in truncated if truncated[name]]
+        if self.limit is None or self.clock < self.limit:
+            cut = [name for name in cut if not terminated.get(name)]
         going_on = [n for n in self.env.agents if not (terminated.get(n) or truncated.get(n))]
-        return Result(
+        return self.infos.result(
+            infos,
             self._frame(observations, infos, going_on or cut),
-            np.array([rewards.get(name, 0) for name in self.codec.names], dtype=float),
+            np.array([_number(rewards.get(name, 0)) for name in self.codec.names]),
             bool(cut) and not going_on,
-            _success(list(infos.values())),
         )
+
+
+def _is_info(first: Any, second: Any) -> bool:
+    """Whether a pair is observations and infos, and not the observations of two agents."""
+    if isinstance(second, list | tuple) and all(isinstance(each, dict) for each in second):
+        return not all(
+            isinstance(each, dict) and each.keys() == other.keys()
+            for each, other in zip(first, second, strict=False)
+        )
+    return isinstance(second, dict) and not isinstance(first, dict)
 
 
 class TupleAdapter:
@@ -125,8 +181,11 @@ class TupleAdapter:
             self.env = env = env.unwrapped
         # lbforaging and rware report their own time limits as terminations.
         self.limit = _own_limit(env, spec.max_episode_steps)
+        self.registered_limit = spec.max_episode_steps
+        self.container = list if isinstance(env.action_space, list) else tuple
         if not all(
-            type(s).__name__ in ("Tuple", "list") for s in (env.observation_space, env.action_space)
+            isinstance(s, list | tuple) or type(s).__name__ == "Tuple"
+            for s in (env.observation_space, env.action_space)
         ):
             raise UsageError(
                 f"--env: {name} is not a multi-agent environment: its observation and action "
@@ -150,15 +209,21 @@ class TupleAdapter:
         return min(found, key=lambda pair: str(pair[1].entry_point).startswith("marl_epc."))
 
     def _frame(self, observations: Any, info: Any) -> Frame:
-        masks = info.get("action_mask") if isinstance(info, Mapping) else None
-        infos = [{"action_mask": mask} for mask in self.codec.by_seat(masks)]
+        inner = getattr(self.env, "unwrapped", self.env)
+        if isinstance(info, list | tuple):
+            infos = list(info)
+        else:
+            masks = info.get("action_mask") if isinstance(info, Mapping) else None
+            if masks is None and hasattr(inner, "get_avail_actions"):  # as SMAC has them
+                masks = inner.get_avail_actions()
+            infos = [{"action_mask": mask} for mask in self.codec.by_seat(masks)]
         seen = [
             each if alive else None for each, alive in zip(observations, self.alive, strict=True)
         ]
         return self.codec.encode(seen, infos)
 
     def reset(self, seed: int) -> Frame:
-        self.seed, self.clock = seed, 0
+        self.seed, self.clock, self.infos = seed, 0, _Infos()
         self.alive = np.ones(len(self.codec.names), dtype=bool)
         seed_globals(self.seed, self.clock)
         try:
@@ -168,26 +233,27 @@ class TupleAdapter:
                 raise
             getattr(self.env, "seed", lambda _: None)(seed)
             first = self.env.reset()
-        has_info = isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)
-        return (
-            self._frame(*first)
-            if has_info and not isinstance(first[0], dict)
-            else self._frame(first, {})
-        )
+        if isinstance(first, tuple) and len(first) == 2 and _is_info(*first):
+            return self._frame(*first)
+        return self._frame(first, {})
 
     def step(self, actions: np.ndarray) -> Result:
         self.clock += 1
         seed_globals(self.seed, self.clock)
-        observations, rewards, done, *truncation, info = self.env.step(self.codec.decode(actions))
-        rewards = np.where(self.alive, np.asarray(rewards, dtype=float), 0)
-        cut = self.clock == self.limit or (
-            isinstance(info, dict) and info.get("TimeLimit.truncated")
-        )
+        chosen = self.container(self.codec.decode(actions))
+        observations, rewards, done, *truncation, info = self.env.step(chosen)
+        if np.size(rewards) == 1:  # the team's, so that the shares add up to it
+            rewards = [_number(rewards) / self.alive.sum()] * len(self.alive)
+        rewards = np.where(self.alive, [*map(_number, rewards)], 0)
+        # An environment's own counter may run one step past the limit that it states.
+        is_due = self.limit is not None and self.clock >= self.limit + (not np.all(done))
+        cut = is_due or self.clock == self.registered_limit
+        cut = cut or (isinstance(info, dict) and info.get("TimeLimit.truncated"))
         if not cut:
             self.alive = self.alive & ~np.asarray(done, dtype=bool)
             cut = bool(truncation) and np.all(truncation[0])
-        infos = list(info) if isinstance(info, list | tuple) else [info]
-        return Result(self._frame(observations, info), rewards, bool(cut), _success(infos))
+        infos = dict(enumerate(info if isinstance(info, list | tuple) else [info]))
+        return self.infos.result(infos, self._frame(observations, info), rewards, bool(cut))
 
 
 def make_adapter(config: EnvOptions, num_agents: int | None, **extra: Any) -> Adapter:

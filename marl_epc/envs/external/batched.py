@@ -1,6 +1,7 @@
 """Many copies of another package's environment, here or spread over worker processes."""
 
 import contextlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from marl_epc.envs.external.randomness import own_globals
 from marl_epc.envs.external.spec import probe
 from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError
-from marl_epc.utils.processes import Remote
+from marl_epc.utils.processes import ProcessLostError, Remote
 
 
 class Shard:
@@ -26,6 +27,10 @@ class Shard:
         if method == "state":
             return [np.ravel(self.copies[index].env.state()) for index in arguments]
         return [getattr(self.copies[index], method)(value) for index, value in arguments.items()]
+
+    def close(self) -> None:
+        for adapter in self.copies:
+            adapter.env.close()
 
 
 class ExternalEnv:
@@ -45,6 +50,7 @@ class ExternalEnv:
         self._masks = np.zeros((num_agents, num_envs, max(codec.counts)), dtype=bool)
         self._alive = np.zeros((num_agents, num_envs), dtype=bool)
         self._success = np.zeros(num_envs, dtype=bool)
+        self._measures: list[Mapping[str, float]] = [{}] * num_envs
         self._seeds = np.zeros(num_envs, dtype=np.int64)
         self._actions: list[list[list[int]]] = [[] for _ in range(num_envs)]
         self._twins: dict[str, tuple[Any, int, int]] = {}
@@ -79,6 +85,7 @@ class ExternalEnv:
         for (copy, chosen), result in zip(actions.items(), results, strict=True):
             self._store(copy, result.frame)
             self._actions[copy].append(chosen.tolist())
+            self._measures[copy] = result.measures
             if self.config.success == "termination":
                 self._success[copy] = not result.frame.alive.any()
             elif result.success is not None:
@@ -102,13 +109,17 @@ class ExternalEnv:
             states = np.stack(self._each("state", dict.fromkeys(range(self.num_envs))))
             rest = np.broadcast_to(states, (len(inputs), *states.shape))
         else:
-            own = inputs[..., -self.spec.inputs.own :]
+            own = inputs[..., -self.spec.inputs.own :] * alive
             rest = (own.sum(axis=0) - own) / (alive.sum(axis=0) - alive).clip(1)
         seats = seat_code(np.indices(self._alive.shape)[0])
         return np.concatenate([inputs * alive, rest * alive, seats], axis=-1, dtype=np.float32)
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
-        return {"success": self._success[copies]} if self.spec.has_success else {}
+        own = {
+            name: np.array([self._measures[copy].get(name, 0.0) for copy in copies])
+            for name in self.spec.measures
+        }
+        return own | ({"success": self._success[copies]} if self.spec.has_success else {})
 
     @own_globals()
     def _render(self, mode: str) -> Any:
@@ -138,7 +149,8 @@ class ExternalEnv:
         return rendered
 
     def picture(self) -> np.ndarray:
-        return np.asarray(self._render("rgb_array"), dtype=np.uint8)
+        picture = np.asarray(self._render("rgb_array"), dtype=np.uint8)
+        return picture.repeat(3, axis=-1) if picture.shape[-1] == 1 else picture
 
     def text(self) -> str:
         with contextlib.suppress(UsageError):
@@ -169,7 +181,13 @@ class ExternalEnv:
 
     def close(self) -> None:
         for remote in self._remotes:
-            remote.close()
-        twins = [twin for twin, _, _ in self._twins.values()]
-        for adapter in twins + (self._local.copies if self._local else []):
-            adapter.env.close()
+            remote.send("close")
+        for remote in self._remotes:
+            with contextlib.closing(remote), contextlib.suppress(ProcessLostError, RuntimeError):
+                while remote.receive() is not None:  # answers left unread by an error come first
+                    pass
+        self._remotes = []
+        for twin, _, _ in self._twins.values():
+            twin.env.close()
+        if self._local:
+            self._local.close()

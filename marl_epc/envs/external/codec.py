@@ -90,7 +90,11 @@ class Codec:
                 masks[seat, 1:] = False
                 continue
             space: Any = self.spaces[seat]
-            values: Any = seen if isinstance(space, spaces.Box) else spaces.flatten(space, seen)
+            values: Any = seen
+            if isinstance(seen, dict) and not isinstance(space, spaces.Dict):
+                values = seen.get("observation", seen)  # the space leaves the mask out
+            if not isinstance(space, spaces.Box):
+                values = spaces.flatten(space, values)
             flat[seat, : self.widths[seat]] = np.ravel(values)
             for holder in (seen, info):
                 if (

@@ -109,7 +109,7 @@ def _examine(adapter: Adapter, config: EnvOptions, num_agents: int | None) -> Pr
     for _ in range(TIME_LIMIT):
         result = adapter.step((rng.random(frame.masks.shape) * frame.masks).argmax(axis=1))
         frame, has_success = result.frame, has_success or result.success is not None
-        if has_success or result.truncated or not frame.alive.any():
+        if result.truncated or not frame.alive.any():
             break
 
     width, (means, deviations) = max(codec.widths), codec.standardisation()
@@ -138,5 +138,6 @@ def _examine(adapter: Adapter, config: EnvOptions, num_agents: int | None) -> Pr
         budget=(500_000, 250_000),
         needs_seat_code=True,
         has_success=has_success,
+        measures=tuple(result.measures),
     )
     return Probe(spec, codec, state_width)
