@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from helpers import config_of, played
@@ -70,3 +72,15 @@ def test_copies_in_workers_are_closed(tmp_path):
 
 def test_a_grey_picture_is_drawn():
     assert make_env(untrained(PARALLEL).config, 2, 1, 0).picture().shape == (4, 4, 3)
+
+
+@pytest.mark.parametrize("name", ["pressureplate", "food_collection"])
+def test_our_environments_have_a_state_and_go_on_alike_when_pickled(name):
+    env = marl_epc.parallel_env(name, 3)
+    env.reset(seed=0)
+    first, twin = env.state(), pickle.loads(pickle.dumps(env))
+    for each in (env, twin):
+        each.reset()
+        each.step(dict.fromkeys(each.agents, 2))
+    assert env.state() in env.state_space and not np.array_equal(first, env.state())
+    assert np.array_equal(env.state(), twin.state())

@@ -26,7 +26,7 @@ class GymnasiumFace(gymnasium.Env):
         if render_mode not in (None, *RENDER_MODES):
             raise UsageError(f"render_mode must be one of {RENDER_MODES}, not {render_mode!r}.")
         batched: Any = make_built_in(name, arguments, num_agents, 1, None)
-        self.batched = batched
+        self.batched, self._made_with = batched, (name, arguments)
         self.n_agents, self.render_mode = num_agents, render_mode
         spec = self.batched.spec
         far = np.full(spec.observation.size, np.inf, dtype=np.float32)
@@ -35,7 +35,23 @@ class GymnasiumFace(gymnasium.Env):
         seats = range(num_agents)
         self.observation_space: Any = spaces.Tuple(spaces.Box(low, high) for _ in seats)
         self.action_space: Any = spaces.Tuple(spaces.Discrete(spec.num_actions) for _ in seats)
+        self.state_space = spaces.Box(-np.inf, np.inf, (num_agents * spec.state.size,))
         self._screen: Screen | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The batched environment holds closures, so it is made anew from its arguments."""
+        return vars(self) | {"batched": self.batched.state_dict(), "_screen": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.batched = make_built_in(*self._made_with, self.n_agents, 1, None)
+        self.batched.load_state_dict(state["batched"])
+        if self._np_random is not None:
+            self.batched.rng = self._np_random
+
+    def state(self) -> np.ndarray:
+        """Every agent's view of the global state, as MAPPO's critics get it, end to end."""
+        return self.batched.view(with_state=True).state.ravel()
 
     def _observe(self) -> tuple[np.ndarray, ...]:
         if self.render_mode == "human":
@@ -83,7 +99,7 @@ class ParallelFace(ParallelEnv):
         self.agents: list[str] = []
         self.observation_spaces = self._named(face.observation_space)
         self.action_spaces = self._named(face.action_space)
-        self._clock = 0
+        self.state_space, self._clock = face.state_space, 0
 
     def _named(self, values: Any) -> dict[str, Any]:
         return dict(zip(self.possible_agents, values, strict=True))
@@ -114,6 +130,9 @@ class ParallelFace(ParallelEnv):
             dict.fromkeys(agents, truncated),
             {agent: dict(info) for agent in agents},
         )
+
+    def state(self) -> np.ndarray:
+        return self.face.state()
 
     def render(self) -> Any:
         return self.face.render()
