@@ -72,6 +72,7 @@ def test_a_local_ray_cluster_gives_the_same_run_on_loopback(tiny_run, tmp_path, 
 def test_ray_uses_only_the_room_that_others_leave(monkeypatch):
     """A mock cluster of 4 CPUs, on which no actor ever starts."""
     ray = mock.MagicMock()
+    ray.remote()().remote().__ray_ready__ = mock.MagicMock()
     ray.cluster_resources.return_value = {"CPU": 4}
     ray.wait.side_effect = lambda answers, timeout: ([], answers)
     monkeypatch.setattr(cluster, "_connect", lambda *_: ray)
