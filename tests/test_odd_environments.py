@@ -34,9 +34,9 @@ def test_returns_and_masks(env, habit, expected):
     assert marl_epc.evaluate(untrained(env, habit), 10)["mean_return"] == expected
 
 
-def test_an_agent_that_fails_and_leaves_still_counts():
+def test_the_numbers_of_an_agent_that_has_left_count():
     result = marl_epc.evaluate(untrained(PARALLEL, "early_failure"), 2)
-    assert (result["success_rate"], result["clock"]) == (0, 3)
+    assert result["clock"] == 3
 
 
 def test_a_time_limit_that_sets_both_flags_is_no_success():

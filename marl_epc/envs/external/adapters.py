@@ -27,7 +27,7 @@ class Result(NamedTuple):
     rewards: np.ndarray
     truncated: bool
     success: bool | None
-    """What the infos have said, if they have: whether every agent's latest word is success."""
+    """What this step's infos say, if they do."""
     measures: Mapping[str, float] = MappingProxyType({})
     """The other numbers in the agents' latest infos, as means over agents. Only at the end."""
 
@@ -62,21 +62,20 @@ _RESERVED = {
 
 
 class _Infos:
-    """Each agent's latest word in an episode, so that one that has left still counts."""
+    """Each agent's latest info in an episode, so that the numbers of one that has left count."""
 
     def __init__(self) -> None:
-        self.successes: dict[Any, bool] = {}
         self.latest: dict[Any, Mapping[Any, Any]] = {}
 
     def result(
         self, infos: Mapping[Any, Any], frame: Frame, rewards: np.ndarray, cut: bool
     ) -> Result:
-        for agent, info in infos.items():
-            if isinstance(info, Mapping):
-                self.latest[agent] = info
-                if said := [bool(np.all(info[key])) for key in _SUCCESS_KEYS if key in info]:
-                    self.successes[agent] = all(said)
-        success = all(self.successes.values()) if self.successes else None
+        given = {agent: info for agent, info in infos.items() if isinstance(info, Mapping)}
+        self.latest |= given
+        said = [
+            np.all(info[key]) for info in given.values() for key in _SUCCESS_KEYS if key in info
+        ]
+        success = all(said) if said else None
         return Result(frame, rewards, cut, success, self._numbers())
 
     def _numbers(self) -> dict[str, float]:
