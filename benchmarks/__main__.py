@@ -1,11 +1,11 @@
-"""Measure speed beside the peer, on an idle machine, and print the table of docs/speed.md."""
+"""Measure speed beside the released commit, on an idle machine, for docs/speed.md."""
 
 import argparse
 import json
 import statistics
 from pathlib import Path
 
-from benchmarks import measures, peer
+from benchmarks import measures, peer, training
 from marl_epc.utils.compute import torch_settings
 
 
@@ -21,16 +21,39 @@ def solving(command: str, name: str, seeds: int) -> float:
     return median
 
 
+def beside_the_release(rounds: int, seeds: int) -> None:
+    with training.released_copy() as released:
+        for name, task in training.TASKS.items():
+            ours, theirs = training.rates([training.ROOT, released], *task, rounds)
+            row(
+                f"{name}, steps/s",
+                f"{ours:,.0f}",
+                f"{ours / theirs:.2f} times {training.RELEASED}'s {theirs:,.0f}",
+            )
+    (rate,) = training.rates([training.ROOT], "mappo", training.LIKE_JAXMARL, rounds)
+    row("Spread 3, IPPO like JaxMARL's, steps/s", f"{rate:,.0f}")
+    times, returns = zip(*measures.time_to_spread(range(1000, 1000 + seeds)), strict=True)
+    each = ", ".join(f"{value:.1f}" for value in returns)
+    row(
+        "Spread 3, whole command",
+        f"median {statistics.median(times):.1f} s",
+        f"returns in mpe2: {each}",
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--short", action="store_true", help="the first rows, in about two minutes")
     parser.add_argument("--peer_venv", type=Path, default=Path(".venv-peer"), help="made if absent")
     parser.add_argument("--peer_seconds", type=float, help="default: 100 times our time to solve")
     parser.add_argument("--seeds", type=int, default=5, help="for the times to solve")
     parser.add_argument("--peer_record", type=Path, help="write the peer's result here, as JSON")
     arguments = parser.parse_args()
-    python = peer.interpreter(arguments.peer_venv)
-
     print("| Figure | Ours | Beside |\n|---|---|---|")
+    beside_the_release(7 if arguments.short else 21, arguments.seeds)
+    if arguments.short:
+        return
+    python = peer.interpreter(arguments.peer_venv)
     with torch_settings(1):
         peak = measures.matrix_rate()
         row("Matrix rate, float32, one core", f"{peak / 1e9:.0f} GFLOPS")

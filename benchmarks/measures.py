@@ -14,10 +14,12 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+import marl_epc
 from marl_epc.config import config_class
 from marl_epc.envs import make_built_in
 from marl_epc.envs.episodes import Episodes
 from marl_epc.nn.kan import KANLinear
+from marl_epc.nn.kernels import plain_torch
 from marl_epc.nn.stacked import Seats
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
@@ -76,7 +78,7 @@ def training_rate(algorithm: str, **options: Any) -> tuple[float, float]:
     while not game.metrics:
         game.iterate()
     before = game.episodes.steps
-    with FlopCounterMode(display=False) as counter:
+    with FlopCounterMode(display=False) as counter, plain_torch():
         game.iterate()
     steps, seconds = game.episodes.steps - before, seconds_per_call(game.iterate, 4)
     return steps / seconds, counter.get_total_flops() / seconds
@@ -96,6 +98,24 @@ def time_to_solve(command: str, seeds: range) -> list[tuple[float, float]]:
     stop = ["--num_agents", "4", "--stop_at_success", "0.95"]
     runs = [whole_command(command, *stop, "--seed", str(seed)) for seed in seeds]
     return [(seconds, summary["evaluation"]["success_rate"]) for seconds, summary in runs]
+
+
+def time_to_spread(seeds: range) -> list[tuple[float, float]]:
+    """Per seed, the seconds of the example's whole command, and its team's return in mpe2."""
+    results = []
+    for seed in seeds:
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, "-m", "mappo_epc", "--config", "examples/tasks/spread.toml"]
+            started = time.perf_counter()
+            subprocess.run(
+                [*command, "--seed", str(seed), "--run_dir", folder],
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
+            seconds, team = time.perf_counter() - started, marl_epc.load_team(folder)
+        scores = marl_epc.evaluate(team, env="pettingzoo:mpe2.simple_spread_v4")
+        results.append((seconds, scores["mean_return"]))
+    return results
 
 
 def two_worker_speedup() -> float:

@@ -53,7 +53,7 @@ class Corridor(ParallelEnv):
         out = {a: self.places[a] == self.exits[a] for a in acting}
         late = {a: self.clock >= TIME_LIMIT and not out[a] for a in acting}
         self.agents = [a for a in acting if not (out[a] or late[a])]
-        infos = {a: {"success": all(out.values())} for a in acting}
+        infos = {a: {"success": out[a]} for a in acting}
         return {a: self._observe(a) for a in acting}, dict.fromkeys(acting, -1.0), out, late, infos
 
 

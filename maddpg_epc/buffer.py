@@ -15,9 +15,12 @@ __getattr__ = forwarded(
     __name__, Moment=f"{__name__}:JointObservations", Replay=f"{__name__}:ReplayBuffer"
 )
 
+_REPEATING_BYTES = 64
+"""Longer observations seldom repeat, and are not searched for repeats."""
+
 
 class JointObservations(NamedTuple):
-    """A batch of joint observations, with each distinct (seat, observation) held once."""
+    """A batch of joint observations, in which a repeated (seat, observation) may be held once."""
 
     rows: Tensor  # (distinct, values), as network inputs
     row_of: Tensor  # (agents, batch)
@@ -47,7 +50,7 @@ class Batch(NamedTuple):
 
 
 class ReplayBuffer:
-    """A ring of steps, each array (time, copies, agents, ...). Binary values take one bit."""
+    """A ring of steps, in arrays of (time, copies, agents, ...). Flags are bits, pixels bytes."""
 
     def __init__(self, spec: Spec, capacity: int, num_envs: int, seed: int, recency: float = 1):
         self.spec, self.num_envs, self.recency = spec, num_envs, recency
@@ -60,10 +63,14 @@ class ReplayBuffer:
         return min(self.written, self.length) * self.num_envs
 
     def _packed(self, view: View, when: str) -> dict[str, np.ndarray | None]:
-        cut = self.spec.observation.binary
-        bits = np.packbits(view.observations[..., :cut].astype(bool), axis=-1)
-        rest = np.ascontiguousarray(view.observations[..., cut:]).view(np.uint8)
-        packed = np.concatenate([bits, rest], axis=-1)
+        layout = self.spec.observation
+        leading, rest = np.split(view.observations, [layout.binary or layout.bytes], axis=-1)
+        small = (
+            np.packbits(leading.astype(bool), axis=-1)
+            if layout.binary
+            else leading.astype(np.uint8)
+        )
+        packed = np.concatenate([small, np.ascontiguousarray(rest).view(np.uint8)], axis=-1)
         return {when: packed, f"{when}_masks": view.masks, f"{when}_alive": view.alive}
 
     def _allocate(self, name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
@@ -71,6 +78,8 @@ class ReplayBuffer:
 
     def add(self, transition: Transition) -> None:
         ended = transition.truncated | transition.terminated.all(axis=0)
+        if transition.after.alive is not None:  # an agent that is cut short alone bootstraps here
+            ended = ended | ~(transition.after.alive | transition.terminated).all(axis=0)
         fields = {
             **self._packed(transition.before, "now"),
             **self._packed(transition.after, "later"),
@@ -129,13 +138,16 @@ class ReplayBuffer:
         agents, size, width = packed.shape
         keys = np.empty((agents, size, 1 + width), dtype=np.uint8)
         keys[..., 0], keys[..., 1:] = np.arange(agents)[:, None], packed
-        distinct, index = np.unique(keys.view(f"V{1 + width}").ravel(), return_inverse=True)
-        rows = distinct.view(np.uint8).reshape(-1, 1 + width)
+        rows, index = keys.reshape(-1, 1 + width), np.arange(agents * size)
+        if width <= _REPEATING_BYTES:
+            distinct, index = np.unique(keys.view(f"V{1 + width}").ravel(), return_inverse=True)
+            rows = distinct.view(np.uint8).reshape(-1, 1 + width)
 
-        cut = self.spec.observation.binary
-        split = 1 + (cut + 7) // 8
-        bits = np.unpackbits(rows[:, 1:split], axis=-1, count=cut)
-        observations = np.concatenate([bits, rows[:, split:].copy().view(np.float32)], axis=-1)
+        layout = self.spec.observation
+        split = 1 + ((layout.binary + 7) // 8 or layout.bytes)
+        small = rows[:, 1:split]
+        small = np.unpackbits(small, axis=-1, count=layout.binary) if layout.binary else small
+        observations = np.concatenate([small, rows[:, split:].copy().view(np.float32)], axis=-1)
         inputs = self.spec.features(observations, rows[:, 0].astype(np.intp))
         masks, alive = (
             self._read(name, places).swapaxes(0, 1) if name in self.arrays else None

@@ -55,10 +55,23 @@ class Config(config.Config):
         "n_step": 1,
         "entropy_coef": 0.0,
     }
+    outside: ClassVar[dict[str, Any]] = {
+        "num_envs": 32,
+        "update_every": 64,
+        "batch_size": 128,
+        "n_step": 5,
+        "learning_rate": 3e-3,
+        "tau": 0.1,
+        "entropy_coef": 0.15,
+        "entropy_decay": 0.3,
+        "barrier": 0.1,
+    }
 
     gamma: float = option(0.9, "discount", low=0, high=1, search=DISCOUNTS)
-    networks: Literal["attention", "mlp"] = option(
-        "attention", "entity encoders with attention, or plain MLPs that fit one team size"
+    networks: Literal["attention", "mlp", "mean_field"] = option(
+        "attention",
+        "entity encoders with attention; or MLPs that fit one team size, whose critics see all "
+        "actions or the others' mean action",
     )
     embed_dim: int = option(
         16,
@@ -68,6 +81,7 @@ class Config(config.Config):
         needs=("--networks attention", lambda config: config.networks == "attention"),
     )
     hidden_dim: int = option(64, "width of the layers after the embeddings", low=1, high=4096)
+    memory: Literal["none", "gru"] = option("none", "only MAPPO has memory; see --frame_stack")
     actor_gradient: Literal["gumbel", "exact"] = option(
         "exact", "straight-through Gumbel-softmax, or the expectation over the agent's actions"
     )
@@ -128,20 +142,29 @@ class Config(config.Config):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.memory != "none":
+            raise UsageError(
+                "--memory: MADDPG replays single steps, so it has no memory. Let it see several "
+                "observations with --frame_stack, or use python -m mappo_epc."
+            )
         if self.batch_size > self.buffer_size:
             raise UsageError(
                 f"--batch_size {self.batch_size} does not fit in --buffer_size "
                 f"{self.buffer_size}. Lower the first or raise the second."
             )
-        if self.networks == "mlp" and len(set(self.team_sizes)) > 1:
+        if self.networks != "attention" and len(set(self.team_sizes)) > 1:
             raise UsageError(
-                "--networks mlp fits one team size, so it cannot go through --stages or --sizes. "
-                "Use --networks attention."
+                f"--networks {self.networks} fits one team size, so it cannot go through --stages "
+                "or --sizes. Use --networks attention."
             )
 
     @property
     def default_agents(self) -> int:
         return 4
+
+    @property
+    def uses_state(self) -> bool:
+        return False
 
     def gentle_options(self, spec: Spec) -> dict[str, Any]:
         return super().gentle_options(spec) | {
@@ -161,14 +184,19 @@ class Config(config.Config):
     def default_steps(self, spec: Spec, inherited: bool) -> int:
         return spec.budget[inherited] * 3 // 5  # replay uses each step more than once
 
+    def checkpoint_bytes(self, spec: Spec, steps: int) -> int:
+        seen = spec.observation
+        row = (seen.binary + 7) // 8 + seen.bytes + 4 * (seen.size - seen.binary - seen.bytes)
+        return min(self.buffer_size, steps) * spec.num_agents * (2 * row + 16)
+
     def memory_bytes(self, spec: Spec, steps: int) -> dict[str, int]:
         agents, seen = spec.num_agents, spec.observation
-        row = (seen.binary + 7) // 8 + 4 * (seen.size - seen.binary)
+        pixels = sum(entity.count or 0 for entity in spec.inputs.entities if entity.grid)
         embedded = (len(spec.inputs.entities) + 1) * self.embed_dim + self.hidden_dim
         return {
             # A checkpoint holds the buffer twice more, as arrays and as bytes.
-            "--buffer_size": 3 * min(self.buffer_size, steps) * agents * (2 * row + 16),
-            "--batch_size": 24 * self.batch_size * agents**2 * embedded,
+            "--buffer_size": 3 * self.checkpoint_bytes(spec, steps),
+            "--batch_size": 24 * self.batch_size * agents**2 * (embedded + 3 * pixels),
             "--embed_dim or --hidden_dim": 80
             * agents
             * embedded

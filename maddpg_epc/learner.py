@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from maddpg_epc import losses
 from maddpg_epc.buffer import Batch, JointObservations, ReplayBuffer
 from maddpg_epc.config import Config
-from maddpg_epc.networks import OUTPUT_SCALE, Situation, logits_at
+from maddpg_epc.networks import OUTPUT_SCALE, AttentionCritic, Situation, logits_at
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Transition
 from marl_epc.nn.policy import (
@@ -19,6 +19,7 @@ from marl_epc.nn.policy import (
     gumbel_noise,
     log_barrier,
     log_softmax,
+    on_device,
     sample,
 )
 from marl_epc.nn.training import Optimiser, RunningScale, agent_mean, as_tensors
@@ -27,6 +28,8 @@ REWARD_SIZE = 25
 """The root mean square of each agent's n-step rewards, as its critic sees them."""
 KL_EVERY = 8
 """Updates between measurements of how far the actors are from their targets."""
+OBSERVE_EVERY = 7
+"""Steps between the views that the inputs' scale is taken from; odd, so as to meet all phases."""
 
 
 class MADDPG:
@@ -43,7 +46,10 @@ class MADDPG:
         self.networks.to(self.device)
         self.target_policy, self.target_critic = copy.deepcopy((self.policy, self.critic))
         self.targets = nn.ModuleDict({"policy": self.target_policy, "critic": self.target_critic})
-        self._pairs = list(zip(self.targets.parameters(), self.networks.parameters(), strict=True))
+        self._parameters: tuple[Any, Any] = (
+            [*self.targets.parameters()],
+            [*self.networks.parameters()],
+        )
         self.reward_scale = RunningScale(self.policy.seats, decay=1).to(self.device)
         self.policy_optimiser = Optimiser(self.policy, config.learning_rate, config.max_grad_norm)
         self.critic_optimiser = Optimiser(self.critic, config.learning_rate, config.max_grad_norm)
@@ -62,7 +68,24 @@ class MADDPG:
         self.targets.load_state_dict(self.networks.state_dict())
 
     def act(self, view: View) -> np.ndarray:
+        if self.config.scales_by_data and self.replay.written % OBSERVE_EVERY == 0:
+            self._observe(view)
         return decide(self.policy, self.spec, view, self.generator).actions
+
+    def _observe(self, view: View) -> None:
+        """An attention critic encodes everyone's observations, so its scale must suit them all."""
+        inputs = torch.as_tensor(self.spec.team_inputs(view.observations), device=self.device)
+        own = inputs, on_device(view.alive, self.device)
+        everyone = tuple(
+            None
+            if each is None
+            else each.flatten(0, 1).expand(len(inputs), *[-1] * (each.dim() - 1))
+            for each in own
+        )
+        for name, network in self.networks.named_children():
+            if scaler := getattr(network, "scaler", None):
+                scaler.observe(*everyone if isinstance(network, AttentionCritic) else own)
+                self.targets[name].get_submodule("scaler").load_state_dict(scaler.state_dict())
 
     def record(self, transition: Transition) -> None:
         self.replay.add(transition)
@@ -99,8 +122,7 @@ class MADDPG:
         )
         metrics |= self._train_critic(batch, situation)
         with torch.no_grad():
-            for target, trained in self._pairs:
-                target.lerp_(trained, self.config.tau)
+            torch._foreach_lerp_(*self._parameters, self.config.tau)
         return metrics
 
     def reward_unit(self) -> Tensor:

@@ -10,9 +10,10 @@ from torch.nn.functional import embedding
 from maddpg_epc.buffer import JointObservations
 from maddpg_epc.config import Config
 from marl_epc.envs.base import Spec
-from marl_epc.nn.attention import Projection, attend
+from marl_epc.nn.attention import Projection, attend_rows, look_up
 from marl_epc.nn.entities import EntityEncoder
 from marl_epc.nn.policy import Policy, masked
+from marl_epc.nn.scaling import Standardiser
 from marl_epc.nn.stacked import MLP, RELU_GAIN, Linear, Seats
 from marl_epc.nn.training import as_tensors
 
@@ -22,27 +23,20 @@ OUTPUT_SCALE = 5
 
 def make_policy(config: Config, spec: Spec) -> Policy:
     seats, width = Seats.of(spec, config.share_parameters), config.hidden_dim
-    if config.networks == "mlp":
-        return Policy(
-            seats, None, MLP(seats, (spec.inputs.size, width, width, spec.num_actions), 0.01)
-        )
+    scaler = Standardiser(seats, spec.inputs) if config.scales_by_data else None
+    if config.networks != "attention":
+        sizes = spec.inputs.size, width, width, spec.num_actions
+        return Policy(seats, None, MLP(seats, sizes, 0.01), scaler)
     encoder = EntityEncoder(seats, spec.inputs, config.embed_dim)
-    return Policy(seats, encoder, MLP(seats, (encoder.size, width, spec.num_actions), 0.01))
-
-
-def _lookup(tables: Tensor, index: Tensor) -> Tensor:
-    """Each agent's rows of its own table: (agents, rows, width) at (agents, ...)."""
-    agents, rows = tables.shape[:2]
-    offsets = torch.arange(0, agents * rows, rows, device=index.device)
-    flat = (index + offsets.view(-1, *[1] * (index.dim() - 1))).flatten()
-    return tables.flatten(0, 1).index_select(0, flat).unflatten(0, index.shape)
+    return Policy(seats, encoder, MLP(seats, (encoder.size, width, spec.num_actions), 0.01), scaler)
 
 
 def logits_at(policy: Policy, moment: JointObservations) -> Tensor:
     """Masked logits (agents, batch, actions), from the distinct rows where those are fewer."""
     agents, size = moment.row_of.shape
     if len(moment.rows) < size:
-        logits = _lookup(policy(moment.rows.expand(agents, -1, -1)), moment.row_of)
+        tables = policy(moment.rows.expand(agents, -1, -1))
+        logits = look_up(tables, moment.row_of, tuple(range(agents)))
     else:
         logits = policy(embedding(moment.row_of, moment.rows))
     return masked(logits, moment.masks)
@@ -64,6 +58,7 @@ class Critic(nn.Module):
     def __init__(self, seats: Seats, spec: Spec, width: int):
         super().__init__()
         self.seats = seats
+        self.scaler: Standardiser | None = None
         self.action = Linear(seats, spec.num_actions, width, RELU_GAIN, bias=False)
         self.from_own = Linear(seats, width, width)
         self.output = Linear(seats, width, 1, gain=0.1)
@@ -72,6 +67,9 @@ class Critic(nn.Module):
         others = [[seat for seat in range(size) if seat != owner] for owner in range(size)]
         self.register_buffer("other_seats", torch.tensor(others).long(), persistent=False)
 
+    def _scaled(self, inputs: Tensor) -> Tensor:
+        return inputs if self.scaler is None else self.scaler(inputs)
+
     def situation(self, moment: JointObservations, actions: Tensor) -> Situation:
         """For each owner, from all observations and the others' (agents, batch) actions."""
         raise NotImplementedError
@@ -79,7 +77,11 @@ class Critic(nn.Module):
     def forward(self, situation: Situation, own_actions: Tensor) -> Tensor:
         """Q on a square-root scale, for (agents, choices, batch or 1, actions) action vectors."""
         own = (situation.own.unsqueeze(1) + self.action(own_actions)).relu_()
-        hidden = (self.from_own(own) + situation.others.unsqueeze(1)).relu_()
+        hidden = self.from_own(own)
+        if torch.is_grad_enabled():
+            hidden = (hidden + situation.others.unsqueeze(1)).relu_()
+        else:
+            hidden = hidden.add_(situation.others.unsqueeze(1)).relu_()
         # An action's effect depends on where its owner stands. The head alone is slow to find
         # that product, so it is also given directly.
         match = self.action_match(situation.own.relu()).unsqueeze(1) * own_actions
@@ -107,28 +109,26 @@ class AttentionCritic(Critic):
     def situation(self, moment: JointObservations, actions: Tensor) -> Situation:
         mine, theirs = moment.row_of, moment.row_of[self.other_seats]
         present = None if moment.alive is None else moment.alive[self.other_seats]
-        by_type = (len(self.types), self.embed_dim)
+        sets = self.seats.sets
 
-        # What depends on one observation alone is computed once per distinct row.
-        embedded = self.encoder(moment.rows.expand(len(mine), -1, -1))
+        # What depends on one observation alone is computed once per distinct row and weight set.
+        embedded = self.encoder(self._scaled(moment.rows.expand(self.seats.num_sets, -1, -1)))
         joined = self.join_entities(embedded)
         entities = embedded[..., : len(self.types) * self.embed_dim]
-        parts = zip(self.entity_queries, entities.split(self.embed_dim, dim=-1), strict=True)
-        queries = torch.cat([project(part) for project, part in parts], dim=-1)
+        parts = look_up(entities, mine, sets).split(self.embed_dim, dim=-1)
+        queries = [ask(part) for ask, part in zip(self.entity_queries, parts, strict=True)]
 
-        attended, entity_weights = attend(
-            _lookup(queries, mine).unflatten(-1, by_type),
-            _lookup(entities, theirs).unflatten(-1, by_type),
-            None if present is None else present.unsqueeze(-1),
+        attended, entity_weights = attend_rows(
+            torch.cat(queries, dim=-1), sets, (entities, theirs), None, present, len(self.types)
         )
-        own = _lookup(joined, mine) + self.join_attended(attended.flatten(-2))
-        their_actions = _lookup(self.seats.spread(self.action.weight), actions[self.other_seats])
-        others = (_lookup(joined, theirs) + their_actions).relu_()
-        pooled, agent_weights = attend(self.agent_query(own.relu()), others, present)
+        own = look_up(joined, mine, sets) + self.join_attended(attended)
+        their_actions = self.action.weight, actions[self.other_seats]
+        pooled, agent_weights = attend_rows(
+            self.agent_query(own.relu()), sets, (joined, theirs), their_actions, present
+        )
         weights = dict(zip(self.types, entity_weights.unbind(-1), strict=True))
-        return Situation(
-            own, self.from_others(pooled), weights | {"observation and action": agent_weights}
-        )
+        weights["observation and action"] = agent_weights.squeeze(-1)
+        return Situation(own, self.from_others(pooled), weights)
 
 
 class PlainCritic(Critic):
@@ -141,7 +141,7 @@ class PlainCritic(Critic):
         self.first = Linear(seats, joint, width, RELU_GAIN)
 
     def situation(self, moment: JointObservations, actions: Tensor) -> Situation:
-        inputs = embedding(moment.row_of, moment.rows)
+        inputs = self._scaled(embedding(moment.row_of, moment.rows))
         pairs = torch.cat([inputs, nn.functional.one_hot(actions, self.num_actions)], dim=-1)
         if moment.alive is not None:
             pairs = pairs * moment.alive.unsqueeze(-1)
@@ -150,11 +150,37 @@ class PlainCritic(Critic):
         return Situation(own, torch.zeros_like(own), {})
 
 
+class MeanFieldCritic(Critic):
+    """After Yang et al. (2018): an MLP on all observations and the living others' mean action."""
+
+    def __init__(self, seats: Seats, spec: Spec, width: int):
+        super().__init__(seats, spec, width)
+        self.num_actions = spec.num_actions
+        joint = spec.num_agents * spec.inputs.size + spec.num_actions
+        self.first = Linear(seats, joint, width, RELU_GAIN)
+
+    def situation(self, moment: JointObservations, actions: Tensor) -> Situation:
+        inputs = self._scaled(embedding(moment.row_of, moment.rows))
+        alive = torch.ones_like(actions) if moment.alive is None else moment.alive
+        living = alive.unsqueeze(-1).to(inputs.dtype)
+        chosen = nn.functional.one_hot(actions, self.num_actions) * living
+        mean = (chosen.sum(dim=0) - chosen) / (living.sum(dim=0) - living).clamp_min(1)
+        others = (inputs * living)[self.other_seats].transpose(1, 2).flatten(2)
+        own = self.first(torch.cat([inputs, others, mean], dim=-1))
+        return Situation(own, torch.zeros_like(own), {})
+
+
 def make_critic(config: Config, spec: Spec) -> Critic:
     seats = Seats.of(spec, config.share_parameters)
-    if config.networks == "mlp":
-        return PlainCritic(seats, spec, config.hidden_dim)
-    return AttentionCritic(seats, spec, config.embed_dim, config.hidden_dim)
+    critic: Critic
+    if config.networks == "attention":
+        critic = AttentionCritic(seats, spec, config.embed_dim, config.hidden_dim)
+    else:
+        cls = PlainCritic if config.networks == "mlp" else MeanFieldCritic
+        critic = cls(seats, spec, config.hidden_dim)
+    if config.scales_by_data:
+        critic.scaler = Standardiser(seats, spec.inputs)
+    return critic
 
 
 @torch.no_grad()

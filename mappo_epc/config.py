@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from marl_epc import config
 from marl_epc.config import LEARNING_RATES, MOST_STAGES
 from marl_epc.envs.registry import REGISTRY
+from marl_epc.errors import UsageError
 from marl_epc.utils.options import Need, option
 
 if TYPE_CHECKING:
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 
 _KAN: Need = ("--kan", lambda config: config.kan)
 _WITH_SETS = [name for name, entry in REGISTRY.items() if entry.has_sets]
+_SETS = (
+    f"observations that hold sets or a picture (--env {', '.join(_WITH_SETS)}, or --entity_layout)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +57,21 @@ class Config(config.Config):
         "gae_lambda": 0.9,
         "shake": 1.0,
     }
+    outside: ClassVar[dict[str, Any]] = {
+        "num_envs": 32,
+        "rollout_steps": 25,
+        "hidden_dim": 64,
+        "max_policy_train_iters": 4,
+        "value_train_iters": 4,
+        "policy_lr": 3e-3,
+        "value_lr": 3e-3,
+        "gamma": 0.95,
+        "gae_lambda": 0.8,
+        "entropy_coef": 0.03,
+        "entropy_decay": 0.1,
+        "barrier": 0.0,
+        "value_transform": "none",
+    }
 
     stages: int = option(2, "number of stages; each one doubles the team", low=1, high=MOST_STAGES)
     critic: Literal["central", "local"] = option(
@@ -65,10 +84,11 @@ class Config(config.Config):
         low=1,
         high=4096,
         needs=(
-            f"observations that hold sets (--env {' or '.join(_WITH_SETS)}, or --entity_layout)",
-            lambda config: config.env.lower() in _WITH_SETS or config.entity_layout,
+            _SETS,
+            lambda config: config.env.lower() in _WITH_SETS or config.is_external,
         ),
     )
+    memory: Literal["none", "gru"] = option("none", "make actors and critics recurrent")
     kan: bool = option(False, "make actor and critic Kolmogorov-Arnold networks")
     grid_size: int = option(5, "spline intervals on [-1, 1]", low=1, high=64, needs=_KAN)
     spline_order: int = option(3, "degree of the splines", low=1, high=5, needs=_KAN)
@@ -136,6 +156,14 @@ class Config(config.Config):
         return 2
 
     @property
+    def uses_state(self) -> bool:
+        return self.critic == "central"
+
+    def check_spec(self, spec: Spec) -> None:
+        if self.embed_dim != Config.embed_dim and not spec.inputs.has_sets:
+            raise UsageError(f"--embed_dim has no effect without {_SETS}. Drop it.")
+
+    @property
     def crowded_defaults(self) -> dict[str, Any]:
         # The team's reward is mostly the others' doing. A short horizon keeps that noise down,
         # but a critic that cannot see the others is left with too much of it.
@@ -153,8 +181,14 @@ class Config(config.Config):
     def bold_options(self, spec: Spec) -> dict[str, Any]:
         # The larger the team, the smaller one agent's step is beside the range of the values, and
         # the sooner the critic's jitter drowns it. A small team needs the full rate to explore.
+        # A crowd also jams on chance moves that a small team would shrug off, and again if it ends
+        # up with none. So its entropy bonus starts lower and falls less, over longer rollouts.
+        share = min(6 / spec.num_agents, 1)
         return super().bold_options(spec) | {
-            "value_lr": self.value_lr * min(6 / spec.num_agents, 1)
+            "value_lr": self.value_lr * share,
+            "entropy_coef": self.entropy_coef * share,
+            "entropy_decay": min(self.entropy_decay / share**1.5, 1),
+            "rollout_steps": round(self.rollout_steps / share**0.5),
         }
 
     def default_steps(self, spec: Spec, inherited: bool) -> int:
@@ -162,8 +196,10 @@ class Config(config.Config):
 
     def memory_bytes(self, spec: Spec, steps: int) -> dict[str, int]:
         width = self.hidden_dim * (self.grid_size + self.spline_order + 1 if self.kan else 1)
-        members = sum(entity.count or 0 for entity in spec.inputs.entities)
-        values = 3 * (spec.inputs.size + spec.state.size + width + members * self.embed_dim)
+        pixels = sum(entity.count or 0 for entity in spec.inputs.entities if entity.grid)
+        members = sum(entity.count or 0 for entity in spec.inputs.entities) - pixels
+        values = spec.inputs.size + spec.state.size + width + members * self.embed_dim + 2 * pixels
+        values = 3 * (values + 8 * width * (self.memory == "gru"))
         samples = spec.num_agents * self.num_envs * self.rollout_steps
         return {
             "--num_envs or --rollout_steps": 4 * samples * values,

@@ -14,15 +14,19 @@ def generalised_advantages(
     truncated: Tensor,
     gamma: float,
     gae_lambda: float,
+    waits: Tensor | None = None,
 ) -> Tensor:
     """A_t = d_t + gamma lambda A_{t+1}, with d_t = r_t + gamma V(s_{t+1}) - V(s_t).
 
     All are (agents, time, copies). A termination drops V(s_{t+1}) and a truncation keeps it;
-    both cut the sum.
+    both cut the sum. Where the agent `waits` for its turn after a step, gamma and lambda are 1:
+    the rewards between two turns add up, and the values in between cancel.
     """
-    advantages = rewards + gamma * torch.where(terminated, 0, next_values) - values
+    discount = gamma if waits is None else torch.where(waits, 1, gamma)
+    decay = gamma * gae_lambda if waits is None else torch.where(waits, 1, gamma * gae_lambda)
+    advantages = rewards + discount * torch.where(terminated, 0, next_values) - values
     steps = advantages.unbind(1)
-    carried = (gamma * gae_lambda * ~(terminated | truncated)).unbind(1)
+    carried = (decay * ~(terminated | truncated)).unbind(1)
     for time in reversed(range(len(steps) - 1)):
         steps[time].addcmul_(carried[time], steps[time + 1])
     return advantages

@@ -1,4 +1,5 @@
-"""MAPPO's actors and critics: MLPs or KANs, behind attention where observations hold sets."""
+"""MAPPO's actors and critics: MLPs or KANs, behind an encoder where observations hold sets or a
+picture, and behind a GRU with `--memory`."""
 
 from torch import nn
 
@@ -6,34 +7,38 @@ from mappo_epc.config import Config
 from marl_epc.envs.base import Layout, Spec
 from marl_epc.nn.entities import EntityEncoder
 from marl_epc.nn.kan import KAN
+from marl_epc.nn.memory import GRU
 from marl_epc.nn.policy import Policy
+from marl_epc.nn.scaling import Standardiser
 from marl_epc.nn.stacked import MLP, Seats
 
 
-def _parts(
-    config: Config, seats: Seats, layout: Layout, outputs: int, gain: float
-) -> tuple[EntityEncoder | None, MLP | KAN]:
+def _network(config: Config, spec: Spec, layout: Layout, outputs: int, gain: float) -> Policy:
+    seats, width = Seats.of(spec, config.share_parameters), config.hidden_dim
+    scaler = Standardiser(seats, layout) if config.scales_by_data else None
     encoder = EntityEncoder(seats, layout, config.embed_dim) if layout.has_sets else None
-    sizes = (
-        encoder.size if encoder else layout.size,
-        config.hidden_dim,
-        config.hidden_dim,
-        outputs,
-    )
-    if not config.kan:
-        return encoder, MLP(seats, sizes, gain)
-    binary = 0 if encoder else layout.binary
-    return encoder, KAN(seats, sizes, gain, config.grid_size, config.spline_order, binary)
+    size = encoder.size if encoder else layout.size
+    memory = GRU(seats, size, width) if config.memory == "gru" else None
+    sizes = (memory.size if memory else size, width, width, outputs)
+    head: MLP | KAN
+    if config.kan:
+        binary = 0 if encoder else layout.binary
+        head = KAN(seats, sizes, gain, config.grid_size, config.spline_order, binary)
+    else:
+        head = MLP(seats, sizes, gain)
+    return Policy(seats, encoder, head, scaler, memory)
 
 
 def make_policy(config: Config, spec: Spec) -> Policy:
-    seats = Seats.of(spec, config.share_parameters)
-    return Policy(seats, *_parts(config, seats, spec.inputs, spec.num_actions, gain=0.01))
+    return _network(config, spec, spec.inputs, spec.num_actions, gain=0.01)
 
 
 def make_critic(config: Config, spec: Spec) -> nn.Module:
     """Maps (agents, batch, values) to normalised state values, (agents, batch, 1)."""
-    seats = Seats.of(spec, config.share_parameters)
     layout = spec.state if config.critic == "central" else spec.inputs
-    encoder, head = _parts(config, seats, layout, outputs=1, gain=1)
-    return nn.Sequential(encoder, head) if encoder else head
+    critic = _network(config, spec, layout, outputs=1, gain=1)
+    if critic.scaler or critic.memory:
+        return critic
+    # Stored teams name their critics' weights without the `Policy` around them.
+    parts = list(critic.children())
+    return nn.Sequential(*parts) if critic.encoder else parts[0]

@@ -1,7 +1,7 @@
 """Gather the steps between two updates into one batch."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -9,10 +9,14 @@ from torch import Tensor
 
 from mappo_epc.losses import generalised_advantages
 from marl_epc._released import forwarded
+from marl_epc.envs.base import View
 from marl_epc.envs.episodes import Transition
 from marl_epc.nn.policy import log_softmax
 
 __getattr__ = forwarded(__name__, Batch=f"{__name__}:Rollout")
+
+CriticView = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
+"""Makes the critic's input from observations and state."""
 
 
 class Step(NamedTuple):
@@ -36,61 +40,162 @@ class Rollout(NamedTuple):
     advantages: Tensor
 
 
+class Sequences(NamedTuple):
+    """What a critic needs to value a rollout's states, and those that follow but are not in it."""
+
+    inputs: Tensor  # (agents, time x copies, values)
+    carries: Tensor  # (agents, time x copies): the episode goes on for the agent after this step
+    last_inputs: Tensor  # (agents, kept, values)
+    sources: Tensor  # (kept,): the step that each of those follows
+
+
+class RolloutBuffer:
+    """Arrays of (agents, time x copies, ...), made at the first step and used for every rollout.
+
+    A step's next state is the following step's, so only two kinds are kept in addition: those of
+    truncated copies, and those at the rollout's end. If the critic's inputs begin with the actors',
+    as `shares_inputs` says, they are stored once. `dtype` is that of both.
+    """
+
+    def __init__(
+        self,
+        horizon: int,
+        critic_view: CriticView,
+        shares_inputs: bool = False,
+        turn_based: bool = False,
+        dtype: Any = np.float32,
+    ):
+        self.horizon, self.critic_view, self.dtype = horizon, critic_view, dtype
+        self.shares_inputs, self.turn_based = shares_inputs, turn_based
+        self.arrays: dict[str, np.ndarray] = {}
+        self.time = self.truncations = 0
+
+    def _allocate(self, before: View, inputs: Tensor, logits: Tensor) -> None:
+        agents, self.copies, self.width = inputs.shape
+        size, self.device = self.horizon * self.copies, inputs.device
+        seen = self.critic_view(before.observations, before.state)
+        # Memory that is never written costs nothing.
+        self.critic_inputs = np.empty((agents, size, seen.shape[-1]), self.dtype)
+        self.last_inputs = np.empty((agents, size + self.copies, seen.shape[-1]), self.dtype)
+        self.inputs = np.empty((agents, size, self.width), self.dtype)
+        if self.shares_inputs:
+            self.inputs = self.critic_inputs[..., : self.width]
+        self.logits = np.empty((agents, size, logits.shape[-1]), np.float32)
+        self.truncated = np.empty(size, bool)
+
+    def _grow(self) -> None:
+        """For a caller that records more steps than the horizon."""
+        self.horizon *= 2
+        self.truncated = np.tile(self.truncated, 2)
+        self.arrays = {
+            name: np.hstack([each, np.ones_like(each)]) for name, each in self.arrays.items()
+        }
+        for name in ("critic_inputs", "last_inputs", "inputs", "logits"):
+            setattr(self, name, np.hstack([getattr(self, name)] * 2))
+        if self.shares_inputs:
+            self.inputs = self.critic_inputs[..., : self.width]
+
+    def _write(self, name: str, rows: slice, values: np.ndarray | None) -> None:
+        """Absent masks and flags are all true."""
+        if name not in self.arrays and values is not None:
+            shape = (len(values), self.horizon * self.copies, *values.shape[2:])
+            self.arrays[name] = np.ones(shape, values.dtype)
+        if name in self.arrays:
+            self.arrays[name][:, rows] = 1 if values is None else values
+
+    def add(self, transition: Transition, inputs: Tensor, logits: Tensor) -> None:
+        before, self.after = transition.before, transition.after
+        if not self.arrays:
+            self._allocate(before, inputs, logits)
+        if self.time == self.horizon:
+            self._grow()
+        rows = slice(self.time * self.copies, (self.time + 1) * self.copies)
+        self.time += 1
+        if not self.shares_inputs or before.state is None:
+            self.inputs[:, rows] = inputs.numpy(force=True)
+        if not self.shares_inputs or before.state is not None:
+            self.critic_inputs[:, rows] = self.critic_view(before.observations, before.state)
+        self.logits[:, rows], self.truncated[rows] = logits.numpy(force=True), transition.truncated
+        self._write("actions", rows, transition.actions)
+        self._write("rewards", rows, transition.rewards)
+        self._write("terminated", rows, transition.terminated)
+        self._write("masks", rows, before.masks)
+        self._write("alive", rows, before.alive)
+        self._write("stays", rows, self.after.alive)
+        if self.turn_based and self.after.masks is not None:
+            self._write("waits", rows, self.after.masks.sum(axis=-1) == 0)
+        if transition.truncated.any():
+            self.truncations += self._keep_after(np.flatnonzero(transition.truncated))
+
+    def _keep_after(self, copies: np.ndarray) -> int:
+        observations, _, _, state = self.after
+        seen = self.critic_view(
+            observations[:, copies], None if state is None else state[:, copies]
+        )
+        self.last_inputs[:, self.truncations : self.truncations + len(copies)] = seen
+        return len(copies)
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    def sequences(self) -> Sequences:
+        count = self.time * self.copies
+        kept = self.truncations + self._keep_after(np.arange(self.copies))
+        truncated = self.truncated[:count]
+        parts = (
+            self.critic_inputs[:, :count],
+            ~(self.arrays["terminated"][:, :count] | truncated),
+            self.last_inputs[:, :kept],
+            np.concatenate([np.flatnonzero(truncated), np.arange(count - self.copies, count)]),
+        )
+        return Sequences(*map(self._tensor, parts))
+
+    def take(self, values: Tensor, last_values: Tensor, gamma: float, gae_lambda: float) -> Rollout:
+        """Estimate advantages from the values of the `sequences`, in the units of the reward.
+
+        The result is valid until the next `add`.
+        """
+        count, shape = self.time * self.copies, (-1, self.time, self.copies)
+        following = np.arange(self.copies, count + self.copies)
+        following[-self.copies :] += self.truncations
+        following[self.truncated[:count]] = count + np.arange(self.truncations)
+        self.time = self.truncations = 0
+
+        fields = {name: self._tensor(array[:, :count]) for name, array in self.arrays.items()}
+        later = torch.cat([values, last_values], dim=1).index_select(1, self._tensor(following))
+        cut = self._tensor(self.truncated[:count]).expand_as(values)
+        if "stays" in fields:  # an agent may be cut short alone
+            cut = cut | ~fields["stays"]
+        parts = fields["rewards"], values, later, fields["terminated"], cut
+        rewards, now, later, terminated, cut = (part.reshape(shape) for part in parts)
+        waits = fields["waits"].reshape(shape) if "waits" in fields else None
+        advantages = generalised_advantages(
+            rewards, now, later, terminated, cut, gamma, gae_lambda, waits
+        )
+        actions = fields["actions"].unsqueeze(-1)
+        log_probabilities = log_softmax(self._tensor(self.logits[:, :count]))
+        return Rollout(
+            inputs=self._tensor(self.inputs[:, :count]),
+            critic_inputs=self._tensor(self.critic_inputs[:, :count]),
+            masks=fields.get("masks"),
+            alive=fields.get("alive"),
+            actions=actions,
+            log_probabilities=log_probabilities.gather(-1, actions).squeeze(-1),
+            values=values,
+            advantages=advantages.flatten(1),
+        )
+
+
 def assemble(
     steps: list[Step],
-    critic_view: Callable[[np.ndarray, np.ndarray | None], np.ndarray],
+    critic_view: CriticView,
     value_of: Callable[[Tensor], Tensor],
     gamma: float,
     gae_lambda: float,
 ) -> Rollout:
-    """Evaluate every state once and estimate advantages, in the units of the reward.
-
-    `critic_view` makes the critic's input from observations and state.
-    """
-    transitions = [step.transition for step in steps]
-    inputs = torch.cat([step.inputs for step in steps], dim=1)
-    agents, copies = transitions[0].actions.shape
-    shape, count = (agents, len(steps), copies), len(steps) * copies
-
-    def joined(arrays: list[np.ndarray]) -> Tensor:
-        return torch.as_tensor(np.concatenate(arrays, axis=1), device=inputs.device)
-
-    def joined_flags(flags: list[np.ndarray | None]) -> Tensor | None:
-        given = next((each for each in flags if each is not None), None)
-        if given is None:
-            return None
-        return joined([np.ones_like(given) if each is None else each for each in flags])
-
-    # The next state is the following step's, except at the rollout's end and at truncations.
-    views = [critic_view(each.before.observations, each.before.state) for each in transitions]
-    views.append(critic_view(transitions[-1].after.observations, transitions[-1].after.state))
-    truncated = np.stack([each.truncated for each in transitions])
-    for time in np.flatnonzero(truncated.any(axis=1)):
-        after = transitions[time].after
-        views.append(critic_view(after.observations, after.state)[:, truncated[time]])
-    following = np.arange(copies, count + copies)
-    following[truncated.ravel()] = count + copies + np.arange(truncated.sum())
-    critic_inputs = joined(views)
-    values = value_of(critic_inputs)
-
-    advantages = generalised_advantages(
-        joined([each.rewards for each in transitions]).view(shape),
-        values[:, :count].reshape(shape),
-        values.index_select(1, torch.as_tensor(following, device=inputs.device)).view(shape),
-        joined([each.terminated for each in transitions]).view(shape),
-        torch.as_tensor(truncated, device=inputs.device).expand(shape),
-        gamma,
-        gae_lambda,
-    )
-    actions = joined([each.actions for each in transitions]).unsqueeze(-1)
-    log_probabilities = log_softmax(torch.cat([step.logits for step in steps], dim=1))
-    return Rollout(
-        inputs=inputs,
-        critic_inputs=critic_inputs[:, :count],
-        masks=joined_flags([each.before.masks for each in transitions]),
-        alive=joined_flags([each.before.alive for each in transitions]),
-        actions=actions,
-        log_probabilities=log_probabilities.gather(-1, actions).squeeze(-1),
-        values=values[:, :count],
-        advantages=advantages.flatten(1),
-    )
+    """The rollout of steps that were collected in a list."""
+    buffer = RolloutBuffer(len(steps), critic_view)
+    for step in steps:
+        buffer.add(*step)
+    states = buffer.sequences()
+    return buffer.take(value_of(states.inputs), value_of(states.last_inputs), gamma, gae_lambda)

@@ -17,13 +17,17 @@ if TYPE_CHECKING:
     from marl_epc.epc.extension import extend
     from marl_epc.epc.loading import load_team
     from marl_epc.epc.run import resume, train
+    from marl_epc.records.rows import load_metrics
+    from marl_epc.study.comparison import compare
     from marl_epc.teams.evaluation import evaluate
 
 __all__ = [
     "RunError",
     "UsageError",
+    "compare",
     "evaluate",
     "extend",
+    "load_metrics",
     "load_team",
     "parallel_env",
     "resume",
@@ -31,13 +35,15 @@ __all__ = [
 ]
 __getattr__ = _released.forwarded(
     __name__,
+    compare="marl_epc.study.comparison:compare",
     evaluate="marl_epc.teams.evaluation:evaluate",
     extend="marl_epc.epc.extension:extend",
+    load_metrics="marl_epc.records.rows:load_metrics",
     load_team="marl_epc.epc.loading:load_team",
     parallel_env="marl_epc.envs.faces:parallel_env",
     resume="marl_epc.epc.run:resume",
     train="marl_epc.epc.run:train",
-    **{old.removeprefix("marl_epc."): new for old, new in _released.MODULES.items()},
+    **_released.moved_from(__name__),
 )
 
 register_gymnasium_ids()

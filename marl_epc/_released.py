@@ -10,6 +10,7 @@ from typing import Any
 MODULES = {
     "marl_epc.compute": "marl_epc.utils.compute",
     "marl_epc.display": "marl_epc.utils.display",
+    "marl_epc.envs.food_collection": "marl_epc.envs.particles.food_collection",
     "marl_epc.epc.cluster": "marl_epc.workers.cluster",
     "marl_epc.epc.executors": "marl_epc.workers.executors",
     "marl_epc.epc.recorder": "marl_epc.records.recorder",
@@ -37,6 +38,12 @@ MODULES = {
     "marl_epc.train_command": "marl_epc.cli.train",
 }
 """A released module's name, and its present one. A learner's package may add its own."""
+
+
+def moved_from(package: str) -> dict[str, str]:
+    """The modules that were attributes of this package, for `forwarded`."""
+    homes = {old.rpartition("."): new for old, new in MODULES.items()}
+    return {name: new for (parent, _, name), new in homes.items() if parent == package}
 
 
 def forwarded(module: str, **homes: str) -> Callable[[str], Any]:

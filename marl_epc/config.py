@@ -13,10 +13,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from marl_epc.envs.base import MAX_AGENTS as MAX_AGENTS
 from marl_epc.envs.base import Spec
 from marl_epc.envs.options import EnvOptions
-from marl_epc.envs.registry import REGISTRY
+from marl_epc.envs.registry import REGISTRY, Entry
 from marl_epc.errors import UsageError, nearest
-from marl_epc.layers import merge_layers
-from marl_epc.utils.options import Need, check_fields, earlier_defaults, option, options_of
+from marl_epc.layers import matings, merge_layers
+from marl_epc.utils.options import (
+    Need,
+    check_fields,
+    earlier_defaults,
+    option,
+    options_of,
+)
 
 if TYPE_CHECKING:  # these import torch, which --help and bad input should not wait for
     import numpy as np
@@ -29,8 +35,7 @@ EXECUTION_OPTIONS = ("run_dir", "workers", "ray_address", "env_workers", "render
 """Options that say where a run goes and what it shows. They cannot change its result."""
 
 PRESETS = ("original", "paper", "0.1")
-PAPER_EPISODES = (50_000, 20_000)
-"""Per game in the EPC paper's cooperative task: from scratch, and in later stages."""
+PAPER_EPISODES = Entry.paper_episodes
 MOST_STAGES = 64
 LEARNING_RATES, DISCOUNTS = (1e-5, 3e-2, "log"), (0.6, 0.997, "horizon")
 """Where `--mutate` looks for these."""
@@ -42,9 +47,12 @@ _INHERITS: Need = (
 )
 
 
+_ONE_SIDE = "a game with one side"
+
+
 def _tuned(*modes: str) -> Need:
     words = f"{_INHERITS[0]}, and --fine_tuning {' or '.join(modes)}"
-    return words, lambda config: _INHERITS[1](config) and config.fine_tuning in modes
+    return words, lambda config: _INHERITS[1](config) and config.tuning in modes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +78,8 @@ class Config(EnvOptions):
         "team_reward": 0.0,
     }
     """What `--preset paper` sets."""
+    outside: ClassVar[dict[str, Any]] = {}
+    """The defaults that differ in another package's environment."""
 
     stages: int = option(1, "number of stages; each one doubles the team", low=1, high=MOST_STAGES)
     sizes: tuple[int, ...] | None = option(
@@ -79,11 +89,17 @@ class Config(EnvOptions):
         high=MAX_AGENTS,
     )
     parallel_games: int | None = option(
-        None, "K, the teams kept per stage (default: 3, or 1 with one stage)", low=1, high=16
+        None,
+        "K, the teams kept per stage and side (default: 3; 2 with sides; 1 with one stage)",
+        low=1,
+        high=16,
     )
     first_games: int | None = option(None, "games in the first stage (default: K)", low=1, high=256)
     pairs: int | None = option(
-        None, "C, the pairs of survivors sampled per stage (default: all)", low=1, needs=_CROSSES
+        None,
+        "C, the games of a later stage, sampled from the matings (default: all)",
+        low=1,
+        needs=_CROSSES,
     )
     crossing: Literal["either", "fitter_first"] = option(
         "either",
@@ -99,7 +115,8 @@ class Config(EnvOptions):
     fine_tuning: Literal["adaptive", "gentle", "bold", "blind"] = option(
         "adaptive",
         "adaptive is gentle with a good inherited team and bold with a bad one; blind "
-        "only softens it, and neither evaluates it nor carries its value scale over",
+        "only softens it, and neither evaluates it nor carries its value scale over. With two "
+        "sides, adaptive is bold",
         needs=_INHERITS,
         before="blind",
     )
@@ -129,7 +146,8 @@ class Config(EnvOptions):
     keep: Literal["playoff", "best", "last"] = option(
         "playoff",
         "a game's team: the winner among its last, best-evaluated and inherited weights, or always "
-        "the best-evaluated or the last",
+        "the best-evaluated or the last. With two sides it is the last",
+        needs=(_ONE_SIDE, lambda config: not config.has_sides or config.keep == "last"),
         before="best",
     )
     selection: Literal["race", "even"] = option(
@@ -163,7 +181,11 @@ class Config(EnvOptions):
         alias="num_episodes",
     )
     stop_at_success: float | None = option(
-        None, "end a game once its evaluated success rate reaches this", above=0, high=1
+        None,
+        "end a game once its evaluated success rate reaches this",
+        above=0,
+        high=1,
+        needs=(_ONE_SIDE, lambda config: not config.has_sides),
     )
     eval_every: int | None = option(
         None, "steps between a game's evaluations (default: a tenth of its budget)", low=1
@@ -179,7 +201,7 @@ class Config(EnvOptions):
     gamma: float = option(0.99, "discount", low=0, high=1, search=DISCOUNTS)
     team_reward: float = option(
         0.0,
-        "share of an agent's training reward that is the team's mean reward; on a crowded level it "
+        "share of an agent's training reward that is its side's mean reward; on a crowded level it "
         "starts from 0.9, unless the critic is local",
         low=0,
         high=1,
@@ -208,6 +230,10 @@ class Config(EnvOptions):
             object.__setattr__(self, "stages", len(sizes))
         check_fields(self)
         self._check_mutated()
+        if self.sides and not (len(self.sides) == len(set(self.sides)) == 2 and all(self.sides)):
+            raise UsageError(
+                "--sides takes two different names, with which the agents' names start."
+            )
         if self.games_in(0) < self.survivors:
             raise UsageError(
                 f"--first_games {self.first_games} cannot leave {self.survivors} survivors. Raise "
@@ -222,7 +248,7 @@ class Config(EnvOptions):
                 f"--total_steps has {len(self.total_steps)} values for {self.stages} stage(s). "
                 "Give one value, or one per stage."
             )
-        most = self.survivors * (self.survivors + 1) // 2
+        most = matings(self.survivors, self.has_sides)
         if self.pairs is not None and not self.survivors <= self.pairs <= most:
             raise UsageError(
                 f"--pairs must be from {self.survivors} to {most} with --parallel_games "
@@ -259,11 +285,20 @@ class Config(EnvOptions):
         if name == "paper":
             particular = REGISTRY[env].paper if env in REGISTRY else {}
             return {**cls.paper, **particular}
-        return cls.original if name == "original" else earlier_defaults(cls)
+        if name == "original":
+            return cls.original
+        arguments = REGISTRY[env].changed_defaults(earlier=True) if env in REGISTRY else {}
+        return earlier_defaults(cls) | ({"env_args": arguments} if arguments else {})
 
     def as_options(self) -> dict[str, Any]:
         """Every option, in the form that `from_options` takes."""
-        return dataclasses.asdict(self)
+        options = dataclasses.asdict(self)
+        if entry := REGISTRY.get(self.env):  # a file that lacks one is read as an earlier release's
+            given = {key.strip().lower() for key in self.env_args}
+            options["env_args"] |= {
+                k: v for k, v in entry.changed_defaults().items() if k not in given
+            }
+        return options
 
     def identity(self) -> dict[str, Any]:
         """All that the result depends on."""
@@ -293,13 +328,23 @@ class Config(EnvOptions):
     @property
     def survivors(self) -> int:
         """K, the teams kept per stage."""
-        return self.parallel_games or (3 if self.stages > 1 else 1)
+        return self.parallel_games or (1 if self.stages == 1 else 2 if self.has_sides else 3)
+
+    @property
+    def tuning(self) -> str:
+        """`fine_tuning` as it applies. No team stays good against an opponent that learns."""
+        return "bold" if self.has_sides and self.fine_tuning == "adaptive" else self.fine_tuning
+
+    @property
+    def keeping(self) -> str:
+        """`keep` as it applies. A best so far means nothing against a moving opponent."""
+        return "last" if self.has_sides else self.keep
 
     def games_in(self, stage: int) -> int:
         """How many games a stage plays, unless some of the stage before diverge."""
         if stage == 0:
             return self.first_games or self.survivors
-        return self.pairs or self.survivors * (self.survivors + 1) // 2
+        return self.pairs or matings(self.survivors, self.has_sides)
 
     def steps_for(self, stage: int, spec: Spec) -> int:
         """A game's budget in steps; for a budget in episodes, an estimate."""
@@ -309,7 +354,8 @@ class Config(EnvOptions):
             return self.total_steps[min(stage, len(self.total_steps) - 1)]
         inherited = stage > 0 or self.warm_start is not None
         if self.budgets == "paper":
-            return PAPER_EPISODES[inherited] * (self.max_steps or spec.time_limit or 100)
+            episodes = self.built_in.paper_episodes if self.built_in else PAPER_EPISODES
+            return episodes[inherited] * (self.max_steps or spec.time_limit or 100)
         if self.budgets == "short":
             spec = dataclasses.replace(spec, budget=spec.short_budget or spec.budget)
         return self.default_steps(spec, inherited)
@@ -321,6 +367,18 @@ class Config(EnvOptions):
     def bold_options(self, spec: Spec) -> dict[str, Any]:
         """The same for a bad one, whose copies may have to learn different jobs."""
         return {"kin_pooling": 0.0}
+
+    def check_spec(self, spec: Spec) -> None:
+        """Raise a `UsageError` if the learner, with these options, cannot take the environment."""
+        if spec.turn_based:
+            raise UsageError(
+                f"In {self.env} agents take turns, and {self.algorithm} needs them to act at once. "
+                "Use python -m mappo_epc."
+            )
+
+    def checkpoint_bytes(self, spec: Spec, steps: int) -> int:
+        """The rough size of what a checkpoint holds beside the networks."""
+        return 0
 
     @abc.abstractmethod
     def default_steps(self, spec: Spec, inherited: bool) -> int:

@@ -20,6 +20,7 @@ from typing import (
 )
 
 from marl_epc.config import Config, config_class, learner_package
+from marl_epc.envs.registry import REGISTRY
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import earlier_defaults, options_of, parse_options, without_idle
 from marl_epc.utils.storage import check_version
@@ -40,6 +41,8 @@ class Evaluation(TypedDict):
     std_return: float
     mean_length: float
     num_agents: NotRequired[int]
+    sides: NotRequired[dict[str, dict[str, float]]]
+    """Each side's `mean_return`, summed over its agents, its `std_return`, and its measures."""
 
 
 class Row(TypedDict):
@@ -52,6 +55,16 @@ class Row(TypedDict):
     learner: dict[str, Any]
     train: NotRequired[Evaluation]
     eval: NotRequired[Evaluation]
+
+
+class SideResult(TypedDict):
+    """One side's agents of a game."""
+
+    parents: list[int]
+    against: NotRequired[list[float | None]]
+    """Their mean return against the other side of each of the stage's games."""
+    fitness: NotRequired[float | None]
+    selected: NotRequired[bool]
 
 
 class GameResult(TypedDict):
@@ -71,6 +84,7 @@ class GameResult(TypedDict):
     kept: str | None
     options: dict[str, float]
     selected: NotRequired[bool]
+    sides: NotRequired[dict[str, SideResult]]
 
 
 def proven_options(stages: Sequence[Sequence[GameResult]], game: int) -> dict[str, float]:
@@ -88,6 +102,8 @@ class StageResult(TypedDict):
     num_agents: int
     games: list[GameResult]
     winner: NotRequired[int]
+    """With sides, the first side's."""
+    winners: NotRequired[dict[str, int]]
 
 
 class Summary(TypedDict):
@@ -231,6 +247,8 @@ def config_from(settings: Settings, source: Path, is_run: bool | None = None) ->
         cls = _subclass(config_class(settings["algorithm"]), settings["subclass"])
         options = earlier_defaults(cls) | parse_options(cls, settings["options"])
         options |= {"run_dir": None, "ray_address": None}
+        if entry := REGISTRY.get(options.get("env", "")):
+            options["env_args"] = entry.changed_defaults(earlier=True) | options.get("env_args", {})
         # A value that had no effect was that release's default, which need not be today's.
         config = cls.from_options(without_idle(cls, options))
     except UsageError as error:
@@ -266,7 +284,9 @@ def _subclass(own: type[Config], name: str | None) -> type[Config]:
     return found[-1]
 
 
-def first_difference(stored: Config, wanted: Config) -> tuple[str, Any, Any] | None:
+def first_difference(stored: Config, wanted: Config, but: str = "") -> tuple[str, Any, Any] | None:
     """An option that bears on the result and differs, with both values."""
     ours, theirs = (json.loads(json.dumps(each.identity())) for each in (stored, wanted))
-    return next(((k, ours.get(k), v) for k, v in theirs.items() if ours.get(k) != v), None)
+    return next(
+        ((k, ours.get(k), v) for k, v in theirs.items() if k != but and ours.get(k) != v), None
+    )

@@ -60,3 +60,9 @@ class CarriesStatistics(Protocol):
 class Shakeable(Protocol):
     def shake(self) -> None:
         """The game has stalled before any success: forget enough to explore anew."""
+
+
+@runtime_checkable
+class Remembers(Protocol):
+    def forget(self, copies: np.ndarray) -> None:
+        """New episodes have begun in these copies, with no transition to say so."""

@@ -1,11 +1,10 @@
 """Numbers over seeds, as the text of a table's cell."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
 
+from marl_epc.utils import statistics
 from marl_epc.utils.statistics import estimate
 
 MISSING, TOO_FEW = "not run", "one seed"
@@ -42,18 +41,11 @@ def each(values: Sequence[float], measure: str) -> str:
 
 
 def welch(first: Sequence[float], second: Sequence[float]) -> tuple[float, float, float] | None:
-    """The difference of two means and its 95% interval; None with too few seeds.
-
-    With five seeds a bootstrap interval is too narrow to decide a comparison.
-    """
+    """The difference of two means and its 95% interval; None with too few seeds."""
     if min(len(first), len(second)) < 2:
         return None
-    gap = float(np.mean(first) - np.mean(second))
-    if len(set(first)) == len(set(second)) == 1:
-        return gap, gap, gap
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one is constant
-        low, high = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
-    return gap, float(low), float(high)
+    gap, low, high = map(float, statistics.difference(first, second))
+    return gap, low, high
 
 
 def difference(first: Sequence[float], second: Sequence[float], measure: str) -> str:

@@ -208,6 +208,7 @@ def hyperparameters(study: Study, condition: str) -> Table:
         "recency",
         "critic_warm_up",
         "kin_pooling",
+        "frame_stack",
     )  # the study has these switched off
     return [["Option", "Value"]] + [
         [name, f"{value:,}" if isinstance(value, int) else f"{value:g}"]

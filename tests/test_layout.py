@@ -77,9 +77,11 @@ def test_there_is_no_import_circle():
 
 @pytest.mark.parametrize("package", ["marl_epc", "mappo_epc", "maddpg_epc"])
 def test_only_the_registry_names_an_environment(package):
-    pattern = re.compile("|".join(name.replace("_", ".?") for name in REGISTRY), re.IGNORECASE)
+    names = [name.replace("_", ".?") for name in REGISTRY if name != "spread"]  # also a verb
+    pattern = re.compile("|".join([*names, '"spread"']), re.IGNORECASE)
     for path in (ROOT / package).rglob("*.py"):
-        if path.name != "registry.py" and not pattern.search(str(path.relative_to(ROOT))):
+        is_own = pattern.search(str(path.relative_to(ROOT))) or "particles" in path.parts
+        if path.name not in ("registry.py", "_released.py") and not is_own:
             assert not pattern.search(path.read_text()), path
 
 

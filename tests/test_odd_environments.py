@@ -1,13 +1,29 @@
 import pickle
+import shlex
+import sys
+import types
 
 import numpy as np
+import pettingzoo
 import pytest
-from helpers import config_of, played
+import torch
+from helpers import ONE_GAME, assert_same_run, config_of, played
+from odd_env import Odd, OddTuples
 
 import marl_epc
+from mappo_epc import Config
+from marl_epc.cli import main
+from marl_epc.cli.train import read_config
 from marl_epc.envs import make_env, spec_of
+from marl_epc.envs.base import Entity, Layout
+from marl_epc.envs.episodes import Episodes
+from marl_epc.envs.external.spec import probe
+from marl_epc.nn.scaling import Standardiser
+from marl_epc.nn.stacked import Seats
 from marl_epc.records.events import scalars
 from marl_epc.teams.team import Team
+from marl_epc.training.game import Game
+from marl_epc.training.jobs import Job
 
 PARALLEL, TUPLES = "pettingzoo:odd_env", "gym:odd_env:Odd-v0"
 
@@ -67,14 +83,14 @@ def test_copies_in_workers_are_closed(tmp_path):
     config = config_of("mappo", env=PARALLEL, env_args={"log": tmp_path / "log"}, env_workers=2)
     make_env(config, 2, 3, 0).close()
     words = (tmp_path / "log").read_text().split()
-    assert words.count("open") == words.count("close") == 4  # and one for the first try
+    assert words.count("open") == words.count("close") == 5  # and two for the first try
 
 
 def test_a_grey_picture_is_drawn():
     assert make_env(untrained(PARALLEL).config, 2, 1, 0).picture().shape == (4, 4, 3)
 
 
-@pytest.mark.parametrize("name", ["pressureplate", "food_collection"])
+@pytest.mark.parametrize("name", ["pressureplate", "food_collection", "spread"])
 def test_our_environments_have_a_state_and_go_on_alike_when_pickled(name):
     env = marl_epc.parallel_env(name, 3)
     env.reset(seed=0)
@@ -84,3 +100,179 @@ def test_our_environments_have_a_state_and_go_on_alike_when_pickled(name):
         each.step(dict.fromkeys(each.agents, 2))
     assert env.state() in env.state_space and not np.array_equal(first, env.state())
     assert np.array_equal(env.state(), twin.state())
+
+
+def odd(habit, algorithm="mappo", **options):
+    options = {"env": PARALLEL, "max_steps": None} | options
+    return config_of(
+        algorithm, **options | {"env_args": {"habit": habit} | options.get("env_args", {})}
+    )
+
+
+@pytest.mark.parametrize(("success", "rate"), [("info", 0), ("last_info", 1)])
+def test_an_agent_that_fails_and_leaves_counts(success, rate):
+    team = untrained(PARALLEL, "early_failure", success=success)
+    assert marl_epc.evaluate(team, 2)["success_rate"] == rate
+
+
+@pytest.mark.parametrize("algorithm", ["mappo", "maddpg"])
+def test_values_far_from_zero_are_learned_and_their_scale_is_the_teams(algorithm, tmp_path):
+    config = odd("far_values", algorithm, total_steps=2400, eval_every=2400, hidden_dim=32, gamma=0)
+    assert marl_epc.train(config, run_dir=tmp_path, quiet=True)["evaluation"]["mean_return"] > 8
+    team = marl_epc.load_team(tmp_path)
+    assert marl_epc.evaluate(team, 10)["mean_return"] > 8
+    stored = marl_epc.load_team(tmp_path).policy.scaler.mean
+    assert torch.equal(team.policy.scaler.mean, stored) and (stored - 5010).abs().max() < 2
+
+
+def test_the_scale_is_that_of_the_living_and_a_set_shares_it():
+    scaler = Standardiser(Seats((0, 0)), Layout((Entity("set", 1, 2),), own=1))
+    data, alive = 3 + 7 * torch.randn(2, 40, 3), torch.rand(2, 40) < 0.7
+    data[..., 2] = data[..., 2] > 0
+    for part in (slice(0, 9), slice(9, 40)):
+        scaler.observe(data[:, part], alive[:, part])
+    scaled = scaler(data)[alive]
+    assert [*map(float, torch.std_mean(scaled[:, :2], correction=0))] == pytest.approx(
+        [1, 0], abs=1e-3
+    )
+    assert torch.equal(scaled[:, 2], data[alive][:, 2])
+
+
+def test_a_warm_start_keeps_the_stored_teams_scaling(tmp_path):
+    short = {"env": PARALLEL, "total_steps": 16, "num_envs": 2, "eval_episodes": 1, "quiet": True}
+    marl_epc.train("mappo", preset="0.1", run_dir=tmp_path / "old", **short)
+    marl_epc.train("mappo", warm_start=tmp_path / "old", run_dir=tmp_path / "new", **short)
+    config = marl_epc.load_team(tmp_path / "new").config
+    assert (config.scaling, config.hidden_dim, config.policy_lr) == ("bounds", 32, 3e-3)
+
+
+@pytest.mark.parametrize(
+    ("env", "habit", "width"),
+    [
+        (PARALLEL, "dict_state", 7),
+        (PARALLEL, "tuple_state", 7),
+        (PARALLEL, "state_of_the_living", 2),
+        (TUPLES, "avail_actions", 7),
+    ],
+)
+def test_the_critic_sees_the_state(env, habit, width):
+    stream = Episodes(make_env(odd(habit, env=env), 2, 1, 0), 9, with_state=True)
+    states = [stream.step(np.zeros((2, 1), int)).after.state[0, 0, 2:-6] for _ in range(5)]
+    assert len(states[-1]) == width and states[2][0] == (3 if env == PARALLEL else 1)
+
+
+def test_a_state_of_changing_size_is_left_out_with_a_word():
+    found = probe(odd("early_failure"), 2)
+    assert found.state_width == 0 and "size changes" in found.spec.notes[0]
+    assert probe(odd("dict_state", critic_state="array"), 2).state_width == 0
+
+
+@pytest.mark.parametrize("options", [{"algorithm": "maddpg"}, {"critic": "local"}])
+def test_state_is_not_called_where_nothing_needs_it(options, tmp_path):
+    played(odd("dict_state", env_args={"log": tmp_path / "log"}, total_steps=32, **options))
+    assert "state" not in (tmp_path / "log").read_text()
+
+
+def test_an_agent_that_is_cut_short_alone_bootstraps():
+    game = Game(Job(odd("early_cut", gamma=0.5, gae_lambda=1, rollout_steps=2, num_envs=1), 0, 0))
+    game.episodes.head_start[:] = 0
+    replay = odd("early_cut", "maddpg").make_learner(game.spec, 1, 9, 0).replay
+    for _ in range(2):
+        step = game.episodes.step(game.learner.act(game.episodes.view))
+        game.learner.record(step)
+        replay.add(step)
+    buffer = game.learner.buffer
+    states = buffer.sequences()
+    assert states.inputs[0, 1, :2].any()  # its last observation, and not the zeros of the dead
+    rollout = buffer.take(torch.full((2, 2), 10.0), torch.full((2, 2), 10.0), 0.5, 1)
+    assert rollout.advantages[:, 0].tolist() == [1 + 5 - 10, 1 + 0.5 * (1 + 5) - 10]
+    batch = replay.sample(20, 3, 0.5, "cpu")
+    assert batch.discounts[0, batch.now.alive[0]].unique().tolist() == [0.5]
+
+
+def test_short_episodes_start_staggered():
+    stream = Episodes(make_env(odd(None), 2, 40, 0), 1000, stagger_seed=0)
+    ends = [stream.step(np.zeros((2, 40), int)).truncated.sum() for _ in range(10)]
+    assert min(ends) > 0 and stream.recent_scores()["length"].min() == 5
+
+
+def test_an_episode_that_cannot_be_replayed_starts_afresh_and_says_so():
+    first, second = (Game(Job(odd("no_seed", rollout_steps=3), 0, 0)) for _ in range(2))
+    first.iterate()
+    second.load_state_dict(first.state_dict())  # the environment refuses a masked action
+    assert "ignores its seed" in first.spec.notes[0] and "fresh episodes" in second.episode_lines[0]
+    assert not second.episodes.lengths[second.episodes.restarted].any()
+
+
+def test_a_simulator_that_allows_one_copy_per_process(tmp_path):
+    with pytest.raises(marl_epc.UsageError, match="--num_envs 16 or fewer"):
+        marl_epc.train(odd("one_simulator", num_envs=32), run_dir=tmp_path)
+    config = odd(
+        "one_simulator", num_envs=2, total_steps=8, eval_every=8, eval_episodes=2, keep="last"
+    )
+    assert marl_epc.train(config, run_dir=tmp_path)["evaluation"]["mean_return"] == 10
+
+
+def test_a_killed_environment_worker_is_tried_again(tmp_path, capsys):
+    options = dict(env_args={"log": tmp_path / "log"}, total_steps=64, eval_every=64, keep="last")
+    marl_epc.train(odd("killed", **options), run_dir=tmp_path / "plain")
+    probe(odd("killed", **options), 2)
+    (tmp_path / "log.kill").touch()
+    marl_epc.train(odd("killed", env_workers=1, **options), run_dir=tmp_path / "killed")
+    assert "Trying again" in capsys.readouterr().out
+    assert_same_run(tmp_path / "plain", tmp_path / "killed")
+
+
+def test_ids_of_pettingzoo_and_of_an_old_gym(monkeypatch):
+    pettingzoo.register("parallel", "tests/odd-v0", Odd)
+    for name in ("pettingzoo:tests/odd-v0", "pettingzoo:odd_env:tests/odd-v0"):
+        assert marl_epc.evaluate(untrained(name), 1)["mean_return"] == 10
+    with pytest.raises(marl_epc.UsageError, match="tests/odd-v0"):
+        untrained("pettingzoo:tests/od-v0")
+    specs = {"Old-v0": types.SimpleNamespace(entry_point="old:Old", max_episode_steps=None)}
+    gym = types.SimpleNamespace(make=lambda _, habit: OddTuples(habit))
+    gym.envs = types.SimpleNamespace(registry=types.SimpleNamespace(env_specs=specs))
+    monkeypatch.setitem(sys.modules, "gym", gym)
+    assert marl_epc.evaluate(untrained("gym:gym:Old-v0"), 1)["mean_return"] == 10
+
+
+def test_a_class_or_factory_is_taken_if_it_can_be_imported_again(tmp_path):
+    marl_epc.train("mappo", **ONE_GAME["mappo"], env=Odd, run_dir=tmp_path, quiet=True)
+    assert marl_epc.load_team(tmp_path).config.env == "python:odd_env:Odd"
+    with pytest.raises(marl_epc.UsageError, match="cannot be imported again"):
+        marl_epc.train("mappo", env=lambda: Odd())
+    for name in ("python:shutil:which", "python:numpy:load", "python:pathlib:Path"):
+        with pytest.raises(marl_epc.UsageError, match="no environment called"):
+            marl_epc.train("mappo", env=name)
+
+
+def test_check_tells_how_the_environment_is_read(capsys):
+    words = ["check", "--env", PARALLEL, "--env_args", "habit=mask_outside", "hunters=2"]
+    assert main(words) == 0
+    text = " ".join(capsys.readouterr().out.split())
+    for part in (
+        "Agents 3: Hunter_0",
+        "Masks found",
+        "limit 5 steps",
+        "Seed repeats",
+        "--sides Hunter prey",
+    ):
+        assert part in text
+    config = read_config(Config, "", shlex.split(text.partition("mappo_epc.mappo")[2]), {})
+    assert config.env_args == {"habit": "mask_outside", "hunters": 2}
+
+
+def test_what_cannot_work_is_refused_by_check_and_by_training(in_tmp, capsys):
+    assert main(["check", "--env", PARALLEL, "--env_args", "habit=nan"]) == 2
+    assert "reward at step 1 is not finite" in capsys.readouterr().err
+    with pytest.raises(marl_epc.UsageError, match="not finite"):
+        marl_epc.train(odd("nan"))
+    assert not list(in_tmp.iterdir())
+
+
+def test_outside_defaults_give_way_to_flags_and_presets():
+    def rate(**options):
+        return Config.from_options(options).policy_lr
+
+    assert rate(env=PARALLEL) == Config.outside["policy_lr"] != rate()
+    assert rate(env=PARALLEL, preset="0.1") == rate() and rate(env=PARALLEL, policy_lr=1) == 1

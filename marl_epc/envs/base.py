@@ -1,11 +1,14 @@
 """What learners know of an environment. Arrays are (agents, copies, features) throughout."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+
+from marl_epc.errors import UsageError
 
 SEAT_CODE_BITS = 6
 MAX_AGENTS = 2**SEAT_CODE_BITS
@@ -18,6 +21,10 @@ class Entity:
     name: str
     width: int
     count: int | None = None
+    flagged: bool = False
+    """Whether a member's last value is 0 where it is absent."""
+    grid: tuple[int, int] | None = None
+    """For a picture, whose members are its pixels: its height and its width."""
 
     @property
     def size(self) -> int:
@@ -32,6 +39,8 @@ class Layout:
     own: int
     binary: int = 0
     """How many leading values are always 0 or 1."""
+    bytes: int = 0
+    """How many leading values are always whole numbers from 0 to 255."""
 
     @property
     def size(self) -> int:
@@ -44,7 +53,8 @@ class Layout:
     @property
     def widths(self) -> tuple[int, ...]:
         """All that the shapes of a network's weights depend on."""
-        return (*(entity.width for entity in self.entities), self.own)
+        grids = (side for entity in self.entities for side in entity.grid or ())
+        return (*(entity.width for entity in self.entities), *grids, self.own)
 
 
 @dataclass(frozen=True)
@@ -77,6 +87,41 @@ class Spec:
     """The budget under `--budgets short`, where that is smaller."""
     measures: tuple[str, ...] = ()
     """The numbers in the last infos of another package's episode."""
+    state_holds_inputs: bool = False
+    """Whether an agent's view of the state begins with its inputs."""
+    sides: tuple[str, ...] = ()
+    """Per seat, if two sides play against each other. No kind or role is on both."""
+    notes: tuple[str, ...] = ()
+    """What a user should know before training."""
+    fault: str | None = None
+    """Why it cannot be trained in."""
+    usual_length: int | None = None
+    """Of an episode of random play, where that may be far below `time_limit`."""
+    turn_based: bool = False
+    """Whether a step is one agent's move. All actions of the others are then masked."""
+    one_copy_per_process: bool = False
+    coordinates: tuple[int, ...] = ()
+    """If an observation ends in whole numbers at which `features` looks things up: their ranges."""
+
+    @functools.cached_property
+    def side_seats(self) -> dict[str, np.ndarray]:
+        """Each side's seats, in the order of their first."""
+        return {name: np.flatnonzero([each == name for each in self.sides]) for name in self.sides}
+
+    @property
+    def seat_groups(self) -> list[np.ndarray]:
+        """Each side's seats, or all as one group."""
+        return list(self.side_seats.values()) or [np.arange(self.num_agents)]
+
+    @property
+    def agent_names(self) -> list[str]:
+        """As PettingZoo knows a built-in environment's agents."""
+        sides = self.sides or ("agent",) * self.num_agents
+        return [f"{side}_{sides[:seat].count(side)}" for seat, side in enumerate(sides)]
+
+    def check_trainable(self) -> None:
+        if self.fault:
+            raise UsageError(f"--env: in an episode of random play, {self.fault}. Mend that first.")
 
     def team_inputs(self, observations: np.ndarray) -> np.ndarray:
         """`features` for a whole team's observations."""
@@ -90,7 +135,9 @@ class Spec:
             return np.concatenate([self.features(observations, seats), code], axis=-1)
 
         inputs = dataclasses.replace(self.inputs, own=self.inputs.own + SEAT_CODE_BITS)
-        return dataclasses.replace(self, inputs=inputs, features=features, needs_seat_code=False)
+        return dataclasses.replace(
+            self, inputs=inputs, features=features, needs_seat_code=False, state_holds_inputs=False
+        )
 
 
 def seat_code(seats: np.ndarray) -> np.ndarray:
@@ -108,7 +155,11 @@ class View(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What a step brought."""
+    """What a step brought.
+
+    An agent that is not alive in the next view, and not `terminated`, was cut short alone. That one
+    view still holds its last observation, to bootstrap from.
+    """
 
     rewards: np.ndarray  # (agents, copies)
     terminated: np.ndarray  # (agents, copies): the agent has nothing more to gain or lose

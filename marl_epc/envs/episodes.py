@@ -6,6 +6,10 @@ import numpy as np
 
 from marl_epc.envs.base import BatchedEnv, View
 
+_LARGE_VIEW = 10_000
+SIDE_PREFIX = "sides/"
+"""A side's scores are named "sides/MEASURE/SIDE"."""
+
 
 class Transition(NamedTuple):
     """One step of every copy."""
@@ -41,15 +45,19 @@ class Episodes:
         self.with_state, self.team_reward, self.restart = with_state, team_reward, restart
         self.steps = self.finished = 0
         self.returns = np.zeros(env.num_envs)
+        self.sides = env.spec.side_seats
+        self.agent_returns = np.zeros((len(env.spec.sides), env.num_envs))
         self.lengths = np.zeros(env.num_envs, dtype=np.int64)
         self.active = np.arange(env.num_envs) < (quota or env.num_envs)
         # Cutting the first episodes short spreads the copies over the phases of an episode.
         self.head_start = np.zeros_like(self.lengths)
         if stagger_seed is not None and time_limit:
-            self.head_start[:] = np.random.default_rng(stagger_seed).integers(
-                time_limit, size=env.num_envs
-            )
+            length = min(env.spec.usual_length or time_limit, time_limit)
+            early = np.random.default_rng(stagger_seed).integers(length, size=env.num_envs)
+            self.head_start[:] = np.where(early, early + time_limit - length, 0)
         self.scores: dict[str, list[np.ndarray]] = {}
+        self.restarted = np.empty(0, np.intp)
+        """The copies whose episodes could not be restored from a checkpoint, and began anew."""
         self.view = self._look()
 
     @property
@@ -63,36 +71,61 @@ class Episodes:
         active = np.tile(self.active, (self.env.spec.num_agents, 1))
         return view._replace(alive=active if view.alive is None else view.alive & active)
 
+    def _look_again(self, view: View, copies: np.ndarray) -> View:
+        """After only these copies have changed. A large view is patched, if the environment can
+        show some copies alone."""
+        only = getattr(type(self.env), "only", None)
+        if only is None or self.quota is not None or view.observations.size < _LARGE_VIEW:
+            return self._look()
+        fields: Any = [None if array is None else array.copy() for array in view]
+        for array, part in zip(fields, only(self.env, copies).view(self.with_state), strict=True):
+            if array is not None:
+                array[:, copies] = part
+        return View(*fields)
+
     def step(self, actions: np.ndarray) -> Transition:
         before, outcome = self.view, self.env.step(actions)
         self.steps += int(np.count_nonzero(self.active))
         self.returns += outcome.rewards.sum(axis=0)
+        if self.sides:
+            self.agent_returns += outcome.rewards
         self.lengths += 1
         over = outcome.terminated.all(axis=0)
-        truncated = self.lengths + self.head_start >= (self.time_limit or np.inf)
+        truncated = self.lengths + self.head_start >= (self.time_limit or 2**62)
         if outcome.truncated is not None:
             truncated |= outcome.truncated
         truncated &= ~over
         last = self._look() if truncated.any() else None
-        if len(ended := np.flatnonzero(over | truncated)):
+        if len(ended := (over | truncated).nonzero()[0]):
             self._finish(ended)
-        self.view = self._look()
+        self.view = self._look() if last is None else self._look_again(last, ended)
 
         rewards = outcome.rewards.astype(np.float32)
         if self.team_reward:
-            living = len(rewards) if before.alive is None else before.alive.sum(axis=0).clip(1)
-            rewards += self.team_reward * (rewards.sum(axis=0) / living - rewards)
-            if before.alive is not None:
-                rewards *= before.alive
+            alive = np.ones_like(outcome.terminated) if before.alive is None else before.alive
+            for seats in self.sides.values() or [slice(None)]:
+                mean = rewards[seats].sum(axis=0) / alive[seats].sum(axis=0).clip(1)
+                rewards[seats] += self.team_reward * (mean - rewards[seats])
+            rewards *= alive
         return Transition(
             before, actions, rewards, outcome.terminated, truncated, last or self.view
         )
 
+    def _results(self, copies: np.ndarray) -> dict[str, np.ndarray]:
+        measures = self.env.measures(copies)
+        scores = {"return": self.returns[copies], "length": self.lengths[copies]} | measures
+        for side, seats in self.sides.items():
+            scores["agent_return"] = returns = self.agent_returns[:, copies]
+            scores[f"{SIDE_PREFIX}return/{side}"] = returns[seats].sum(axis=0)
+            for name, values in measures.items():
+                if values.ndim == 2:
+                    scores[f"{SIDE_PREFIX}{name}/{side}"] = values[seats].mean(axis=0)
+        return scores
+
     def _finish(self, ended: np.ndarray) -> None:
         scored = ended[self.active[ended] & (self.head_start[ended] == 0)]
         if len(scored):
-            scores = {"return": self.returns[scored], "length": self.lengths[scored]}
-            for name, values in (scores | self.env.measures(scored)).items():
+            for name, values in self._results(scored).items():
                 self.scores.setdefault(name, []).append(values)
             self.finished += len(scored)
         if self.quota is not None:
@@ -100,6 +133,7 @@ class Episodes:
             unstarted = self.quota - self.finished - np.count_nonzero(self.active)
             self.active[scored[:unstarted]] = True
         self.returns[ended] = self.lengths[ended] = self.head_start[ended] = 0
+        self.agent_returns[:, ended] = 0
         if self.restart:
             self.env.reset(ended)
 
@@ -113,7 +147,7 @@ class Episodes:
             "lengths": self.lengths,
             "head_start": self.head_start,
             "active": self.active,
-        }
+        } | ({"agent_returns": self.agent_returns} if self.sides else {})
 
     def state_dict(self) -> dict[str, Any]:
         return {name: array.copy() for name, array in self._stored_arrays().items()} | {
@@ -127,6 +161,9 @@ class Episodes:
         for name, array in self._stored_arrays().items():
             array[:] = state[name]
         self.env.load_state_dict(state["env"])
+        self.restarted = np.asarray(getattr(self.env, "restarted", ()), dtype=np.intp)
+        self.returns[self.restarted] = self.lengths[self.restarted] = 0
+        self.agent_returns[:, self.restarted] = 0
         self.steps, self.finished = state["steps"], state["finished"]
         self.scores = {name: [values] for name, values in state["scores"].items()}
         self.view = self._look()

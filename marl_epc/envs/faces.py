@@ -62,6 +62,8 @@ class GymnasiumFace(gymnasium.Env):
         super().reset(seed=seed)
         self.batched.rng = self.np_random
         self.batched.reset(_ONLY_COPY)
+        if options and hasattr(self.batched, "arrange"):
+            self.batched.arrange(options)
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
@@ -70,7 +72,8 @@ class GymnasiumFace(gymnasium.Env):
         if not valid or actions.min() < 0 or actions.max() >= count:
             raise UsageError(f"Give {self.n_agents} actions from 0 to {count - 1}, not {action!r}.")
         outcome = self.batched.step(actions[:, None])
-        info = {"success": bool(self.batched.measures(_ONLY_COPY)["success"][0])}
+        self.terminated, measures = outcome.terminated[:, 0], self.batched.measures(_ONLY_COPY)
+        info = {"success": bool(measures["success"][0])} if "success" in measures else {}
         rewards = outcome.rewards[:, 0].tolist()
         return self._observe(), rewards, bool(outcome.terminated.all()), False, info
 
@@ -89,13 +92,13 @@ class GymnasiumFace(gymnasium.Env):
 
 
 class ParallelFace(ParallelEnv):
-    """The same game with agents named agent_0, agent_1, ... and a time limit."""
+    """The same game with a time limit, and agents named by their side or agent_0, agent_1, ..."""
 
     def __init__(self, face: GymnasiumFace, name: str, max_steps: int | None):
         self.face, self.render_mode = face, face.render_mode
         self.metadata = {"name": name, "render_modes": RENDER_MODES, "is_parallelizable": True}
         self.max_steps = max_steps or face.batched.spec.time_limit
-        self.possible_agents = [f"agent_{seat}" for seat in range(face.n_agents)]
+        self.possible_agents = face.batched.spec.agent_names
         self.agents: list[str] = []
         self.observation_spaces = self._named(face.observation_space)
         self.action_spaces = self._named(face.action_space)
@@ -112,24 +115,26 @@ class ParallelFace(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         self.agents, self._clock = list(self.possible_agents), 0
-        return self._named(self.face.reset(seed=seed)[0]), {agent: {} for agent in self.agents}
+        return self._named(self.face.reset(seed=seed, options=options)[0]), {
+            agent: {} for agent in self.agents
+        }
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
         agents = self.agents
         if not agents:
             raise UsageError("No episode is under way. Call reset() first.")
-        observations, rewards, terminated, _, info = self.face.step([actions[a] for a in agents])
+        if missing := [agent for agent in agents if agent not in actions]:
+            raise UsageError(f"There is no action for {missing[0]}.")
+        chosen = [actions[each] if each in agents else 0 for each in self.possible_agents]
+        observations, rewards, _, _, info = self.face.step(chosen)
         self._clock += 1
-        truncated = not terminated and self._clock >= self.max_steps
-        if terminated or truncated:
-            self.agents = []
-        return (
-            self._named(observations),
-            self._named(rewards),
-            dict.fromkeys(agents, terminated),
-            dict.fromkeys(agents, truncated),
-            {agent: dict(info) for agent in agents},
+        observations, rewards, ended = (
+            {agent: value for agent, value in self._named(values).items() if agent in agents}
+            for values in (observations, rewards, self.face.terminated.tolist())
         )
+        cut = {agent: not ended[agent] and self._clock >= self.max_steps for agent in agents}
+        self.agents = [agent for agent in agents if not (ended[agent] or cut[agent])]
+        return observations, rewards, ended, cut, {agent: dict(info) for agent in agents}
 
     def state(self) -> np.ndarray:
         return self.face.state()

@@ -3,17 +3,22 @@
 from typing import Any
 
 from marl_epc.envs.base import BatchedEnv, Spec
+from marl_epc.envs.frames import FrameStack, stacked_spec
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.registry import make_built_in
 
 
 def make_env(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -> BatchedEnv:
     """The config's environment at one team size, with an episode begun in every copy."""
-    if not config.is_external:
-        return make_built_in(config.env, config.env_args, num_agents, num_envs, seed)
-    from marl_epc.envs.external.batched import ExternalEnv
+    env: Any
+    if config.is_external:
+        from marl_epc.envs.external.batched import ExternalEnv
 
-    return ExternalEnv(config, num_agents, num_envs, seed)
+        env = ExternalEnv(config, num_agents, num_envs, seed)
+    else:
+        env = make_built_in(config.env, config.env_args, num_agents, num_envs, seed)
+    stacked: Any = FrameStack(env, config.frame_stack) if config.frame_stack > 1 else env
+    return stacked
 
 
 def spec_of(config: EnvOptions, num_agents: int) -> Spec:
@@ -23,7 +28,9 @@ def spec_of(config: EnvOptions, num_agents: int) -> Spec:
 
         spec = probe(config, num_agents).spec
     else:
-        spec = make_env(config, num_agents, 1, 0).spec
+        spec = make_built_in(config.env, config.env_args, num_agents, 1, 0).spec
+    if config.frame_stack > 1:
+        spec = stacked_spec(spec, config.frame_stack)
     return spec.with_seat_code() if config.share_parameters and spec.needs_seat_code else spec
 
 

@@ -15,10 +15,20 @@ EXTERNAL: Need = ("a pettingzoo: or gym: environment", lambda config: config.is_
 class EnvOptions(abc.ABC):
     """All of a run's config that its environment needs to know."""
 
-    env: str = option(DEFAULT, f"{', '.join(REGISTRY)}, pettingzoo:MODULE or gym:MODULE:ID")
+    env: str = option(
+        DEFAULT,
+        f"{', '.join(REGISTRY)}, pettingzoo:MODULE, pettingzoo:ID, gym:MODULE:ID or "
+        "python:MODULE:NAME",
+    )
     env_args: dict[str, Any] = option({}, "arguments of the environment")
+    sides: tuple[str, ...] | None = option(
+        None,
+        "the two opposed sides of your environment; each agent's name starts with its side's",
+        needs=EXTERNAL,
+        verbatim=True,
+    )
     team_size_arg: str | None = option(
-        None, "the argument that sets your environment's team size", needs=EXTERNAL
+        None, "the argument that sets your environment's team size, or one side's", needs=EXTERNAL
     )
     growing_args: dict[str, Any] = option(
         {},
@@ -28,15 +38,41 @@ class EnvOptions(abc.ABC):
     entity_layout: str | None = option(
         None, "your environment's observation as own values and sets: 4,Nx2,N-1x2", needs=EXTERNAL
     )
-    success: Literal["info", "termination"] = option(
+    success: Literal["info", "last_info", "termination"] = option(
         "info",
-        "what success is in your environment: 'success' or 'is_success' in its infos, or ending "
-        "before the time limit",
+        "what success is in your environment: 'success' or 'is_success' in every agent's last "
+        "info, or in the last step's infos alone; or ending before the time limit",
         needs=EXTERNAL,
+    )
+    scaling: Literal["data", "bounds"] = option(
+        "data",
+        "standardise your environment's values by what is seen in training, or only by its spaces",
+        needs=EXTERNAL,
+        before="bounds",
+    )
+    images: Literal["conv", "flat"] = option(
+        "conv",
+        "a Box of height x width x channels goes through convolutions, or is one long vector",
+        needs=EXTERNAL,
+        before="flat",
+    )
+    critic_state: Literal["any", "array", "none"] = option(
+        "any",
+        "which global state a central critic gets: any state() or get_state(), only a state() that "
+        "is one array, or none",
+        needs=(
+            f"{EXTERNAL[0]} and a critic that takes a state",
+            lambda config: config.is_external and config.uses_state,
+        ),
+        before="array",
+    )
+    frame_stack: int = option(
+        1, "observations that an agent sees at once, newest last", low=1, high=16
     )
     num_agents: int | None = option(
         None,
-        "team size of the first stage (default: the learner's own, or what the environment fixes)",
+        "agents in the first stage, on both sides (default: the learner's own, or what the "
+        "environment fixes)",
         low=1,
         high=MAX_AGENTS,
     )
@@ -64,6 +100,20 @@ class EnvOptions(abc.ABC):
     def built_in(self) -> Entry | None:
         """The environment's entry in the registry, unless it is another package's."""
         return None if self.is_external else entry_of(self.env)
+
+    @property
+    def scales_by_data(self) -> bool:
+        return self.is_external and self.scaling == "data"
+
+    @property
+    def uses_state(self) -> bool:
+        """Whether the learner asks for the global state."""
+        return True
+
+    @property
+    def has_sides(self) -> bool:
+        entry = REGISTRY.get(self.env.strip().lower())
+        return bool(entry.sides if entry else self.sides)
 
     @property
     @abc.abstractmethod

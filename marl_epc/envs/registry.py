@@ -7,13 +7,13 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from marl_epc.envs import food_collection
 from marl_epc.envs.base import BatchedEnv
+from marl_epc.envs.particles import battle, contest, food_collection, grassland, spread
 from marl_epc.envs.pressureplate import level
 from marl_epc.envs.pressureplate import spec as pressureplate
 from marl_epc.envs.pressureplate.env import PressurePlate
 from marl_epc.errors import UsageError, nearest
-from marl_epc.utils.options import parse_options
+from marl_epc.utils.options import earlier_defaults, parse_options
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,17 @@ class Entry:
     """The options that `--preset paper` sets for it in particular."""
     gymnasium_id: Callable[[int], tuple[str, int]] | None = None
     """For a team size, the id to register and its time limit."""
+    sides: tuple[str, ...] = ()
+    paper_episodes: tuple[int, int] = (50_000, 20_000)
+    """Per game under `--budgets paper`: from scratch, and in later stages."""
 
     def parse(self, given: Mapping[str, Any]) -> Any:
         return self.arguments(**parse_options(self.arguments, given, prefix="--env_args "))
+
+    def changed_defaults(self, earlier: bool = False) -> dict[str, Any]:
+        """The arguments whose defaults have changed, with today's values or those from before."""
+        before = earlier_defaults(self.arguments)
+        return before if earlier else {name: getattr(self.arguments, name) for name in before}
 
 
 REGISTRY = {
@@ -64,6 +72,33 @@ REGISTRY = {
         measures=("coverage",),
         has_sets=True,
         paper={"stages": 4, "env_args": {"features": "raw"}},
+    ),
+    "grassland": Entry(
+        grassland.Grassland,
+        contest.Arguments,
+        sizes=grassland.SIZES,
+        settle=lambda arguments: (grassland.SIZES[0], {}),
+        has_sets=True,
+        paper={"stages": 4, "parallel_games": 2, "env_args": {"features": "raw"}},
+        sides=grassland.SIDES,
+        paper_episodes=(100_000, 50_000),
+    ),
+    "battle": Entry(
+        battle.Battle,
+        contest.Arguments,
+        sizes=battle.SIZES,
+        settle=lambda arguments: (battle.FIRST_SIZE, {}),
+        has_sets=True,
+        paper={"stages": 3, "parallel_games": 2, "env_args": {"features": "raw"}},
+        sides=battle.SIDES,
+    ),
+    "spread": Entry(
+        spread.Spread,
+        spread.Arguments,
+        sizes=spread.SIZES,
+        settle=lambda arguments: (spread.FIRST_TEAM, {}),
+        measures=("coverage",),
+        has_sets=True,
     ),
 }
 DEFAULT = "pressureplate"

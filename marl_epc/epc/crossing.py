@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,14 +12,19 @@ from marl_epc.envs.base import Spec
 from marl_epc.errors import UsageError
 from marl_epc.teams.genome import Genome
 
+Item = TypeVar("Item")
+
 
 def choose_pairs(survivors: Sequence[int], count: int | None, seed: int) -> list[tuple[int, int]]:
     """Every unordered pair, self-pairs too, or `count` of them at random."""
-    pairs = list(itertools.combinations_with_replacement(survivors, 2))
-    if count is None or count >= len(pairs):
-        return pairs
-    chosen = np.random.default_rng(seed).choice(len(pairs), count, replace=False)
-    return [pairs[index] for index in sorted(chosen)]
+    return some_of(list(itertools.combinations_with_replacement(survivors, 2)), count, seed)
+
+
+def some_of(items: list[Item], count: int | None, seed: int) -> list[Item]:
+    if count is None or count >= len(items):
+        return items
+    chosen = np.random.default_rng(seed).choice(len(items), count, replace=False)
+    return [items[index] for index in sorted(chosen)]
 
 
 def swap_halves(pairs: Sequence[tuple[int, int]], seed: int) -> list[tuple[int, int]]:
@@ -32,10 +38,10 @@ def source_seats(old_roles: Sequence[str], spec: Spec, seating: str) -> list[int
 
     End to end, seat N + i copies seat i. By likeness, a seat stays itself if its role is the
     same. Otherwise it copies a seat with its role: the last, where seats are ranked, or each in
-    turn. Where there is none it copies the parent's last seat.
+    turn. Where there is none it copies the parent's last seat. With sides, the two ways agree.
     """
     size = len(old_roles)
-    if seating == "end_to_end":
+    if seating == "end_to_end" and not spec.sides:
         return [seat % size for seat in range(spec.num_agents)]
     sources = []
     for seat, role in enumerate(spec.roles):
@@ -48,18 +54,29 @@ def source_seats(old_roles: Sequence[str], spec: Spec, seating: str) -> list[int
 
 
 def cross(parents: Sequence[Genome], config: Config, spec: Spec) -> tuple[Genome, list[int]]:
-    """A child that owns its arrays, and which of the parents gave to it.
+    """A child that owns its arrays, and which of the parents gave to it."""
+    child, donors = cross_sides([parents] * len(spec.seat_groups), config, spec)
+    return child, sorted({donor for side in donors for donor in side})
 
-    The first half of the weight sets comes from the first parent, the rest from the last.
+
+def cross_sides(
+    couples: Sequence[Sequence[Genome]], config: Config, spec: Spec
+) -> tuple[Genome, list[list[int]]]:
+    """The same with its own parents for each side.
+
+    The first half of a side's weight sets comes from its first parent, the rest from its last.
     """
     sets = spec.kinds if config.share_parameters else tuple(range(spec.num_agents))
-    count = max(sets) + 1
-    seats = source_seats(parents[0].roles, spec, config.seating)
-    donors = [index * len(parents) // count for index in range(count)]
-    rows = [
-        (parents[donor], parents[donor].sets[seats[sets.index(index)]])
-        for index, donor in enumerate(donors)
-    ]
+    seats = source_seats(couples[0][0].roles, spec, config.seating)
+    sources, donors = {}, []
+    for couple, side in zip(couples, spec.seat_groups, strict=True):
+        own = sorted({sets[seat] for seat in side})
+        givers = [place * len(couple) // len(own) for place in range(len(own))]
+        for index, giver in zip(own, givers, strict=True):
+            sources[index] = couple[giver], couple[giver].sets[seats[sets.index(index)]]
+        donors.append(sorted(set(givers)))
+    rows = [sources[index] for index in sorted(sources)]
+    parents = [parent for couple in couples for parent in couple]
     weights = {
         name: np.stack([parent.weights[name][row] for parent, row in rows])
         for name in parents[0].weights
@@ -69,7 +86,7 @@ def cross(parents: Sequence[Genome], config: Config, spec: Spec) -> tuple[Genome
         for name in parents[0].statistics
         if all(name in parent.statistics for parent in parents)
     }
-    return Genome(config, sets, spec.roles, weights, None, statistics), sorted(set(donors))
+    return Genome(config, sets, spec.roles, weights, None, statistics), donors
 
 
 def resized(genome: Genome, num_agents: int | None) -> Genome:

@@ -1,15 +1,16 @@
 """The one EPC loop (Long et al., 2020): mix and match, mutate, select, and grow the team."""
 
 import functools
+import itertools
 from collections.abc import Generator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from marl_epc._released import forwarded
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
-from marl_epc.epc.crossing import choose_pairs, cross, swap_halves
+from marl_epc.epc.crossing import choose_pairs, cross, cross_sides, some_of, swap_halves
 from marl_epc.epc.mutation import first_options, inherited_options
-from marl_epc.epc.selection import race, ranking
+from marl_epc.epc.selection import cross_play, race, rankings
 from marl_epc.errors import RunError
 from marl_epc.formats import Evaluation, GameResult, proven_options
 from marl_epc.teams.genome import Genome
@@ -42,32 +43,48 @@ class Arena(Protocol):
     def play(self, stage: int, game: int, episodes: int, seed: int) -> Evaluation:
         """More episodes of that team."""
 
+    def match(self, stage: int, games: tuple[int, int], episodes: int, seed: int) -> Evaluation:
+        """The first side of one game against the second side of another."""
+
     def settled(self, stage: int) -> list[GameResult] | None:
         """The results with which the stage was closed before, if it was."""
 
-    def close_stage(self, stage: int, results: list[GameResult], survivors: list[int]) -> None:
-        """Take note of who survived, best first."""
+    def close_stage(self, stage: int, results: list[GameResult], *survivors: list[int]) -> None:
+        """Take note of who survived on each side, best first."""
 
 
 def evolve(config: Config, arena: Arena, start: Genome | None) -> Generator[Any, None, Genome]:
-    """Returns the fittest team of the last stage."""
-    survivors: dict[int, Survivor] = {}
+    """Returns the fittest team of the last stage; with two sides, the fittest of each."""
+    pools: list[dict[int, Survivor]] = []  # per side
     history: list[list[GameResult]] = []
     for stage in range(config.stages):
-        jobs = offspring(config, stage, survivors) if stage else founders(config, start)
+        jobs = offspring(config, stage, *pools) if stage else founders(config, start)
         results = yield from arena.train(jobs)  # fine-tuning is the mutation
-        play = functools.partial(arena.play, stage)
-        results = arena.settled(stage) or race(config, stage, results, play)
-        fittest = ranking(config, results)[: config.survivors]
-        arena.close_stage(stage, results, fittest)
-        if not fittest:
+        if settled := arena.settled(stage):
+            results = settled
+        elif config.has_sides:
+            results = cross_play(config, stage, results, functools.partial(arena.match, stage))
+        else:
+            results = race(config, stage, results, functools.partial(arena.play, stage))
+        fittest = [games[: config.survivors] for games in rankings(config, results)]
+        arena.close_stage(stage, results, *fittest)
+        if not all(fittest):
             raise RunError(
                 f"Every game of stage {stage} diverged to NaN. Train again with a lower learning "
                 "rate, and check that the environment's numbers are finite."
             )
         history.append(results)
-        survivors = {g: Survivor(arena.team(stage, g), proven_options(history, g)) for g in fittest}
-    return survivors[fittest[0]].team
+        pools = [
+            {
+                game: Survivor(arena.team(stage, game), proven_options(history, game))
+                for game in games
+            }
+            for games in fittest
+        ]
+    winners = [[next(iter(pool.values())).team] for pool in pools]
+    if not config.has_sides:
+        return winners[0][0]
+    return cross_sides(winners, config, spec_of(config, config.team_sizes[-1]))[0]
 
 
 def founders(config: Config, start: Genome | None) -> list[Job]:
@@ -78,18 +95,29 @@ def founders(config: Config, start: Genome | None) -> list[Job]:
     ]
 
 
-def offspring(config: Config, stage: int, survivors: Mapping[int, Survivor]) -> list[Job]:
-    """Mix and match: a game for each pair of survivors, which are given best first."""
+def offspring(config: Config, stage: int, *pools: Mapping[int, Survivor]) -> list[Job]:
+    """Mix and match: a game for each pair of survivors, which are given per side and best first.
+
+    With two sides, every pair of one side is trained with every pair of the other.
+    """
     spec = spec_of(config, config.team_sizes[stage])
     seed = derive_seed(config.seed, stage, 0, Purpose.PAIRING)
-    pairs = choose_pairs(list(survivors), config.pairs, seed)
-    # A team with one set of weights has no halves, and is a copy of the pair's fitter parent.
-    if config.crossing == "either" and not (config.share_parameters and max(spec.kinds) == 0):
-        pairs = swap_halves(pairs, derive_seed(config.seed, stage, 0, Purpose.HALVES))
+    count = config.pairs if len(pools) == 1 else None
+    sides = []
+    for side, pool in enumerate(pools):
+        pairs = choose_pairs(list(pool), count, seed)
+        seats = spec.seat_groups[side]
+        # With one set of weights there are no halves, and a child copies the fitter parent.
+        is_whole = config.share_parameters and len({spec.kinds[seat] for seat in seats}) == 1
+        if config.crossing == "either" and not is_whole:
+            pairs = swap_halves(pairs, derive_seed(config.seed, stage, side, Purpose.HALVES))
+        sides.append(pairs)
     jobs = []
-    for game, pair in enumerate(pairs):
-        child, donors = cross([survivors[parent].team for parent in pair], config, spec)
-        parents = tuple(pair[donor] for donor in donors)
-        options = inherited_options(config, [survivors[p].options for p in parents], stage, game)
-        jobs.append(Job(config, stage, game, parents, child, options))
+    for game, mating in enumerate(some_of(list(itertools.product(*sides)), config.pairs, seed)):
+        couples = [[pool[g] for g in pair] for pool, pair in zip(pools, mating, strict=True)]
+        child, donors = cross_sides([[each.team for each in c] for c in couples], config, spec)
+        by_side = tuple(tuple(pair[d] for d in ds) for pair, ds in zip(mating, donors, strict=True))
+        givers = [c[d].options for c, ds in zip(couples, donors, strict=True) for d in ds]
+        options = inherited_options(config, givers, stage, game)
+        jobs.append(Job(config, stage, game, sum(by_side, ()), child, options, by_side))
     return jobs

@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import os
+import shutil
 from pathlib import Path
 from typing import Literal
 
@@ -13,8 +15,10 @@ from marl_epc.errors import UsageError
 from marl_epc.records.finding import find_team
 from marl_epc.teams.genome import Genome
 from marl_epc.utils.machine import address_space, available_memory
+from marl_epc.utils.options import without_idle
 from marl_epc.workers.capacity import local_workers
 
+MOST_SIMULATORS = 16
 PROCESS_BYTES = 400 * 2**20
 PROCESS_ADDRESS_BYTES = 900 * 2**20
 """What a process with torch's CPU build maps, most of it never touched."""
@@ -41,6 +45,15 @@ def checked(config: Config) -> Config:
     specs = [spec_of(config, size) for size in config.team_sizes]
     for spec in specs[1:]:
         check_same_widths(specs[0], spec)
+    specs[0].check_trainable()
+    config.check_spec(specs[0])
+    if specs[0].one_copy_per_process and config.num_envs > MOST_SIMULATORS:
+        raise UsageError(
+            f"{config.env} allows one copy in a process, so --num_envs {config.num_envs} would "
+            f"start as many processes. Give --num_envs {MOST_SIMULATORS} or fewer."
+        )
+    if config.scaling == "bounds" and any(entity.grid for entity in specs[0].inputs.entities):
+        raise UsageError("--scaling bounds cannot scale a picture. Drop it, or add --images flat.")
     if config.stop_at_success is not None and not specs[0].has_success:
         raise UsageError(
             f"--stop_at_success: {config.env} has no measure of success. Drop it, or see --success."
@@ -85,6 +98,49 @@ def _device(config: Config) -> Literal["cpu", "cuda", "auto"]:
             "--warm_start takes over the team of a run that was begun on a GPU."
         )
     return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def fitted_to_warm_start(config: Config) -> Config:
+    """A stored team keeps its scaling, and the widths that were the defaults in its day."""
+    if config.warm_start is None or not config.is_external:
+        return config
+    stored = find_team(Path(config.warm_start)).config
+    if stored.algorithm != config.algorithm or not stored.is_external:
+        return config
+    names = ("scaling", "images", "critic_state", "hidden_dim")
+    defaults = {name: config.outside.get(name, getattr(config, name, None)) for name in names}
+    defaults |= {name: getattr(Config, name) for name in names[:3]}
+    kept = {
+        name: getattr(stored, name)
+        for name, default in defaults.items()
+        if hasattr(config, name) and getattr(config, name) == default
+    }
+    return type(config)(**without_idle(type(config), config.as_options() | kept))
+
+
+def check_disk(config: Config) -> str | None:
+    """Refuse a run that the disk cannot hold; for a large one, return words on its size."""
+    import torch
+
+    kept = passing = 0
+    for stage, size in enumerate(config.team_sizes):
+        spec = spec_of(config, size)
+        with torch.random.fork_rng(devices=[]):  # the critics are taken to be as large again
+            team = 8 * sum(each.numel() for each in config.make_policy(spec).parameters())
+        games = config.games_in(stage)
+        kept += (2 * games + 1) * team  # each game's best and latest weights
+        # With the optimiser's moments, and twice while it is being replaced.
+        state = 5 * team + config.checkpoint_bytes(spec, config.steps_for(stage, spec))
+        passing = max(passing, 2 * state * local_workers(config, games))
+    place = Path(config.run_dir or ".").expanduser().absolute()
+    free = shutil.disk_usage(next(p for p in (place, *place.parents) if os.path.exists(p))).free
+    words = f"The run takes about {(kept + passing) / 2**30:,.1f} GB of disk while it trains"
+    if kept + passing > free:
+        raise UsageError(
+            f"{words}, and {free / 2**30:,.1f} GB are free. Choose another --run_dir, or smaller "
+            "networks or buffers."
+        )
+    return f"{words}, and {kept / 2**30:,.1f} GB afterwards." if kept + passing > 2**30 else None
 
 
 def warm_start_team(config: Config) -> Genome | None:

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Generator
 
 from marl_epc.config import Config
+from marl_epc.envs import spec_of
+from marl_epc.epc.crossing import cross_sides
 from marl_epc.epc.curriculum import Survivor, evolve, founders, offspring
 from marl_epc.errors import as_run_error
 from marl_epc.formats import (
@@ -42,7 +44,7 @@ def stage_jobs(config: Config, folder: RunFolder, stage: int, survivors: list[in
     for game in survivors:
         result = folder.read_result(stage - 1, game)
         parents[game] = Survivor(arena.team(stage - 1, game), result["options"] if result else {})
-    return offspring(config, stage, parents)
+    return offspring(config, stage, *[parents] * (1 + config.has_sides))
 
 
 class _FolderArena:
@@ -71,21 +73,37 @@ class _FolderArena:
         with as_run_error("Selection", f"Mend the cause first. {self.folder.resume_hint}"):
             return summarise(play(Team.from_genome(self.team(stage, game)), episodes, seed))
 
+    def match(self, stage: int, games: tuple[int, int], episodes: int, seed: int) -> Evaluation:
+        from marl_epc.teams.evaluation import play, summarise
+        from marl_epc.teams.team import Team
+
+        with as_run_error("Selection", f"Mend the cause first. {self.folder.resume_hint}"):
+            first, second = (Team.from_genome(self.team(stage, game)) for game in games)
+            _, side = first.spec.side_seats
+            return summarise(play(first, episodes, seed, stand_ins={side: second}))
+
     def settled(self, stage: int) -> list[GameResult] | None:
         record = self.folder.read_stage(stage)
         return record["games"] if record else None
 
-    def close_stage(self, stage: int, results: list[GameResult], survivors: list[int]) -> None:
+    def close_stage(self, stage: int, results: list[GameResult], *fittest: list[int]) -> None:
         for game, result in enumerate(results):
-            result["selected"] = game in survivors
+            result["selected"] = any(game in survivors for survivors in fittest)
+            for side, survivors in zip(result.get("sides", {}).values(), fittest, strict=False):
+                side["selected"] = game in survivors
         record = StageResult(num_agents=self.config.team_sizes[stage], games=results)
-        if survivors:
-            record["winner"] = survivors[0]
+        winners = [survivors[0] for survivors in fittest] if all(fittest) else []
+        if winners:
+            record["winner"] = winners[0]
+            if self.config.has_sides:
+                record["winners"] = dict(zip(results[0]["sides"], winners, strict=True))
         self.progress.stage_table(stage, record)
         self.stages.append(record)
         if not self.settled(stage):
-            if survivors:
-                self._show(stage, self.team(stage, survivors[0]))
+            if winners:
+                teams = [[self.team(stage, game)] for game in winners]
+                spec = spec_of(self.config, record["num_agents"])
+                self._show(stage, cross_sides(teams, self.config, spec)[0])
             write_json(self.folder.stage(stage) / STAGE, record)
 
     def _show(self, stage: int, winner: Genome) -> None:

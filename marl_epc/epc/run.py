@@ -8,13 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from marl_epc.config import EXECUTION_OPTIONS, Config, config_class
-from marl_epc.epc.preflight import check_same_networks, checked, most_games, warm_start_team
+from marl_epc.epc.preflight import (
+    check_disk,
+    check_same_networks,
+    checked,
+    fitted_to_warm_start,
+    most_games,
+    warm_start_team,
+)
 from marl_epc.epc.recorded import curriculum
 from marl_epc.errors import RunError, UsageError
 from marl_epc.formats import CONFIG, WARM_START
 from marl_epc.layers import Earlier
 from marl_epc.records.integrity import check_checkpoints, check_summary
-from marl_epc.records.progress import Progress
+from marl_epc.records.progress import Callback, Progress
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams.genome import Genome
 from marl_epc.utils.storage import write_atomically
@@ -23,23 +30,36 @@ from marl_epc.workers.executors import make_executor
 from marl_epc.workers.scheduler import play_all
 
 
-def train(algorithm: str | Config, *, quiet: bool = False, **options: Any) -> dict[str, Any]:
+def train(
+    algorithm: str | Config,
+    *,
+    quiet: bool = False,
+    callback: Callback | None = None,
+    **options: Any,
+) -> dict[str, Any]:
     """Train "mappo" or "maddpg" with options named like the flags, or train a `Config`.
 
-    Returns the run's summary, with its folder under "run_dir".
+    `callback` gets each row of metrics as it is logged, flat as from `load_metrics`. Returns the
+    run's summary, with its folder under "run_dir".
     """
+    if not (callback is None or callable(callback)):
+        raise UsageError(f"callback must be a function that takes a row, not {callback!r}.")
     if isinstance(algorithm, Config):
         config = algorithm.from_options(Earlier(algorithm.as_options()), options)
     else:
         config = config_class(algorithm).from_options(options)
-    config = checked(config)
+    config = checked(fitted_to_warm_start(config))
     if config.run_dir:
         RunFolder(config.run_dir).check_unused()
     start = warm_start_team(config)
-    return play_run(config, quiet, lambda folder: create(folder, config, start))
+    if warning := check_disk(config):
+        Progress(config, quiet).say(warning)
+    return play_run(config, quiet, lambda folder: create(folder, config, start), callback)
 
 
-def resume(run: str | Path, *, quiet: bool = False, **options: Any) -> dict[str, Any]:
+def resume(
+    run: str | Path, *, quiet: bool = False, callback: Callback | None = None, **options: Any
+) -> dict[str, Any]:
     """Go on from where a run stopped. Only options that cannot change the result may be given."""
     folder = RunFolder(run)
     config = folder.read_config()
@@ -62,7 +82,7 @@ def resume(run: str | Path, *, quiet: bool = False, **options: Any) -> dict[str,
         Progress(config, quiet).say(
             "This run was on Ray. It goes on here, unless you give --ray_address."
         )
-    return play_run(config, quiet)
+    return play_run(config, quiet, callback=callback)
 
 
 def create(folder: RunFolder, config: Config, start: Genome | None) -> None:
@@ -88,10 +108,13 @@ def explained_stops(hint: str | Callable[[], str]) -> Iterator[None]:
 
 
 def play_run(
-    config: Config, quiet: bool, fill: Callable[[RunFolder], None] | None = None
+    config: Config,
+    quiet: bool,
+    fill: Callable[[RunFolder], None] | None = None,
+    callback: Callback | None = None,
 ) -> dict[str, Any]:
     """Play a checked config to its end. `fill` makes a new, locked folder a run."""
-    progress = Progress(config, quiet)
+    progress = Progress(config, quiet, callback)
     with contextlib.closing(make_executor(config, most_games(config))) as executor:
         folder = RunFolder(config.run_dir or _claim_folder(config))
         with folder.locked(), explained_stops(lambda: folder.resume_hint):

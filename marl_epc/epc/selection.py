@@ -1,8 +1,10 @@
 """Which teams of a stage go on."""
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from statistics import fmean
 
 from marl_epc.config import Config
 from marl_epc.formats import Evaluation, GameResult
@@ -31,6 +33,16 @@ def ranking(config: Config, results: Sequence[GameResult]) -> list[int]:
     if config.selection == "even":
         return games
     return sorted(games, key=lambda game: not succeeds(_evaluation(results[game])))
+
+
+def rankings(config: Config, results: Sequence[GameResult]) -> list[list[int]]:
+    """A `ranking` for each side."""
+    if not config.has_sides:
+        return [ranking(config, results)]
+    return [
+        select([result["sides"][side].get("fitness") for result in results], len(results))
+        for side in results[0]["sides"]
+    ]
 
 
 def _evaluation(result: GameResult) -> Evaluation:
@@ -78,4 +90,38 @@ def race(
             result["evaluation"], result["fitness"] = total, total["mean_return"]
             if not math.isfinite(total["mean_return"]):
                 result["ending"], result["evaluation"], result["fitness"] = "diverged", None, None
+    return results
+
+
+def cross_play(
+    config: Config,
+    stage: int,
+    results: list[GameResult],
+    match: Callable[[tuple[int, int], int, int], Evaluation],
+) -> list[GameResult]:
+    """The results with each side's fitness: its mean return against the other side of every game.
+
+    `match` takes the games of the first and the second side, a number of episodes and a seed.
+    """
+    results = copy.deepcopy(results)
+    games = [game for game, result in enumerate(results) if result["evaluation"]]
+    episodes = config.eval_episodes
+    if config.selection == "race" and games:
+        left = sum(EVALUATION_SHARE * r["env_steps"] - r["evaluation_steps"] for r in results)
+        cost = len(games) ** 2 * max(_evaluation(results[game])["mean_length"] for game in games)
+        episodes = min(max(int(left / cost), FEWEST_EPISODES), episodes)
+    for result in results:
+        for side in result["sides"].values():
+            side["against"], side["fitness"] = [None] * len(results), None
+    seed = derive_seed(config.seed, stage, 0, Purpose.RACE)
+    for pair in itertools.product(games, games):
+        evaluation = match(pair, episodes, seed)
+        results[pair[0]]["evaluation_steps"] += steps_of(evaluation)
+        for name, own, other in zip(results[0]["sides"], pair, pair[::-1], strict=True):
+            value = evaluation["sides"][name]["mean_return"]
+            results[own]["sides"][name]["against"][other] = value if math.isfinite(value) else None
+    for result in results:
+        for side in result["sides"].values():
+            if known := [value for value in side["against"] if value is not None]:
+                side["fitness"] = fmean(known)
     return results

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from marl_epc.nn.stacked import Linear, Seats
+from marl_epc.nn import kernels
+from marl_epc.nn.stacked import Linear, Seats, affine
 
 
 class Projection(nn.Module):
@@ -19,7 +20,8 @@ class Projection(nn.Module):
         self.scale = width**-0.5
 
     def forward(self, asker: Tensor) -> Tensor:
-        return self.key(self.query(asker)) * self.scale
+        query, key = self.query.parameters_for(asker)[0], self.key.parameters_for(asker)[0]
+        return affine(asker, torch.bmm(query, key) * self.scale, None)
 
 
 def attend(query: Tensor, members: Tensor, present: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -34,3 +36,41 @@ def attend(query: Tensor, members: Tensor, present: Tensor | None = None) -> tup
     else:
         weights = scores.masked_fill(~present, torch.finfo(scores.dtype).min).softmax(1) * present
     return (members * weights.unsqueeze(-1)).sum(dim=1), weights
+
+
+def look_up(tables: Tensor, rows: Tensor, sets: tuple[int, ...]) -> Tensor:
+    """Each agent's rows of its weight set's table: (sets, rows, width) at (agents, ...)."""
+    offsets = torch.tensor(sets, device=rows.device) * tables.shape[1]
+    flat = (rows + offsets.view(-1, *[1] * (rows.dim() - 1))).flatten()
+    return tables.flatten(0, 1).index_select(0, flat).unflatten(0, rows.shape)
+
+
+def attend_rows(
+    query: Tensor,
+    sets: tuple[int, ...],
+    members: tuple[Tensor, Tensor],
+    added: tuple[Tensor, Tensor] | None = None,
+    present: Tensor | None = None,
+    heads: int = 1,
+) -> tuple[Tensor, Tensor]:
+    """`attend` over members that `look_up` finds, given as tables and (agents, members, batch)
+    rows. With `added`, a member is the ReLU of both rows' sum.
+
+    Each head has its share of the width, and the weights are (agents, members, batch, heads).
+    """
+    if kernels.can_take(query, members[0]) and members[1].numel():
+        from marl_epc.nn.kernels.rows import AttendRows
+
+        tables = *members, *(added or (None, None))
+        pooled, weights = AttendRows.apply(query, present, sets, heads, *tables)
+        return pooled, weights.permute(1, 3, 2, 0)
+    found = look_up(*members, sets)
+    if added:
+        found = (found + look_up(*added, sets)).relu_()
+    by_head = heads, query.shape[-1] // heads
+    pooled, weights = attend(
+        query.unflatten(-1, by_head),
+        found.unflatten(-1, by_head),
+        None if present is None else present.unsqueeze(-1),
+    )
+    return pooled.flatten(-2), weights

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
+from marl_epc.nn import kernels
 from marl_epc.nn.stacked import Seats, affine
 
 
@@ -95,23 +96,26 @@ class KANLinear(nn.Module):
         self.spline_scaler = nn.Parameter(torch.full(shape, 0.3))
 
     def _expanded(self, x: Tensor) -> Tensor:
-        return _Basis.apply(x, self.grid_size, self.order)
+        if kernels.can_take(x):
+            from marl_epc.nn.kernels.splines import Basis
+
+            return Basis.apply(x, self.grid_size, *_pieces(self.order, x.dtype, x.device))
+        return _Basis.apply(x, self.grid_size, self.order)[..., 1:-1, :]
 
     def forward(self, x: Tensor) -> Tensor:
         """(agents, batch, in) to (agents, batch, out)."""
         cut = self.binary
         base = self.seats.spread(self.base_weight)
         spline = self.seats.spread(self.spline_weight * self.spline_scaler.unsqueeze(1))
-        spline = nn.functional.pad(spline, (0, 0, 0, 0, 1, 1))  # the spare slots count for nothing
-        total = None
+        total: Tensor | float = 0
         if cut:
             ends = torch.arange(2, dtype=x.dtype, device=x.device)
             off, on = torch.einsum("ke,akio->eaio", self._expanded(ends), spline[:, :, :cut])
             slope = on - off + silu(ends[1]) * base[:, :cut]
             total = affine(x[..., :cut], slope, off.sum(dim=1, keepdim=True))
             x, base, spline = x[..., cut:], base[:, cut:], spline[:, :, cut:]
-        total = affine(silu(x), base, total)
-        return affine(self._expanded(x).flatten(-2), spline.flatten(1, 2), total)
+        splines = affine(self._expanded(x).flatten(-2), spline.flatten(1, 2), None)
+        return affine(silu(x), base, None) + splines + total
 
     def penalty(self) -> Tensor:
         """Per agent: the edges' summed mean absolute spline weights, plus their entropy."""

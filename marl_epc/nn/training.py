@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from marl_epc.nn import kernels
 from marl_epc.nn.stacked import Seats
 
 KIN_COSINE = 0.95
@@ -36,6 +37,10 @@ class Optimiser:
         self.learning_rate, self.max_grad_norm = learning_rate, max_grad_norm
         self.adam = torch.optim.Adam(self.parameters, learning_rate, eps=1e-6, fused=True)
         self.mixing: Tensor | None = None
+        self._stepper: Any = None
+        self._is_dense = all(
+            each.is_contiguous() and each.dtype is torch.float32 for each in self.parameters
+        )
 
     @torch.no_grad()
     def pool_kin(self, share: float) -> None:
@@ -54,11 +59,20 @@ class Optimiser:
         """The learning rate falls in a line to the share `end` of its first value."""
         self.adam.param_groups[0]["lr"] = self.learning_rate * (1 + (end - 1) * progress)
 
-    def step(self, losses: Tensor) -> None:
-        """Descend on (agents,) losses."""
-        gradients = torch.autograd.grad(losses.sum(), self.parameters)
+    def step(self, losses: Tensor, slope: Tensor | None = None) -> None:
+        """Descend on (agents,) losses, or on any outputs at which the loss has this `slope`."""
+        gradients = torch.autograd.grad(
+            losses.sum() if slope is None else losses, self.parameters, slope
+        )
         if self.mixing is not None:
             gradients = tuple(torch.tensordot(self.mixing, each, dims=1) for each in gradients)
+        if self.adam.state and self._is_dense and kernels.can_take(gradients[0]):
+            if not (self._stepper and self._stepper.is_current):
+                from marl_epc.nn.kernels.adam import Stepper
+
+                self._stepper = Stepper(self.adam)
+            self._stepper.step(gradients, self.max_grad_norm)
+            return
         flat = torch.cat([gradient.flatten(1) for gradient in gradients], dim=1)
         factor = (self.max_grad_norm / flat.norm(dim=1)).clamp_max_(1)
         for parameter, gradient in zip(self.parameters, gradients, strict=True):
@@ -71,6 +85,7 @@ class Optimiser:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         moments = {int(index): as_tensors(values) for index, values in state.items()}
         self.adam.load_state_dict(self.adam.state_dict() | {"state": moments})
+        self._stepper = None
 
 
 class RunningScale(nn.Module):

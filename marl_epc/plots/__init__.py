@@ -1,19 +1,21 @@
 """Figures from run folders, drawn with no display."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from marl_epc.errors import UsageError
+from marl_epc.errors import UsageError, nearest
 from marl_epc.plots.attention import attention
-from marl_epc.plots.curves import curves
+from marl_epc.plots.curves import COSTS, curves
 from marl_epc.plots.family import family_tree
+from marl_epc.plots.sizes import by_size
 from marl_epc.records.finding import find_runs
 from marl_epc.utils.storage import check_output, write_output
 
+SUFFIXES, PHASES = (".png", ".svg", ".pdf"), ("train", "eval")
 STYLE = {
     "axes.axisbelow": True,
     "axes.spines.top": False,
@@ -26,20 +28,53 @@ STYLE = {
 }
 
 
-def plot(
-    runs: Sequence[str | Path], out: str | Path, kind: str = "curves", seed: int = 0
-) -> Figure:
-    """Draw "curves", a "tree" or "attention" into a .png, .svg or .pdf file."""
-    path = check_output(out, (".png", ".svg", ".pdf"))
-    folders = find_runs(runs)
-    if kind != "curves" and len(folders) > 1:
-        raise UsageError(f"--kind {kind} draws one run, not {len(folders)}. Give one.")
+def save(draw: Callable[[], Figure], out: str | Path) -> Figure:
+    """Draw in our style, into a .png, .svg or .pdf file."""
+    path = check_output(out, SUFFIXES)
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        if kind == "curves":
-            figure = curves(folders)
-        else:
-            figure = family_tree(folders[0]) if kind == "tree" else attention(folders[0], seed)
-        buffer = io.BytesIO()
+        figure, buffer = draw(), io.BytesIO()
         figure.savefig(buffer, format=path.suffix[1:].lower(), dpi=180)
     write_output(path, buffer.getvalue())
     return figure
+
+
+def plot(
+    runs: Sequence[str | Path],
+    out: str | Path,
+    kind: str = "curves",
+    seed: int = 0,
+    *,
+    measure: Sequence[str] | None = None,
+    phase: str = "train",
+    x: str = "total_steps",
+    labels: Sequence[str] | None = None,
+    size: Sequence[float] | None = None,
+    title: str | None = None,
+) -> Figure:
+    """Draw "curves", "sizes", a "tree" or "attention". The rest is as `plot --help` says."""
+    check_output(out, SUFFIXES)
+    folders = find_runs([runs] if isinstance(runs, str | Path) else runs)
+    measure = [measure] if isinstance(measure, str) else measure
+    kinds = {
+        "curves": lambda: curves(folders, measure, phase, x, labels, size),
+        "sizes": lambda: by_size(folders, measure, labels, size),
+        "tree": lambda: family_tree(folders[0]),
+        "attention": lambda: attention(folders[0], seed),
+    }
+    for name, value, known in (("kind", kind, kinds), ("x", x, COSTS), ("phase", phase, PHASES)):
+        if value not in known:
+            raise UsageError(f"--{name} cannot be {value!r}. {nearest(value, known)}")
+    if kind in ("tree", "attention") and len(folders) > 1:
+        raise UsageError(f"--kind {kind} draws one run, not {len(folders)}. Give one.")
+    if size is not None and len(size) != 2:
+        raise UsageError("--size takes a width and a height, in inches.")
+
+    def draw() -> Figure:
+        figure = kinds[kind]()
+        if size:
+            figure.set_size_inches(size[0], size[1])
+        if title:
+            figure.suptitle(title)
+        return figure
+
+    return save(draw, out)

@@ -1,18 +1,27 @@
 """Learning curves: runs that differ only in their seed are averaged, with an interval."""
 
-import json
 import math
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
 
 from marl_epc.envs.registry import SHOWN_MEASURES
-from marl_epc.errors import UsageError
+from marl_epc.errors import UsageError, nearest
+from marl_epc.plots.groups import (
+    default_measures,
+    finish,
+    groups_of,
+    legend,
+    panels,
+    relabelled,
+    style,
+)
+from marl_epc.records.rows import scalars
 from marl_epc.records.run_folder import RunFolder
-from marl_epc.utils.palette import COLOURS
 from marl_epc.utils.statistics import estimate
 
 Rows = list[Any]
@@ -22,121 +31,142 @@ LABELS = {
     **{name: name for name in SHOWN_MEASURES},
     "mean_return": "team return",
 }
+COSTS = {
+    "total_steps": "environment steps of all games and evaluations",
+    "steps_per_game": "environment steps per game",
+    "seconds": "training seconds of all games",
+}
 
 
-def _stages(folder: RunFolder) -> list[list[Rows]]:
-    """Per stage so far, each game's rows that have finished episodes in them."""
+class _Stage(NamedTuple):
+    """One stage of one run."""
+
+    games: list[Rows]
+    """Each game's rows, with their `step` and their finite measures by tag."""
+    cost: float
+
+    def curve(self, tag: str, shares: np.ndarray) -> np.ndarray | None:
+        """The games' mean at these shares of the stage. One that stopped keeps its last value."""
+        end = max(rows[-1]["step"] for rows in self.games)
+        logs = [
+            [(row["step"] / end, row[tag]) for row in rows if tag in row] for rows in self.games
+        ]
+        values = [
+            np.interp(shares, x[:, 0], x[:, 1], np.nan) for x in map(np.array, logs) if len(x)
+        ]
+        return np.mean(values, axis=0) if values else None
+
+
+def _stages(folder: RunFolder, x: str) -> list[_Stage]:
     config, stages = folder.read_config(), []
+    closed = folder.read_summary()["stages"] if folder.finished else []
     for stage in range(config.stages):
-        logged = [
-            g for g in range(config.games_in(stage)) if folder.metrics_file(stage, g).exists()
+        games = range(config.games_in(stage))
+        logs = [
+            folder.read_metrics(stage, g) for g in games if folder.metrics_file(stage, g).exists()
         ]
-        games = [
-            [
-                row
-                for row in folder.read_metrics(stage, g)
-                if "train" in row and math.isfinite(row["train"]["mean_return"])
-            ]
-            for g in logged
-        ]
-        if not any(games):
+        if not (logs := [rows for rows in logs if rows]):
             break
-        stages.append([rows for rows in games if rows])
+        record = closed[stage] if closed else folder.read_stage(stage)
+        evaluated = sum(game["evaluation_steps"] for game in record["games"]) if record else 0
+        costs = {
+            "total_steps": sum(rows[-1]["step"] for rows in logs) + evaluated,
+            "steps_per_game": max(rows[-1]["step"] for rows in logs),
+            "seconds": sum(rows[-1]["seconds"] for rows in logs),
+        }
+        flat = [
+            [{"step": r["step"]} | {k: v for k, v in scalars(r) if math.isfinite(v)} for r in rows]
+            for rows in logs
+        ]
+        stages.append(_Stage(flat, costs[x]))
     return stages
 
 
-def _groups(folders: list[RunFolder]) -> dict[str, list[RunFolder]]:
-    """Runs by their settings, named after their study condition or what sets them apart."""
-    groups: dict[str, list[RunFolder]] = {}
-    for folder in folders:
-        settings = folder.read_config().identity() | {"seed": None}
-        groups.setdefault(json.dumps(settings, sort_keys=True), []).append(folder)
-    settings_of = [json.loads(key) for key in groups]
-    named: dict[str, list[RunFolder]] = {}
-    for settings, members in zip(settings_of, groups.values(), strict=True):
-        differences = [
-            f"{key}={value}"
-            for key, value in settings.items()
-            if key != "algorithm" and any(other.get(key, value) != value for other in settings_of)
-        ]
-        name = " ".join([settings["algorithm"].removesuffix("_epc").upper(), *differences[:3]])
-        homes = {Path(member.path).resolve().parent for member in members}
-        if len(homes) == 1 and all(member.path.name.startswith("seed-") for member in members):
-            name = homes.pop().name
-        named[f"{name} ({members[0].path})" if name in named else name] = members
-    return named
+def _tags(run: list[_Stage]) -> dict[str, float]:
+    return {tag: 0 for stage in run for rows in stage.games for row in rows for tag in row}
 
 
-def _mean_curve(games: list[Rows], measure: str, steps: np.ndarray) -> np.ndarray:
-    """A game that stopped early keeps its last value."""
-    return np.mean(
-        [
-            np.interp(steps, [row["step"] for row in rows], [row["train"][measure] for row in rows])
-            for rows in games
-        ],
-        axis=0,
-    )
+def _chosen(
+    measures: Sequence[str] | None, phase: str, known: list[dict[str, float]]
+) -> dict[str, str]:
+    """The tag of each measure, which may be a tag itself."""
+    short = [
+        {t.removeprefix(f"{phase}/"): 0.0 for t in tags if t.startswith(f"{phase}/")}
+        for tags in known
+    ]
+    tags = {}
+    for name in measures or default_measures(short):
+        candidates = (f"{phase}/{name}", name, f"learner/{name}", f"speed/{name}")
+        found = next((tag for tag in candidates if all(tag in each for each in known)), None)
+        if found is None or found == "step":
+            raise UsageError(
+                f"--measure: not every run logs {name!r}. {nearest(name, [*short[0], *known[0]])}"
+            )
+        tags[name] = found
+    return tags
 
 
-def curves(folders: list[RunFolder]) -> Figure:
-    groups, sizes, left_out = {}, [], {}
-    for name, members in _groups(folders).items():
-        runs = [_stages(folder) for folder in members]
-        left_out[name] = runs.count([])  # they diverged at once, or have only just begun
-        if any(runs):
-            groups[name] = [run for run in runs if run]
-            sizes.append(members[0].read_config().team_sizes)
+def curves(
+    folders: list[RunFolder],
+    measures: Sequence[str] | None = None,
+    phase: str = "train",
+    x: str = "total_steps",
+    labels: Sequence[str] | None = None,
+    size: Sequence[float] | None = None,
+) -> Figure:
+    groups, sizes, left_out = {}, {}, []
+    for name, members in relabelled(groups_of(folders), labels).items():
+        runs = [run for f in members if f"{phase}/return" in _tags(run := _stages(f, x))]
+        if len(runs) < len(members):  # they diverged at once, or have only just begun
+            left_out.append(f"{len(members) - len(runs)} of {name}")
+        if runs:
+            groups[name], sizes[name] = runs, members[0].read_config().team_sizes
     if not groups:
         raise UsageError(
             f"{folders[0].path} has no episodes to plot. It diverged, or needs more training."
         )
-    samples = [runs[0][0][0][0]["train"] for runs in groups.values()]
-    measures = [name for name in LABELS if all(each.get(name) is not None for each in samples)]
-    figure = Figure((4.2 * len(measures), 3.5 + 0.16 * len(groups)))
-    axes = figure.subplots(1, len(measures), squeeze=False)[0]
-    handles, labels, marked = [], [], set()
+    tags = _chosen(measures, phase, [_tags(runs[0]) for runs in groups.values()])
+    figure, axes = panels(len(tags), len(groups), size)
+    shares, handles, names = np.linspace(0, 1, POINTS_PER_STAGE + 1), [], []
+    is_one_size = len({size for each in sizes.values() for size in each}) == 1
     for index, (name, runs) in enumerate(groups.items()):
-        colour, dashes = COLOURS[index % 6], ("-", "--", ":", "-.")[index // 6 % 4]
-        offset = 0
-        for stage in range(max(map(len, runs))):
-            reached = [run[stage] for run in runs if stage < len(run)]
-            games = [rows for run in reached for rows in run]
-            end = max(rows[-1]["step"] for rows in games)
-            steps = np.linspace(min(rows[0]["step"] for rows in games), end, POINTS_PER_STAGE)
-            for axis, measure in zip(axes, measures, strict=True):
-                value, low, high = estimate([_mean_curve(run, measure, steps) for run in reached])
-                (line,) = axis.plot(offset + steps, value, dashes, color=colour, linewidth=1.6)
-                axis.fill_between(offset + steps, low, high, color=colour, alpha=0.2, linewidth=0)
-                if stage:
-                    axis.axvline(offset, color=colour, linewidth=0.7, linestyle=":")
-                if len(sizes[index]) > 1 and (measure, stage) not in marked:
-                    marked.add((measure, stage))
-                    place = axis.get_xaxis_transform()
-                    text = f"N={sizes[index][stage]}"
-                    axis.text(
-                        offset + end / 2, 1.01, text, transform=place, ha="center", color=colour
+        look, offset = style(index), 0.0
+        for number in range(max(map(len, runs))):
+            reached = [run[number] for run in runs if number < len(run)]
+            costs = np.array([stage.cost for stage in reached])
+            # A run that stopped early, as on success, keeps its last value.
+            spans = costs.max() / costs if x != "seconds" else np.ones_like(costs)
+            cost = costs.max() if x != "seconds" else costs.mean()
+            for axis, tag in zip(axes, tags.values(), strict=True):
+                found = [
+                    s.curve(tag, shares * span) for s, span in zip(reached, spans, strict=True)
+                ]
+                if drawn := [each for each in found if each is not None]:
+                    known = np.isfinite(drawn).all(axis=0)
+                    value, low, high = estimate(np.array(drawn)[:, known])
+                    places = offset + cost * shares[known]
+                    axis.plot(
+                        places, value, linewidth=1.5, marker="o", markevery=[-1], ms=3, **look
                     )
-            offset += end
-        handles.append(line)
-        short = f", {len(runs) - len(reached)} ending early" if len(reached) < len(runs) else ""
-        labels.append(f"{name} ({len(runs)} seed{'s' * (len(runs) > 1)}{short})")
+                    axis.fill_between(
+                        places, low, high, color=look["color"], alpha=0.2, linewidth=0
+                    )
+            offset += cost
+        handles.append(Line2D([], [], **look))
+        parts = [f"{len(runs)} seed{'s' * (len(runs) > 1)}"]
+        parts += [f"{len(runs) - len(reached)} ending early"] * (len(reached) < len(runs))
+        parts += [f"{' > '.join(map(str, sizes[name]))} agents"] * (not is_one_size)
+        names.append(f"{name} ({', '.join(parts)})")
 
-    for axis, measure in zip(axes, measures, strict=True):
-        axis.set(
-            xlabel="environment steps per game", ylabel=f"{LABELS[measure]} in training", xlim=0
-        )
+    for axis, (measure, tag) in zip(axes, tags.items(), strict=True):
+        when = {"train": " in training", "eval": " in evaluation"}.get(tag.partition("/")[0], "")
+        finish(axis, measure.removeprefix("train/").removeprefix("eval/"), COSTS[x], when)
+        axis.set_xlim(0)
         axis.xaxis.set_major_formatter(EngFormatter(sep=""))
         axis.locator_params(axis="x", nbins=5)
-        axis.grid(axis="y", color="0.92")
-        if measure != "mean_return":
-            axis.set_ylim(-0.03, 1.03)
-            axis.yaxis.set_major_formatter(PercentFormatter(1))
-        elif axis.dataLim.ymin < 30 * axis.dataLim.ymax < 0:
-            axis.set_yscale("symlog")  # returns grow with the cube of the team
-            axis.set_ylim(axis.dataLim.ymin * 1.3, axis.dataLim.ymax / 1.3)
-            axis.yaxis.set_major_formatter(EngFormatter(sep=""))
-    title = "mean over games and seeds; bands are bootstrap 95% intervals over seeds"
-    if missing := [f"{count} of {name}" for name, count in left_out.items() if count]:
-        title += "\nruns with no episodes to draw: " + ", ".join(missing)
-    figure.legend(handles, labels, loc="outside lower center", title=title, title_fontsize=8)
+    notes = ["Means over games and seeds, with bootstrap 95% intervals over seeds."]
+    notes += ["A dot ends a stage."] * any(len(each) > 1 for each in sizes.values())
+    if left_out:
+        notes.append("runs with no episodes to draw: " + ", ".join(left_out))
+    legend(figure, handles, names, notes)
     return figure

@@ -1,5 +1,8 @@
 """The family tree of an EPC run."""
 
+from typing import Any
+
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -10,13 +13,36 @@ WINNER, SURVIVOR, DROPPED = COLOURS[1], "#bfe0f5", "0.93"
 
 
 def family_tree(folder: RunFolder) -> Figure:
+    """With two sides, a tree for each."""
     stages = folder.read_summary()["stages"]
     rows = max(len(stage["games"]) for stage in stages)
-    mutated = len(stages[0]["games"][0]["options"])
-    width = 2.6 if mutated else 2.1
-    figure = Figure((max(5, width * len(stages)), 1.2 + (0.55 + 0.14 * mutated) * rows))
-    axis = figure.subplots()
+    mutated, sides = len(stages[0]["games"][0]["options"]), list(stages[0].get("winners", ()))
+    width = max(3.5 if sides else 5, (2.6 if mutated else 2.1) * len(stages))
+    figure = Figure((width * (len(sides) or 1), 1.2 + (0.55 + 0.14 * mutated) * rows))
+    for axis, side in zip(
+        figure.subplots(1, len(sides) or 1, squeeze=False)[0], sides or [""], strict=True
+    ):
+        _draw(axis, [_as_seen_by(side, stage) for stage in stages] if side else stages, rows)
+        axis.set_title(side, weight="bold")
+    handles = [
+        Patch(facecolor=SURVIVOR, label="survived"),
+        Patch(facecolor=DROPPED, label="dropped"),
+        Patch(
+            facecolor="white", edgecolor=WINNER, linewidth=2, label="final team and its ancestors"
+        ),
+    ]
+    title = "fitness (mean team return) and success rate"
+    title = "fitness (mean return against the other side of every game)" if sides else title
+    figure.legend(handles=handles, loc="outside lower center", ncols=3, title=title)
+    return figure
 
+
+def _as_seen_by(side: str, stage: Any) -> Any:
+    games = [game | game["sides"][side] for game in stage["games"]]
+    return stage | {"games": games, "winner": stage["winners"][side]}
+
+
+def _draw(axis: Axes, stages: list[Any], rows: int) -> None:
     def place(stage: int, game: int) -> tuple[float, float]:
         return stage, (len(stages[stage]["games"]) - 1) / 2 - game
 
@@ -30,10 +56,11 @@ def family_tree(folder: RunFolder) -> Figure:
                     [x0 + 0.2, x1 - 0.2], [y0, y1], color=colour, linewidth=width, zorder=layer
                 )
             scores = "diverged"
-            if game["evaluation"] is not None:
+            if game["fitness"] is not None:
                 success = game["evaluation"]["success_rate"]
                 scores = f"{game['fitness']:.1f}" + ("" if success is None else f", {success:.0%}")
-            fill = SURVIVOR if game["selected"] else DROPPED
+            goes_on = game["selected"] if number < len(stages) - 1 else index in ancestors
+            fill = SURVIVOR if goes_on else DROPPED
             edge = WINNER if index in ancestors else "0.6"
             box = {
                 "boxstyle": "round,pad=0.35",
@@ -51,13 +78,3 @@ def family_tree(folder: RunFolder) -> Figure:
 
     axis.set(xlim=(-0.4, len(stages) - 0.6), ylim=(-rows / 2, rows / 2 + 0.4))
     axis.set_axis_off()
-    handles = [
-        Patch(facecolor=SURVIVOR, label="survived"),
-        Patch(facecolor=DROPPED, label="dropped"),
-        Patch(
-            facecolor="white", edgecolor=WINNER, linewidth=2, label="final team and its ancestors"
-        ),
-    ]
-    title = "fitness (mean team return) and success rate"
-    figure.legend(handles=handles, loc="outside lower center", ncols=3, title=title)
-    return figure

@@ -2,7 +2,6 @@
 
 import io
 import time
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from marl_epc.formats import GameResult, Row
+from marl_epc.records.rows import scalars as scalars
 from marl_epc.training.jobs import Job
 
 
@@ -37,19 +37,6 @@ class EventFile:
                 for step, values in values_by_step.items()
             ]
         )
-
-
-def scalars(row: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
-    """A row of metrics under its TensorBoard tags."""
-    yield "speed/steps_per_second", row["steps_per_second"]
-    for group in ("train", "eval", "learner"):
-        for name, value in row.get(group, {}).items():
-            if value is None or name in ("episodes", "std_return"):
-                continue
-            tag = f"{group}/{name.removeprefix('mean_')}"
-            yield tag, sum(value) / len(value) if isinstance(value, list) else value
-            if isinstance(value, list) and group != "eval":
-                yield from ((f"{name}/agent_{seat:02}", each) for seat, each in enumerate(value))
 
 
 class GameEvents(EventFile):

@@ -4,15 +4,29 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from marl_epc.errors import UsageError
 from marl_epc.formats import BEST, CONFIG, METRICS, TEAM, run_around
 from marl_epc.records.integrity import read_team
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams.genome import Genome
 from marl_epc.utils.textfiles import user_path
 
+PRETRAINED = "pretrained:"
+
+
+def _pretrained(name: str) -> Path:
+    teams = {file.stem: file for file in sorted(Path(__file__).parents[1].glob("pretrained/*.npz"))}
+    if name not in teams:
+        raise UsageError(
+            f"No team {name!r} comes with the package. Choose from: {', '.join(teams)}."
+        )
+    return teams[name]
+
 
 def find_team(path: Path) -> Genome:
     """The team in a file or a game's folder; of a run, the final one or the best so far."""
+    if str(path).lower().startswith(PRETRAINED):
+        return Genome.read(_pretrained(str(path)[len(PRETRAINED) :].strip().lower()))
     path = user_path(path)
     if path.is_file() or (path / BEST).exists():
         file = path if path.is_file() else path / BEST

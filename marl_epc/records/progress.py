@@ -3,7 +3,7 @@
 import shutil
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,12 @@ from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.envs.registry import SHOWN_MEASURES
 from marl_epc.formats import StageResult, Summary, proven_options
+from marl_epc.records.rows import flat_row
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.training.jobs import Job, Report
 from marl_epc.utils.console import quoted, say
+
+Callback = Callable[[dict[str, Any]], object]
 
 LOG_SECONDS = 5
 """The time between progress lines where the output is not a terminal."""
@@ -35,9 +38,22 @@ def describe(result: Mapping[str, Any]) -> str:
     """An evaluation in one line."""
     parts = [] if result["success_rate"] is None else [f"success {result['success_rate']:.0%}"]
     parts += [f"{name} {result[name]:.0%}" for name in SHOWN_MEASURES if name in result]
-    return ", ".join(
-        [*parts, f"return {result['mean_return']:.2f}", f"length {result['mean_length']:.1f}"]
+    returns = {f"{side} ": each for side, each in result.get("sides", {}).items()} or {"": result}
+    parts += [f"{side}return {each['mean_return']:.2f}" for side, each in returns.items()]
+    return ", ".join([*parts, f"length {result['mean_length']:.1f}"])
+
+
+def table(rows: list[list[str]], left: Container[int] = ()) -> str:
+    """Indented columns, aligned right but for those in `left`."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = (
+        "  ".join(
+            cell.ljust(width) if index in left else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in rows
     )
+    return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
 def stage_work(config: Config) -> list[int]:
@@ -46,11 +62,28 @@ def stage_work(config: Config) -> list[int]:
     return [size * config.steps_for(stage, spec_of(config, size)) for stage, size in sizes]
 
 
-def _game_cells(stage: StageResult, index: int) -> dict[str, str]:
+def _side_cells(stage: StageResult, index: int, is_last: bool) -> dict[str, str]:
+    """The same with two sides. A side's fitness is its mean return against all of the others."""
+    game, cells, notes = stage["games"][index], {"game": str(index)}, []
+    for name, side in game["sides"].items():
+        cells[f"{name} from"] = " x ".join(map(str, side["parents"]))
+        cells[f"{name} fitness"] = "-" if side["fitness"] is None else f"{side['fitness']:.2f}"
+        if index == stage.get("winners", {}).get(name):
+            notes.append(f"{name} wins")
+        elif side["selected"] and not is_last:
+            notes.append(f"{name} survives")
+    cells |= {name: f"{value:g}" for name, value in game["options"].items()}
+    note = ", ".join(notes) if game["evaluation"] else "diverged to NaN"
+    return cells | {"steps": f"{game['env_steps']:,}", "": note or " "}
+
+
+def _game_cells(stage: StageResult, index: int, is_last: bool) -> dict[str, str]:
     """A row of the stage table, by heading. A column that is empty for all games is left out."""
     game = stage["games"][index]
     evaluation, start = game["evaluation"], game.get("start_fitness")
-    notes = ["wins" if index == stage.get("winner") else "survives"] * game["selected"]
+    notes = (
+        ["wins"] if index == stage.get("winner") else ["survives"] * (game["selected"] > is_last)
+    )
     notes += ["kept its inherited team"] * (game.get("kept") == "inherited")
     return {
         "game": str(index),
@@ -67,8 +100,9 @@ def _game_cells(stage: StageResult, index: int) -> dict[str, str]:
 
 
 class Progress:
-    def __init__(self, config: Config, quiet: bool = False):
-        self.config, self.quiet = config, quiet
+    def __init__(self, config: Config, quiet: bool = False, callback: Callback | None = None):
+        self.config, self.quiet, self.callback = config, quiet, callback
+        self.told: dict[tuple[int, int], int] = {}
         self.work = stage_work(config)
         self.total = sum(work * config.games_in(stage) for stage, work in enumerate(self.work))
         self.shares: dict[tuple[int, int], float] = {}
@@ -90,7 +124,15 @@ class Progress:
                 f"Agents train on {config.team_reward:.0%} team reward (--team_reward), with a "
                 f"discount of {config.gamma}."
             )
-        if not spec_of(config, config.team_sizes[0]).has_success:
+        spec = spec_of(config, config.team_sizes[0])
+        for note in spec.notes:
+            self.say(note)
+        if spec.sides:
+            self.say(
+                "The sides {} and {} play against each other. Each is judged by its return against "
+                "the other side of every game.".format(*spec.side_seats)
+            )
+        elif not spec.has_success:
             self.say("This environment has no measure of success, so teams are judged by return.")
 
     def skip(self, job: Job) -> None:
@@ -101,6 +143,10 @@ class Progress:
         for line in report.episodes:
             self.say(f"{name} {line}")
         for row in report.rows:
+            # A game that starts again from a checkpoint reports its earlier rows too.
+            if self.callback and row["step"] > self.told.get(job.place, 0):
+                self.told[job.place] = row["step"]
+                self.callback(flat_row(self.config, job.stage, job.game, row))
             if "train" in row:
                 self.latest = describe(row["train"])
             if self.config.verbose:
@@ -115,7 +161,9 @@ class Progress:
         elif is_new:  # a resumed game brings along work that took no time
             self.origin = self.origin[0], self.origin[1] + report.progress * self.work[job.stage]
         gained = done - self.origin[1]
-        eta = duration((self.total - done) * (now - self.origin[0]) / gained) if gained > 0 else "?"
+        if gained <= 0 or not self.latest:  # there is nothing to tell yet
+            return
+        eta = duration((self.total - done) * (now - self.origin[0]) / gained)
         line = (
             f"{done / self.total:4.0%} ETA {eta} | {name}, {job.num_agents} agents | {self.latest}"
         )
@@ -129,12 +177,12 @@ class Progress:
         return sum(share * self.work[stage] for (stage, _), share in self.shares.items())
 
     def stage_table(self, number: int, stage: StageResult) -> None:
-        table = [_game_cells(stage, index) for index in range(len(stage["games"]))]
-        columns = [name for name in table[0] if any(cells[name] for cells in table)]
-        rows = [columns, *([cells[name] for name in columns] for cells in table)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [f"\nStage {number}: {stage['num_agents']} agents"]
-        lines += ["  " + "  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows]
+        row_of = _side_cells if self.config.has_sides else _game_cells
+        is_last = number == self.config.stages - 1
+        games = [row_of(stage, index, is_last) for index in range(len(stage["games"]))]
+        columns = [name for name in games[0] if any(cells[name] for cells in games)]
+        rows = [columns, *([cells[name] for name in columns] for cells in games)]
+        lines = [f"\nStage {number}: {stage['num_agents']} agents", table(rows, [len(columns) - 1])]
         if not all(game["updated"] for game in stage["games"]):
             lines.append("  The budget ended before the first update, so nothing was learned.")
         self.say("\n".join(line.rstrip() for line in lines) + "\n")

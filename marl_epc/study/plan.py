@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from marl_epc.config import EXECUTION_OPTIONS, Config, config_class
-from marl_epc.epc.preflight import checked
+from marl_epc.epc.preflight import checked, fitted_to_warm_start
 from marl_epc.errors import UsageError, nearest
 from marl_epc.formats import CONFIG
 from marl_epc.records.run_folder import RunFolder
+from marl_epc.study.sweep import expand
 from marl_epc.utils import console
 from marl_epc.utils.options import options_of
 from marl_epc.utils.textfiles import read_table, user_path
 
 _KEYS = ("seeds", "folder", "defaults", "conditions")
-_OUTPUTS = ("results.csv", "results.md", "marl-eval.json")
+_OUTPUTS = ("results.csv", "results.md", "runs.csv", "marl-eval.json")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def _lowered(table: Any, what: str) -> dict[str, Any]:
     return lowered
 
 
-def _check_name(name: str) -> None:
+def _check_name(name: str, most: int = 100) -> None:
     """A name is also a folder."""
     if console.WINDOWS and re.search(
         r"\||^(con|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)", name, re.I
@@ -51,12 +52,12 @@ def _check_name(name: str) -> None:
     if (
         odd
         or name != name.strip(" .")
-        or not 0 < len(name.encode()) <= 100
+        or not 0 < len(name.encode()) <= most
         or name.lower() in _OUTPUTS
     ):
         raise UsageError(
-            f"the condition name {name!r} cannot be a folder's name. Use up to 100 bytes, none of "
-            '/ \\ : * ? " < >, and no dot or space at either end.'
+            f"the condition name {name!r} cannot be a folder's name. Use up to {most} bytes, "
+            'none of / \\ : * ? " < >, and no dot or space at either end.'
         )
 
 
@@ -80,11 +81,36 @@ def _condition(layers: list[dict[str, Any]], execution: dict[str, Any]) -> tuple
         raise UsageError(
             f"{banned[0]} cannot be set here. Use seeds, folder, or the command's flags."
         )
+    if "sweep" in merged:
+        raise UsageError("a sweep belongs to one condition, as [conditions.NAME.sweep].")
     options = [
         {k: v for k, v in layer.items() if k not in ("algorithm", "seeds")} for layer in layers
     ]
     cls = config_class(merged.get("algorithm", "mappo"))
-    return checked(cls.from_options(*options, execution)), _seeds(merged.get("seeds"))
+    return checked(fitted_to_warm_start(cls.from_options(*options, execution))), _seeds(
+        merged.get("seeds")
+    )
+
+
+def _conditions(tables: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    """Each condition's layers of options, with the sweeps expanded."""
+    conditions: dict[str, list[dict[str, Any]]] = {}
+    for name, table in tables.items():
+        _check_name(name)
+        try:
+            options = _lowered(table, "a condition")
+            found = {name: [options]}
+            if "sweep" in options:
+                sweep = _lowered(options.pop("sweep"), "sweep")
+                found = {key: [options, each] for key, each in expand(name, options, sweep).items()}
+        except UsageError as error:
+            raise UsageError(f"condition {name!r}: {error}") from None
+        for key, layers in found.items():
+            _check_name(key, most=200)
+            if key.lower() in map(str.lower, conditions):
+                raise UsageError(f"two conditions would share the folder {key!r}. Rename one.")
+            conditions[key] = layers
+    return conditions
 
 
 def read_study(
@@ -92,6 +118,7 @@ def read_study(
 ) -> tuple[Path, list[Entry]]:
     """The study's folder and its runs, all checked."""
     table, entries = read_table(path), []
+    seen: dict[str, str] = {}
     try:
         table = _lowered(table, "the file")
         if unknown := [key for key in table if key not in _KEYS]:
@@ -101,15 +128,15 @@ def read_study(
         if not isinstance(home := folder or table.get("folder", f"runs/{path.stem}"), str):
             raise UsageError("folder must be text in quotes.")
         defaults = {"seeds": table.get("seeds")} | _lowered(table.get("defaults", {}), "defaults")
-        for name, options in table["conditions"].items():
-            _check_name(name)
+        for name, own in _conditions(table["conditions"]).items():
             try:
                 # All seeds of a condition must have the same defaults as those already run.
                 earlier = (
                     {"preset": "0.1"} if _begun_in_format_1(user_path(Path(home, name))) else {}
                 )
-                layers: list[dict[str, Any]] = [earlier, defaults, _lowered(options, "a condition")]
-                config, seeds = _condition(layers, execution)
+                config, seeds = _condition([earlier, defaults, *own], execution)
+                if seen.setdefault(repr((id(own[0]), config)), name) != name:
+                    raise UsageError("its sweep gives the same settings twice. Keep one value.")
             except UsageError as error:
                 raise UsageError(f"condition {name!r}: {error}") from None
             entries += [

@@ -1,4 +1,4 @@
-"""A study's table, as CSV and Markdown, and its curves in marl-eval's layout."""
+"""A study's tables, as CSV and Markdown, and its curves in marl-eval's layout."""
 
 import csv
 import io
@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from marl_epc.envs.registry import SHOWN_MEASURES
+from marl_epc.records.run_folder import RunFolder
 from marl_epc.study.plan import Entry
 from marl_epc.utils.statistics import Estimate, estimate, interquartile_mean
 from marl_epc.utils.storage import write_atomically, write_json
 
+MARL_EVAL_STEPS = 10
 MEASURES = {
     "success_rate": "success_rate",
     **{name: name for name in SHOWN_MEASURES},
@@ -23,14 +25,30 @@ MEASURES = {
 }
 
 
-def _values(summary: Mapping[str, Any]) -> dict[str, float]:
-    values = {
-        prefix + name: summary[play].get(key)
-        for prefix, play in (("", "evaluation"), ("greedy_", "greedy_evaluation"))
-        for key, name in MEASURES.items()
-    }
+def figures_of(summary: Mapping[str, Any]) -> dict[str, float]:
+    """The final evaluations' numbers, by their names in the tables."""
+    values: dict[str, Any] = {}
+    for prefix, play in (("", summary["evaluation"]), ("greedy_", summary["greedy_evaluation"])):
+        own = {key: key for key in play if key not in ("episodes", "std_return", "num_agents")}
+        values |= {
+            prefix + name: play.get(key) for key, name in (MEASURES | own | MEASURES).items()
+        }
+        for side, figures in play.get("sides", {}).items():
+            named = {
+                key.removeprefix("mean_"): v for key, v in figures.items() if key != "std_return"
+            }
+            values |= {f"{prefix}{side}/{name}": value for name, value in named.items()}
     values["env_steps"] = summary["env_steps"]
-    return {name: value for name, value in values.items() if value is not None}
+    return {name: value for name, value in values.items() if isinstance(value, int | float)}
+
+
+def _as_text(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return "'" + text if text[:1] in (*"=+-@", "\t", "\r") else text
+
+
+def _in_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.splitlines()))
 
 
 def _cell(result: Estimate) -> str:
@@ -50,23 +68,56 @@ def write_tables(home: Path, entries: list[Entry]) -> str:
     ]
     for name in dict.fromkeys(entry.condition for entry in entries):
         folders = [entry.folder for entry in entries if entry.condition == name]
-        runs = [_values(folder.read_summary()) for folder in folders if folder.finished]
+        runs = [figures_of(folder.read_summary()) for folder in folders if folder.finished]
         runs = [run for run in runs if all(map(math.isfinite, run.values()))]
         failed = len(folders) - len(runs)
-        # A spreadsheet would run a cell that starts like a formula.
-        in_sheet = "'" + name if name[0] in "=+-@" else name
-        in_markdown = re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", name)
         seeds = f"{len(runs)}" + (f" ({failed} failed)" if failed else "")
         for measure in runs[0] if runs else ["return"]:
-            values = [run[measure] for run in runs] or [math.nan]
+            label = measure if re.fullmatch(r"[\w/]+", measure) else _in_markdown(measure)
+            values = [run.get(measure, math.nan) for run in runs] or [math.nan]
             iqm, mean = estimate(values, interquartile_mean), estimate(values, np.mean)
             numbers = ["" if math.isnan(x) else float(x) for x in (*iqm, *mean)]
-            writer.writerow([in_sheet, measure, len(runs), failed, *numbers])
-            lines.append(f"| {in_markdown} | {measure} | {seeds} | {_cell(iqm)} | {_cell(mean)} |")
+            writer.writerow([_as_text(name), _as_text(measure), len(runs), failed, *numbers])
+            lines.append(
+                f"| {_in_markdown(name)} | {label} | {seeds} | {_cell(iqm)} | {_cell(mean)} |"
+            )
     markdown = "\n".join(lines) + "\n"
     write_atomically(home / "results.csv", sheet.getvalue())
     write_atomically(home / "results.md", markdown)
     return markdown
+
+
+def _settings(entry: Entry) -> dict[str, Any]:
+    """With each of the environment's arguments as an option of its own."""
+    options = entry.config.identity()
+    return options | {f"env_args.{key}": value for key, value in options.pop("env_args").items()}
+
+
+def write_runs(home: Path, entries: list[Entry]) -> None:
+    """runs.csv, with a row per run. One that failed has no figures."""
+    settings, rows = [_settings(entry) for entry in entries], []
+    names = dict.fromkeys(
+        name for each in settings for name in each if name not in ("seed", "env_args")
+    )
+    varied = [name for name in names if len({repr(each.get(name)) for each in settings}) > 1]
+    for entry, options in zip(entries, settings, strict=True):
+        row = {"condition": entry.condition, "seed": entry.config.seed}
+        for name in varied:
+            value = options.get(name)
+            row[name] = " ".join(map(str, value)) if isinstance(value, tuple | list) else value
+        row["finished"] = entry.folder.finished
+        if entry.folder.finished:
+            summary = entry.folder.read_summary()
+            row |= {"env_steps": summary["env_steps"], "seconds": summary["wall_seconds"]}
+            figures = figures_of(summary) | {"mean_return": summary["evaluation"]["mean_return"]}
+            row |= {name: value for name, value in figures.items() if name not in row}
+            del row["return"]
+        rows.append({_as_text(k): _as_text(v) if isinstance(v, str) else v for k, v in row.items()})
+    sheet = io.StringIO()
+    writer = csv.DictWriter(sheet, list(dict.fromkeys(name for row in rows for name in row)))
+    writer.writeheader()
+    writer.writerows(rows)
+    write_atomically(home / "runs.csv", sheet.getvalue())
 
 
 def _as_lists(evaluation: Mapping[str, Any]) -> dict[str, list[float]]:
@@ -75,23 +126,46 @@ def _as_lists(evaluation: Mapping[str, Any]) -> dict[str, list[float]]:
     }
 
 
-def write_marl_eval(home: Path, entries: list[Entry]) -> None:
-    """environment > task > condition > seed > the evaluations of each stage's winner."""
-    tree: dict[str, Any] = {}
-    for entry in entries:
-        if not entry.folder.finished:
-            continue
-        summary, offset = entry.folder.read_summary(), 0
-        run: dict[str, Any] = {}
-        for number, stage in enumerate(summary["stages"]):
-            for row in entry.folder.read_metrics(number, stage["winner"]):
+def _final_size_curve(folder: RunFolder) -> dict[int, Mapping[str, Any]]:
+    """The winners' evaluations at the final team size, by the training steps of all games."""
+    summary, offset, curve = folder.read_summary(), 0, {}
+    for number, stage in enumerate(summary["stages"]):
+        total = sum(game["env_steps"] for game in stage["games"])
+        if stage["num_agents"] == summary["num_agents"]:
+            own = stage["games"][stage["winner"]]["env_steps"]
+            for row in folder.read_metrics(number, stage["winner"]):
                 if "eval" in row:
-                    point: dict[str, Any] = {"step_count": offset + row["step"]}
-                    run[f"step_{len(run) + 1}"] = point | _as_lists(row["eval"])
-            offset += stage["games"][stage["winner"]]["env_steps"]
-        run["absolute_metrics"] = _as_lists(summary["evaluation"])
-        task = tree.setdefault(entry.config.env, {}).setdefault(
-            f"{summary['num_agents']}_agents", {}
+                    curve[offset + row["step"] * total // own] = row["eval"]
+        offset += total
+    return dict(curve)
+
+
+def write_marl_eval(home: Path, entries: list[Entry]) -> None:
+    """environment > task > condition > seed > evaluations.
+
+    That tool wants the same steps in all runs of a task. They begin where all have reached their
+    final size, and each run gives its latest evaluation. It also wants the same conditions in all
+    tasks of an environment, so each final size of a study with several is an environment.
+    """
+    tasks: dict[tuple[str, int], list[Entry]] = {}
+    for entry in entries:
+        if entry.folder.finished:
+            tasks.setdefault((entry.config.env, entry.config.team_sizes[-1]), []).append(entry)
+    tree: dict[str, Any] = {}
+    for (env, size), members in tasks.items():
+        is_alone = [name for name, _ in tasks].count(env) == 1
+        task = tree.setdefault(env if is_alone else f"{env}_{size}", {}).setdefault(
+            f"{size}_agents", {}
         )
-        task.setdefault(entry.condition, {})[f"seed_{entry.config.seed}"] = run
+        curves = [_final_size_curve(entry.folder) for entry in members]
+        steps = np.linspace(max(map(min, curves)), max(map(max, curves)), MARL_EVAL_STEPS).round()
+        for entry, curve in zip(members, curves, strict=True):
+            run: dict[str, Any] = {
+                f"step_{index}": {"step_count": int(step)}
+                | _as_lists(curve[max(known for known in curve if known <= step)])
+                for index, step in enumerate(steps, 1)
+            }
+            run["absolute_metrics"] = _as_lists(entry.folder.read_summary()["evaluation"])
+            condition = task.setdefault(entry.condition.replace(",", ";"), {})  # it refuses commas
+            condition[f"seed_{entry.config.seed}"] = run
     write_json(home / "marl-eval.json", tree)

@@ -119,10 +119,11 @@ def study(
         if runs:
             play_all(runs, executor)
 
-        from marl_epc.study.results import write_marl_eval, write_tables
+        from marl_epc.study.results import write_marl_eval, write_runs, write_tables
 
         say("\n" + write_tables(home, entries))
+        write_runs(home, entries)
         write_marl_eval(home, entries)
-    say(f"Wrote results.csv, results.md and marl-eval.json in {home}")
+    say(f"Wrote results.csv, results.md, runs.csv and marl-eval.json in {home}")
     if failed := sum(not entry.folder.finished for entry in entries):
         raise RunError(f"{failed} run(s) failed, as said above. The tables count them.")

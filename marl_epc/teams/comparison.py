@@ -36,14 +36,18 @@ def lead(first: Evaluation, second: Evaluation) -> float:
 
 def pooled(first: Evaluation, second: Evaluation) -> Evaluation:
     """As if their episodes had been played together."""
-    parts: list[Any] = [first, second]
-    counts = [each["episodes"] for each in parts]
-    result = {
-        name: None
-        if value is None
-        else np.average([each[name] for each in parts], 0, counts).tolist()
-        for name, value in first.items()
-    }
-    spreads = [[each["std_return"], each["mean_return"] - result["mean_return"]] for each in parts]
-    deviation = math.sqrt(np.average(np.square(spreads).sum(axis=1), weights=counts))
-    return cast(Evaluation, result | {"episodes": sum(counts), "std_return": deviation})
+    return cast(Evaluation, _pooled([first, second], [first["episodes"], second["episodes"]]))
+
+
+def _pooled(parts: list[Any], counts: list[int]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for name, value in parts[0].items():
+        values = [each.get(name, value) for each in parts]
+        if isinstance(value, dict):
+            result[name] = _pooled(values, counts)
+        else:
+            result[name] = None if value is None else np.average(values, 0, counts).tolist()
+    if "std_return" in result:
+        gaps = [[each["std_return"], each["mean_return"] - result["mean_return"]] for each in parts]
+        result["std_return"] = math.sqrt(np.average(np.square(gaps).sum(axis=1), weights=counts))
+    return result | ({"episodes": sum(counts)} if "episodes" in result else {})

@@ -2,29 +2,60 @@
 
 import contextlib
 import dataclasses
-from typing import Any, cast
+import itertools
+from collections.abc import Mapping
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from marl_epc.config import Config
 from marl_epc.envs import make_env, spec_of
-from marl_epc.envs.episodes import Episodes
+from marl_epc.envs.episodes import SIDE_PREFIX, Episodes
 from marl_epc.errors import UsageError
 from marl_epc.formats import Evaluation
-from marl_epc.teams.team import Team
+from marl_epc.teams.team import RandomTeam, Team
 from marl_epc.utils.compute import torch_settings
+from marl_epc.utils.processes import ProcessLostError
 
 
 def play(
-    team: Team, episodes: int, seed: int, greedy: bool = False, setting: Config | None = None
+    team: Team,
+    episodes: int,
+    seed: int,
+    greedy: bool = False,
+    setting: Config | None = None,
+    stand_ins: Mapping[str, Team | None] | None = None,
 ) -> dict[str, np.ndarray]:
-    """Each episode's results, along the last axis. `setting` names another environment."""
-    setting = setting or team.config
-    env_seed, action_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
+    """Each episode's results, along the last axis. `setting` names another environment, and
+    `stand_ins` the sides that another team plays, or for None chance."""
+    arguments = team, episodes, seed, greedy, setting or team.config, stand_ins or {}
+    for _ in range(2):
+        with contextlib.suppress(ProcessLostError):  # an environment's worker was killed
+            return _play(*arguments)
+    return _play(*arguments)
+
+
+def _play(
+    team: Team,
+    episodes: int,
+    seed: int,
+    greedy: bool,
+    setting: Config,
+    stand_ins: Mapping[str, Team | None],
+) -> dict[str, np.ndarray]:
+    env_seed, action_seed, other_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
     own_features = setting is team.config or setting.is_external
     spec = team.spec if own_features else spec_of(setting, team.num_agents)
     player = Team(team.config, spec, team.policy, action_seed)
+    others = {
+        side: RandomTeam(spec, other_seed)
+        if other is None
+        else Team(other.config, other.spec, other.policy, other_seed)
+        for side, other in stand_ins.items()
+    }
     copies = min(episodes, 10 if setting.is_external else 128)
+    if setting.is_external and spec_of(setting, team.num_agents).one_copy_per_process:
+        copies = 1
     with (
         contextlib.closing(make_env(setting, team.num_agents, copies, env_seed)) as env,
         torch_settings(team.config.threads),
@@ -33,7 +64,13 @@ def play(
         limit = (env.spec if setting.env == team.config.env else team.spec).time_limit
         stream = Episodes(env, setting.max_steps or limit, quota=episodes)
         while not stream.exhausted:
-            stream.step(player.decide(stream.view, greedy))
+            actions = player.decide(stream.view, greedy)
+            for side, other in others.items():
+                seats = spec.side_seats[side]
+                actions[seats] = other.decide(stream.view, greedy)[seats]
+            transition = stream.step(actions)
+            for each in (player, *others.values()):
+                each.follow(transition)
     return stream.recent_scores()
 
 
@@ -48,7 +85,60 @@ def summarise(scores: dict[str, np.ndarray]) -> Evaluation:
             std_return=float(scores["return"].std()),
             mean_length=means.pop("length"),
         )
+        for key in [key for key in means if key.startswith(SIDE_PREFIX)]:
+            _, name, side = key.split("/", 2)
+            figures, mean = result.setdefault("sides", {}).setdefault(side, {}), means.pop(key)
+            spread = {"mean_return": mean, "std_return": float(scores[key].std())}
+            figures |= spread if name == "return" else {name: mean}
     return cast(Evaluation, result | means)
+
+
+def against(
+    team: Team, opponent: Team | None, episodes: int, seed: int, greedy: bool, setting: Config
+) -> tuple[Evaluation, dict[str, Any]]:
+    """Each of the team's sides against the opponent's other side: its figures, and the opponent's.
+
+    What is not of one side or seat is the mean over both matches.
+    """
+    check_opponents(team, opponent)
+    sides = team.spec.side_seats
+    matches = {
+        own: play(team, episodes, seed, greedy, setting, {other: opponent})
+        for own, other in itertools.permutations(sides)
+    }
+    first, second = matches.values()
+    scores = {key: np.add(first[key], second[key], dtype=float) / 2 for key in first}
+    for side, match in matches.items():
+        for key, values in match.items():
+            if key.startswith(SIDE_PREFIX) and key.split("/", 2)[2] == side:
+                scores[key] = values
+            elif values.ndim == 2:
+                scores[key][sides[side]] = values[sides[side]]
+    scores["return"] = scores["agent_return"].sum(axis=0)
+    theirs = zip(sides, (second, first), strict=True)
+    return summarise(scores), {side: summarise(match)["sides"][side] for side, match in theirs}
+
+
+def check_opponents(team: Team, other: Team | None) -> None:
+    """Refuse two teams that cannot meet."""
+    if not team.spec.sides:
+        raise UsageError(
+            f"This team of {team.config.env} has no sides, so it has no opponent. Train in a game "
+            "with two sides, or give your own environment --sides."
+        )
+    if other is None:
+        return
+    if other.config.env != team.config.env or set(other.spec.sides) != set(team.spec.sides):
+        raise UsageError(
+            f"One team plays {team.config.env} and the other {other.config.env}, or with other "
+            "sides. Choose runs of one game."
+        )
+    if (other.spec.sides, other.spec.observation) != (team.spec.sides, team.spec.observation):
+        raise UsageError(
+            f"One run has {team.num_agents} agents that observe {team.spec.observation.size} "
+            f"values, and the other {other.num_agents} and {other.spec.observation.size}. Clone "
+            "both to one size with --num_agents, or choose runs with the same --env_args."
+        )
 
 
 def evaluate(
@@ -59,11 +149,21 @@ def evaluate(
     env: str | None = None,
     env_args: dict[str, Any] | None = None,
     max_steps: int | None = None,
+    opponent: Team | Literal["random"] | None = None,
 ) -> dict[str, Any]:
-    """A team's results in its own environment, or in `env` if that has the same spaces."""
+    """A team's results in its own environment, or in `env` if that has the same spaces.
+
+    With an `opponent`, each of the team's sides meets the opponent's other side.
+    """
     setting = other_setting(team, env, env_args or {}, max_steps)
-    scores = play(team, episodes, seed, greedy, setting)
-    return {"num_agents": team.num_agents, "greedy": greedy, **summarise(scores)}
+    about = {"num_agents": team.num_agents, "greedy": greedy}
+    if opponent is None:
+        return {**about, **summarise(play(team, episodes, seed, greedy, setting))}
+    if not (isinstance(opponent, Team) or opponent == "random"):
+        raise UsageError(f'opponent must be a team from load_team, or "random", not {opponent!r}.')
+    other = opponent if isinstance(opponent, Team) else None
+    ours, theirs = against(team, other, episodes, seed, greedy, setting)
+    return {**about, **ours, "opponent_sides": theirs}
 
 
 def other_setting(
@@ -79,6 +179,13 @@ def other_setting(
         by_ending = config.built_in and config.built_in.ends_on_success and ":" in str(env)
         changes |= {"env": env, "env_args": env_args, "team_size_arg": None, "entity_layout": None}
         changes["growing_args"] = {}
+        if ":" not in str(env):  # these say how to read another package's environment
+            changes |= {
+                name: getattr(Config, name) for name in ("scaling", "images", "critic_state")
+            }
+        elif not config.is_external:
+            changes["images"] = "flat"
+        changes["sides"] = (tuple(team.spec.side_seats) or None) if ":" in str(env) else None
         changes["success"] = "termination" if by_ending else "info"
     setting = dataclasses.replace(config, **changes)
     ours, theirs = team.spec, spec_of(setting, team.num_agents)

@@ -1,6 +1,6 @@
 """A trained team, ready to play."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,10 @@ from marl_epc._released import forwarded
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.envs.base import Spec, View
+from marl_epc.envs.episodes import Transition
+from marl_epc.envs.frames import pushed
 from marl_epc.errors import UsageError
-from marl_epc.nn.policy import Policy, decide
+from marl_epc.nn.policy import Policy, carried, decide
 from marl_epc.nn.training import as_tensors
 from marl_epc.teams.genome import Genome
 
@@ -26,6 +28,7 @@ class Team:
         self.device = next(policy.parameters()).device
         self.generator = torch.Generator(self.device)
         self.seed(seed)
+        self.reset()
 
     @classmethod
     def from_genome(cls, genome: Genome, seed: int | None = None) -> "Team":
@@ -52,9 +55,29 @@ class Team:
         else:
             self.generator.manual_seed(seed)
 
+    def reset(self) -> None:
+        """Begin an episode: forget the last one."""
+        self.memory: torch.Tensor | None = None
+        self._frames: dict[int, np.ndarray] = {}
+
     def decide(self, view: View, greedy: bool = False) -> np.ndarray:
-        """Actions for many copies at once, (agents, copies)."""
-        return decide(self.policy, self.spec, view, self.generator, greedy).actions
+        """Actions for many copies at once, (agents, copies). Call `follow` after each step."""
+        decision = decide(self.policy, self.spec, view, self.generator, greedy, self.memory)
+        self.memory = decision.memory
+        return decision.actions
+
+    def follow(self, transition: Transition) -> None:
+        """Forget the episodes that this step ended."""
+        self.memory = carried(self.memory, transition)
+
+    def _codec(self) -> Any:
+        from marl_epc.envs.external.spec import probe
+
+        return probe(self.config, self.num_agents).codec
+
+    @property
+    def agent_names(self) -> list[Any]:
+        return self._codec().names if self.config.is_external else self.spec.agent_names
 
     def act(self, observations: Any, greedy: bool = False, infos: Any = None) -> list[int]:
         """One action per seat, for observations in seat order or, from PettingZoo, by name.
@@ -62,20 +85,55 @@ class Team:
         `infos` is needed only where an environment of your own puts action masks there.
         """
         if self.config.is_external:
-            from marl_epc.envs.external.spec import probe
-
-            codec = probe(self.config, self.num_agents).codec
+            codec = self._codec()
             frame = codec.encode(codec.by_seat(observations), codec.by_seat(infos))
-            view = View(frame.observations[:, None], frame.masks[:, None])
-            return codec.decode(self.decide(view, greedy)[:, 0])
-        if isinstance(observations, dict):
-            observations = [observations[f"agent_{seat}"] for seat in range(len(observations))]
-        return self.decide(View(self._checked(observations)[:, None]), greedy)[:, 0].tolist()
+            return codec.decode(
+                self._act_once(frame.observations, frame.masks, frame.alive, greedy)
+            )
+        names, present = self.spec.agent_names, np.ones(self.num_agents, bool)
+        if isinstance(observations, Mapping):
+            if self.spec.sides and observations.keys() <= set(names):  # the dead have left
+                present = np.array([name in observations for name in names])
+                observations = dict.fromkeys(names, np.zeros(self._width)) | dict(observations)
+            observations = [observations[name] for name in names if name in observations]
+        return self._act_once(self._checked(observations), None, present, greedy).tolist()
+
+    def act_by_name(
+        self, observations: Mapping[Any, Any], infos: Any = None, greedy: bool = False
+    ) -> dict[Any, int]:
+        """An action for each agent in `observations`, ready for PettingZoo's `step`.
+
+        In a turn-based game, give only the agent whose turn it is.
+        """
+        names = self.agent_names
+        if unknown := [name for name in observations if name not in names]:
+            raise UsageError(
+                f"This team has no agent {unknown[0]!r}. Its agents are "
+                f"{', '.join(map(str, names))}; load_team(run, num_agents=N) gives another size."
+            )
+        actions = dict(zip(names, self.act(observations, greedy, infos), strict=True))
+        return {name: actions[name] for name in observations}
+
+    def _act_once(
+        self, seen: np.ndarray, masks: np.ndarray | None, present: np.ndarray, greedy: bool
+    ) -> np.ndarray:
+        if (count := self.config.frame_stack) > 1:
+            stacked = np.tile(seen, count)
+            for seat in np.flatnonzero(present).tolist():
+                past = self._frames.get(seat, stacked[seat])
+                stacked[seat] = self._frames[seat] = pushed(past, seen[seat])
+            seen = stacked
+        view = View(seen[:, None], None if masks is None else masks[:, None], present[:, None])
+        return self.decide(view, greedy)[:, 0]
+
+    @property
+    def _width(self) -> int:
+        return self.spec.observation.size // self.config.frame_stack
 
     def _checked(self, observations: Sequence[Any]) -> np.ndarray:
         array, shape = (
             np.asarray(observations, np.float32),
-            (self.num_agents, self.spec.observation.size),
+            (self.num_agents, self._width),
         )
         if array.shape != shape:
             raise UsageError(
@@ -83,3 +141,17 @@ class Team:
                 "For another team size, use load_team(run, num_agents=N)."
             )
         return array
+
+
+class RandomTeam:
+    """A baseline: every allowed action is as likely as the others."""
+
+    def __init__(self, spec: Spec, seed: int):
+        self.spec, self.rng = spec, np.random.default_rng(seed)
+
+    def decide(self, view: View, greedy: bool = False) -> np.ndarray:
+        draws = self.rng.random((*view.observations.shape[:2], self.spec.num_actions))
+        return (draws if view.masks is None else draws + view.masks).argmax(axis=-1)
+
+    def follow(self, transition: Transition) -> None:
+        """It remembers nothing."""

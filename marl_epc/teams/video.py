@@ -47,6 +47,7 @@ class Scene(NamedTuple):
 def episode(team: Team, seed: int, greedy: bool = False) -> Iterator[Scene]:
     """Every moment of an episode, the first and the last included."""
     team.seed(seed)
+    team.reset()
     limit = team.config.max_steps or team.spec.time_limit
     with contextlib.closing(make_env(team.config, team.num_agents, 1, seed)) as env:
         yield Scene(env, "step 0", np.empty(0))
@@ -54,9 +55,13 @@ def episode(team: Team, seed: int, greedy: bool = False) -> Iterator[Scene]:
         while not stream.exhausted:
             with torch_settings(1):
                 actions = team.decide(stream.view, greedy)
-            stream.step(actions)
+            team.follow(stream.step(actions))
             scores = stream.recent_scores()  # empty until the end
             caption = f"step {stream.steps}   return {scores.get('return', stream.returns)[0]:.0f}"
+            if stream.sides:
+                returns = scores.get("agent_return", stream.agent_returns)[:, 0]
+                totals = (f"{side} {returns[s].sum():.0f}" for side, s in stream.sides.items())
+                caption = "   ".join([f"step {stream.steps}", *totals])
             yield Scene(
                 env, caption + ("   solved" if any(scores.get("success", ())) else ""), actions
             )

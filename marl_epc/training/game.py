@@ -24,7 +24,7 @@ from marl_epc.formats import (
     settings_of,
     upgrade,
 )
-from marl_epc.learner import CarriesStatistics, Learner, Shakeable
+from marl_epc.learner import CarriesStatistics, Learner, Remembers, Shakeable
 from marl_epc.nn.training import as_tensors
 from marl_epc.teams.comparison import succeeds
 from marl_epc.teams.evaluation import summarise
@@ -57,7 +57,7 @@ class Game:
         self.gentle = False
         if job.start is not None and config.fine_tuning != "blind":
             self.start = self.judge.fitness(Team.from_genome(job.start))
-            adapts = config.fine_tuning == "adaptive"
+            adapts = config.tuning == "adaptive"
             self.gentle = (
                 self.judge.is_good(job.start, self.start)
                 if adapts
@@ -132,7 +132,7 @@ class Game:
 
     def _shake_if_stalled(self) -> None:
         """Only a team from scratch: an inherited one has too much to lose."""
-        if self.job.start or self.ending or self.progress > LAST_SHAKE:
+        if self.job.start or self.spec.sides or self.ending or self.progress > LAST_SHAKE:
             return
         if isinstance(self.learner, Shakeable) and has_stalled(
             self.rows, self.progress * SHAKE_CHECKS
@@ -176,9 +176,9 @@ class Game:
             self.ending = "diverged"
         elif (result["success_rate"] or 0) >= (config.stop_at_success or math.inf):
             self.ending = "success"
-        standing = config.keep == "playoff" and succeeds(result), result["mean_return"]
+        standing = config.keeping == "playoff" and succeeds(result), result["mean_return"]
         is_best = standing >= (self.best_succeeds, self.best_return)
-        if is_best or self.ending == "success" or config.keep == "last":
+        if is_best or self.ending == "success" or config.keeping == "last":
             self.best_succeeds, self.best_return = standing
             self.best_weights, self.best_statistics = self._snapshot()
 
@@ -210,7 +210,7 @@ class Game:
 
     def _choose_team(self) -> tuple[str, Evaluation]:
         """Which weights the game keeps, as its `best_weights`, and their fitness."""
-        keep, teams = self.config.keep, {"last": self._snapshot()}
+        keep, teams = self.config.keeping, {"last": self._snapshot()}
         if keep == "best":
             teams = {"best": (self.best_weights, self.best_statistics)}
         elif any(not np.array_equal(v, teams["last"][0][k]) for k, v in self.best_weights.items()):
@@ -234,7 +234,7 @@ class Game:
         kept, evaluation = (None, None) if self.ending == "diverged" else self._choose_team()
         if evaluation and not math.isfinite(evaluation["mean_return"]):
             self.ending, kept, evaluation = "diverged", None, None
-        return {
+        result: GameResult = {
             "parents": list(self.job.parents),
             "options": self.job.options,
             "start_fitness": self.start["mean_return"] if self.start else None,
@@ -249,6 +249,10 @@ class Game:
             "fitness": evaluation["mean_return"] if evaluation else None,
             "evaluation": evaluation,
         }
+        if self.spec.sides:
+            by_side = zip(self.spec.side_seats, self.job.side_parents or ((), ()), strict=True)
+            result["sides"] = {side: {"parents": list(parents)} for side, parents in by_side}
+        return result
 
     def state_dict(self) -> GameState:
         return GameState(
@@ -282,3 +286,10 @@ class Game:
         self.learner.load_state_dict(saved["learner"])
         self.episodes.load_state_dict(saved["episodes"])
         self.metrics = as_tensors(saved["metrics"])
+        if count := len(self.episodes.restarted):
+            self.episode_lines.append(
+                f"starts fresh episodes in {count} copies, since their seeds do not replay the old "
+                "ones. The result will differ from that of a run that was not stopped."
+            )
+            if isinstance(self.learner, Remembers):
+                self.learner.forget(self.episodes.restarted)

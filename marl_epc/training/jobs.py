@@ -20,6 +20,8 @@ class Job:
     start: Genome | None = None
     options: dict[str, float] = field(default_factory=dict)
     """This game's values of the options that `--mutate` names."""
+    side_parents: tuple[tuple[int, ...], ...] = ()
+    """The `parents` by side."""
 
     @property
     def num_agents(self) -> int:
@@ -52,7 +54,7 @@ class Report:
     rows: list[Row] = field(default_factory=list)
     """New metrics; in answer to a request that begins a job, all so far."""
     episodes: list[str] = field(default_factory=list)
-    """Lines for `--print_freq`."""
+    """Lines for the terminal, as of `--print_freq`."""
     files: dict[str, bytes] = field(default_factory=dict)
     """Checkpoints by name, in the order in which to write them."""
     result: GameResult | None = None
@@ -61,3 +63,5 @@ class Report:
     """The traceback, if it could not go on."""
     cause: str | None = None
     """That error's own message."""
+    lost: bool = False
+    """Whether that error was the end of an environment's process, which is worth another try."""

@@ -47,7 +47,7 @@ class Judge:
         config, seed = self.config, self.job.seed(Purpose.VALIDATION)
         if config.eval_every:
             return self._play(team, config.eval_episodes, seed)
-        if config.keep == "last" and config.selection == "even":  # it only draws a curve
+        if config.keeping == "last" and config.selection == "even":  # it only draws a curve
             result = self._play(team, min(config.eval_episodes, _CURVE_EPISODES), seed)
         else:
             result = self._within(team, _VALIDATION_SHARE, seed)

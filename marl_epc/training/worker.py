@@ -1,11 +1,13 @@
 """What runs in a worker: one game at a time, played on at request."""
 
+import contextlib
 import traceback
 
 from marl_epc.formats import STATE
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Report, Request
 from marl_epc.utils.compute import torch_settings
+from marl_epc.utils.processes import ProcessLostError
 from marl_epc.utils.storage import pack, unpack
 
 
@@ -18,7 +20,11 @@ class Worker:
             with torch_settings(config.threads):
                 return self._advance(request)
         except (Exception, SystemExit) as error:
-            return Report(error=traceback.format_exc(), cause=f"{type(error).__name__}: {error}")
+            report = Report(error=traceback.format_exc(), cause=f"{type(error).__name__}: {error}")
+            report.lost = isinstance(error, ProcessLostError)
+            with contextlib.suppress(Exception):  # the first error is the one to tell
+                self.close()
+            return report
 
     def _advance(self, request: Request) -> Report:
         if request.job is not None:
@@ -43,5 +49,4 @@ class Worker:
 
     def close(self) -> None:
         if hasattr(self, "game"):
-            self.game.episodes.env.close()
-            del self.game
+            vars(self).pop("game").episodes.env.close()

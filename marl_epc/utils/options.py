@@ -32,6 +32,8 @@ class Rule:
     """The range in which `--mutate` looks, and its scale; a horizon is 1 / (1 - value)."""
     before: Any = ...
     """The value that behaves as runs of format 1 did by default, if today's default does not."""
+    verbatim: bool = False
+    """Whether its words are the user's own names, whose case and dashes count."""
 
 
 def option(default: Any, help: str, **rule: Any) -> Any:
@@ -63,6 +65,8 @@ class Option:
             items = value if isinstance(value, list | tuple) else [value]
             if not items:
                 raise UsageError(f"{label} is empty. Give at least one value.")
+            if self.rule.verbatim:
+                return tuple(str(item).strip() for item in items)
             if get_args(self.kind)[0] is str:
                 return tuple(str(item).strip().lower().replace("-", "_") for item in items)
             return tuple(self._number(item, get_args(self.kind)[0], label) for item in items)

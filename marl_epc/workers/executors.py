@@ -15,6 +15,8 @@ __getattr__ = forwarded(
     LazyPlayer=f"{__name__}:LazyWorker",
 )
 
+CLOSING_SECONDS = 10
+
 
 class Executor(Protocol):
     """`slots` workers, each with at most one open request."""
@@ -82,6 +84,12 @@ class Processes:
             return slot, None
 
     def close(self) -> None:
+        """A worker that is between two requests first closes its environments."""
+        busy = {slot for answer, slot in self.open.items() if not answer.done()}
+        idle = [worker for slot, worker in self.workers.items() if slot not in busy]
+        for worker in idle:
+            worker.send("close")
+        wait([self.pool.submit(worker.receive) for worker in idle], timeout=CLOSING_SECONDS)
         for worker in self.workers.values():
             worker.close()
         self.pool.shutdown()

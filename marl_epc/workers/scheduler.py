@@ -67,7 +67,7 @@ def play_all(runs: Iterable[Curriculum], executor: Executor) -> None:
                 break
             slot, report = executor.wait()
             game = playing.pop(slot)
-            if report is None:
+            if report is None or report.lost:
                 game.lost()
                 waiting.appendleft(game)
                 continue

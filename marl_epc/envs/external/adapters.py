@@ -1,13 +1,10 @@
-"""One copy of a PettingZoo or tuple-style environment, behind one interface."""
+"""One copy of a parallel PettingZoo or a tuple-style environment, behind one interface."""
 
-import importlib
 import inspect
-import numbers
-import os
 import sys
-from collections.abc import Mapping
-from types import MappingProxyType, ModuleType
-from typing import Any, NamedTuple, Protocol
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -15,148 +12,61 @@ from pettingzoo.utils import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
 
 from marl_epc.envs.external.codec import Codec, Frame
 from marl_epc.envs.external.counts import count_for
+from marl_epc.envs.external.naming import FORMS, imported, pettingzoo_factory, python_factory
 from marl_epc.envs.external.randomness import seed_globals
+from marl_epc.envs.external.results import Adapter as Adapter
+from marl_epc.envs.external.results import Record, number, own_limit
+from marl_epc.envs.external.results import Result as Result
+from marl_epc.envs.external.turns import TurnAdapter
 from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError, nearest
 
 
-class Result(NamedTuple):
-    """What a step brought. At a truncation, those who could have gone on are alive in `frame`."""
-
-    frame: Frame
-    rewards: np.ndarray
-    truncated: bool
-    success: bool | None
-    """What this step's infos say, if they do."""
-    measures: Mapping[str, float] = MappingProxyType({})
-    """The other numbers in the agents' latest infos, as means over agents. Only at the end."""
-
-
-class Adapter(Protocol):
-    env: Any
-    codec: Codec
-    limit: int | None
-    """The environment's own time limit, where it can be read."""
-
-    def reset(self, seed: int) -> Frame: ...
-
-    def step(self, actions: np.ndarray) -> Result: ...
-
-
-_SUCCESS_KEYS = ("success", "is_success")
-_RESERVED = {
-    *_SUCCESS_KEYS,
-    *(
-        "return",
-        "length",
-        "episodes",
-        "success_rate",
-        "mean_return",
-        "std_return",
-        "mean_length",
-        "num_agents",
-        "greedy",
-        "TimeLimit.truncated",
-    ),
-}
-
-
-class _Infos:
-    """Each agent's latest info in an episode, so that the numbers of one that has left count."""
-
-    def __init__(self) -> None:
-        self.latest: dict[Any, Mapping[Any, Any]] = {}
-
-    def result(
-        self, infos: Mapping[Any, Any], frame: Frame, rewards: np.ndarray, cut: bool
-    ) -> Result:
-        given = {agent: info for agent, info in infos.items() if isinstance(info, Mapping)}
-        self.latest |= given
-        said = [
-            np.all(info[key]) for info in given.values() for key in _SUCCESS_KEYS if key in info
-        ]
-        success = all(said) if said else None
-        return Result(frame, rewards, cut, success, self._numbers())
-
-    def _numbers(self) -> dict[str, float]:
-        found: dict[str, list[float]] = {}
-        for info in self.latest.values():
-            for key, value in info.items():
-                if isinstance(value, numbers.Real | np.bool_) and key not in _RESERVED:
-                    found.setdefault(str(key), []).append(float(value))
-        return {key: sum(values) / len(values) for key, values in found.items()}
-
-
-def _number(reward: Any) -> float:
-    if np.size(reward) != 1:
-        raise UsageError(f"--env: an agent's reward is {reward!r}. Make it one number.")
-    return float(np.ravel(reward)[0])
-
-
-def _own_limit(env: Any, registered: int | None = None) -> int | None:
-    inner = getattr(env, "unwrapped", env)
-    limits = [
-        getattr(inner, key, None) for key in ("_max_episode_steps", "max_steps", "max_cycles")
-    ]
-    return next((limit for limit in (*limits, registered) if isinstance(limit, int)), None)
-
-
-def _import(name: str) -> ModuleType:
-    if os.getcwd() not in sys.path:  # `python -m` adds it, the installed command does not
-        sys.path.append(os.getcwd())
-    try:
-        return importlib.import_module(name)
-    except (ImportError, ValueError, TypeError) as error:
-        raise UsageError(
-            f"--env: cannot import {name!r}: {error}. Install it with pip, or run from the folder "
-            "that holds it."
-        ) from None
-
-
 class PettingZooAdapter:
-    def __init__(self, module: str, arguments: dict[str, Any]):
-        make = getattr(_import(module), "parallel_env", None)
-        if make is None:
-            raise UsageError(f"--env: {module} has no parallel_env(). Name a module that does.")
+    """Takes the name of a module with `parallel_env`, or such a function."""
+
+    def __init__(
+        self, module: str | Callable[..., Any], arguments: dict[str, Any], images: bool = False
+    ):
+        make = pettingzoo_factory(module, None) if isinstance(module, str) else module
         self.env = env = make(**arguments)
         # These only check the caller's order and actions, and take a third of an mpe2 step.
         checks = (AssertOutOfBoundsWrapper, OrderEnforcingWrapper)
         while type(vars(env).get("aec_env")) in checks:
             env.aec_env = env.aec_env.env
-        self.limit, names = _own_limit(env), env.possible_agents
-        self.codec = Codec(
-            names, [*map(env.observation_space, names)], [*map(env.action_space, names)]
-        )
+        self.limit, names = own_limit(env), env.possible_agents
+        observed, actions = [*map(env.observation_space, names)], [*map(env.action_space, names)]
+        self.codec = Codec(names, observed, actions, images)
 
     def _frame(self, observations: Any, infos: Any, present: Any) -> Frame:
         seen = [observations.get(name) if name in present else None for name in self.codec.names]
         return self.codec.encode(seen, self.codec.by_seat(infos))
 
     def reset(self, seed: int) -> Frame:
-        self.seed, self.clock, self.infos = seed, 0, _Infos()
+        self.seed, self.clock, self.record = seed, 0, Record()
         seed_globals(seed, 0)
         observations, infos = self.env.reset(seed=seed)
-        return self._frame(observations, infos, self.env.agents)
+        return self._frame(observations, infos, set(self.env.agents))
 
     def step(self, actions: np.ndarray) -> Result:
         self.clock += 1
         seed_globals(self.seed, self.clock)
-        chosen = dict(zip(self.codec.names, self.codec.decode(actions), strict=True))
+        names, acting = self.codec.names, list(self.env.agents)
+        chosen = dict(zip(names, self.codec.decode(actions), strict=True))
         observations, rewards, terminated, truncated, infos = self.env.step(
-            {name: chosen[name] for name in self.env.agents}
+            {name: chosen[name] for name in acting}
         )
-        # An agent that is truncated while others go on has finished early, like one that dies.
         # Some wrappers set both flags at a time limit, which is no ending of the agents' making.
         cut = [name for name in truncated if truncated[name]]
         if self.limit is None or self.clock < self.limit:
             cut = [name for name in cut if not terminated.get(name)]
         going_on = [n for n in self.env.agents if not (terminated.get(n) or truncated.get(n))]
-        return self.infos.result(
-            infos,
-            self._frame(observations, infos, going_on or cut),
-            np.array([_number(rewards.get(name, 0)) for name in self.codec.names]),
-            bool(cut) and not going_on,
-        )
+        alone = [name for name in cut if going_on and name in acting and name in observations]
+        frame = self._frame(observations, infos, {*(going_on or cut), *alone})
+        self.record.cut_alone = [names.index(name) for name in alone]
+        frame.alive[self.record.cut_alone] = False
+        paid = np.array([number(rewards.get(name, 0)) for name in names])
+        return Result(frame, paid, bool(cut) and not going_on, self.record.take(infos))
 
 
 def _is_info(first: Any, second: Any) -> bool:
@@ -170,17 +80,31 @@ def _is_info(first: Any, second: Any) -> bool:
 
 
 class TupleAdapter:
-    """Sequences of observations, actions and rewards, under Gymnasium or the old gym API."""
+    """Sequences of observations, actions and rewards, under Gymnasium or the old gym API.
 
-    def __init__(self, module: str, name: str, arguments: dict[str, Any]):
-        library, spec = self._registered(module, name)
-        self.env = env = library.make(name, disable_env_checker=True, **arguments)
-        self.is_old = library is not gymnasium
-        if self.is_old:  # its wrappers expect the five-value step, and NumPy 1
-            self.env = env = env.unwrapped
+    Takes a module and the id that it registers, or a function that makes the environment.
+    """
+
+    def __init__(
+        self,
+        module: str | Callable[..., Any],
+        name: str,
+        arguments: dict[str, Any],
+        images: bool = False,
+    ):
+        self.is_old, self.registered_limit = False, None
+        if isinstance(module, str):
+            library, spec = self._registered(module, name)
+            if "disable_env_checker" in inspect.signature(library.make).parameters:
+                arguments = arguments | {"disable_env_checker": True}
+            env = library.make(name, **arguments)
+            self.is_old, self.registered_limit = library is not gymnasium, spec.max_episode_steps
+        else:
+            env = module(**arguments)
+        # The old gym's wrappers expect the five-value step, and NumPy 1.
+        self.env = env = env.unwrapped if self.is_old else env
         # lbforaging and rware report their own time limits as terminations.
-        self.limit = _own_limit(env, spec.max_episode_steps)
-        self.registered_limit = spec.max_episode_steps
+        self.limit = own_limit(env, self.registered_limit)
         self.container = list if isinstance(env.action_space, list) else tuple
         if not all(
             isinstance(s, list | tuple) or type(s).__name__ == "Tuple"
@@ -191,19 +115,20 @@ class TupleAdapter:
                 "spaces must be Tuples with one entry per agent."
             )
         names = [f"agent_{seat}" for seat in range(len(env.action_space))]
-        self.codec = Codec(names, list(env.observation_space), list(env.action_space))
+        self.codec = Codec(names, list(env.observation_space), list(env.action_space), images)
 
     @staticmethod
     def _registered(module: str, name: str) -> tuple[Any, Any]:
         """The library that knows the id. Another package may have an id that is also ours, so
         the entry that points into the named package wins."""
-        _import(module)
+        imported(module)
         libraries: list[Any] = [gymnasium, *([sys.modules["gym"]] if "gym" in sys.modules else [])]
+        registries = [getattr(e.envs.registry, "env_specs", e.envs.registry) for e in libraries]
         found = [
-            (each, each.envs.registry[name]) for each in libraries if name in each.envs.registry
+            (e, ids[name]) for e, ids in zip(libraries, registries, strict=True) if name in ids
         ]
         if not found:
-            known = [key for each in libraries for key in each.envs.registry]
+            known = [key for ids in registries for key in ids]
             raise UsageError(f"--env: {module} registers no id {name!r}. {nearest(name, known)}")
         return min(found, key=lambda pair: str(pair[1].entry_point).startswith("marl_epc."))
 
@@ -217,12 +142,13 @@ class TupleAdapter:
                 masks = inner.get_avail_actions()
             infos = [{"action_mask": mask} for mask in self.codec.by_seat(masks)]
         seen = [
-            each if alive else None for each, alive in zip(observations, self.alive, strict=True)
+            each if self.alive[seat] or seat in self.record.cut_alone else None
+            for seat, each in enumerate(observations)
         ]
-        return self.codec.encode(seen, infos)
+        return self.codec.encode(seen, infos)._replace(alive=self.alive.copy())
 
     def reset(self, seed: int) -> Frame:
-        self.seed, self.clock, self.infos = seed, 0, _Infos()
+        self.seed, self.clock, self.record = seed, 0, Record()
         self.alive = np.ones(len(self.codec.names), dtype=bool)
         seed_globals(self.seed, self.clock)
         try:
@@ -242,36 +168,81 @@ class TupleAdapter:
         chosen = self.container(self.codec.decode(actions))
         observations, rewards, done, *truncation, info = self.env.step(chosen)
         if np.size(rewards) == 1:  # the team's, so that the shares add up to it
-            rewards = [_number(rewards) / self.alive.sum()] * len(self.alive)
-        rewards = np.where(self.alive, [*map(_number, rewards)], 0)
+            rewards = [number(rewards) / self.alive.sum()] * len(self.alive)
+        rewards = np.where(self.alive, [*map(number, rewards)], 0)
         # An environment's own counter may run one step past the limit that it states.
         is_due = self.limit is not None and self.clock >= self.limit + (not np.all(done))
-        cut = is_due or self.clock == self.registered_limit
+        cut: Any = is_due or self.clock == self.registered_limit
         cut = cut or (isinstance(info, dict) and info.get("TimeLimit.truncated"))
+        self.record.cut_alone = []
         if not cut:
             self.alive = self.alive & ~np.asarray(done, dtype=bool)
-            cut = bool(truncation) and np.all(truncation[0])
+            stopped = self.alive & np.asarray(truncation[0] if truncation else False, dtype=bool)
+            cut = stopped.any() and (stopped == self.alive).all()
+            if not cut:
+                self.alive, self.record.cut_alone = (
+                    self.alive & ~stopped,
+                    [*np.flatnonzero(stopped)],
+                )
         infos = dict(enumerate(info if isinstance(info, list | tuple) else [info]))
-        return self.infos.result(infos, self._frame(observations, info), rewards, bool(cut))
+        return Result(self._frame(observations, info), rewards, bool(cut), self.record.take(infos))
+
+
+def _open(config: EnvOptions, arguments: dict[str, Any]) -> Adapter:
+    seed_globals(0, 0)  # what a constructor draws is then the same in every copy and process
+    images, (kind, *parts) = config.images == "conv", config.env.strip().split(":")
+    match kind.lower(), parts:
+        case "gym", [module, name]:
+            return TupleAdapter(module, name, arguments, images)
+        case "pettingzoo", [name] if "/" in name or "-" in name:
+            factory = pettingzoo_factory(None, name)
+        case "pettingzoo", [module]:
+            factory = pettingzoo_factory(module, None)
+        case "pettingzoo", [module, name]:
+            factory = pettingzoo_factory(module, name)
+        case "python", [module, name]:
+            factory = python_factory(module, name)
+        case _:
+            raise UsageError(f"--env cannot be {config.env!r}. Write {FORMS}.")
+    env = factory(**arguments)
+    if hasattr(type(env), "agent_iter"):
+        return TurnAdapter(env, images)
+    if isinstance(env, gymnasium.Env) and not hasattr(env, "possible_agents"):
+        return TupleAdapter(lambda: env, config.env, {}, images)
+    return PettingZooAdapter(lambda: env, {}, images)
+
+
+_side_sizes: dict[str, int] = {}
+
+
+def _side_size(config: EnvOptions, arguments: dict[str, Any], num_agents: int) -> int:
+    """The value of `--team_size_arg` that gives this many agents on both sides together."""
+
+    def total(size: int) -> int:
+        adapter = _open(config, arguments | {str(config.team_size_arg): size})
+        adapter.env.close()
+        return len(adapter.codec.names)
+
+    key = repr((config.env, arguments, config.team_size_arg, num_agents))
+    if key not in _side_sizes:
+        excess = total(num_agents) - num_agents
+        slope = excess and total(num_agents + 1) - num_agents - excess
+        _side_sizes[key] = max(num_agents - excess // (slope or 1), 1)
+    return _side_sizes[key]
 
 
 def make_adapter(config: EnvOptions, num_agents: int | None, **extra: Any) -> Adapter:
-    seed_globals(0, 0)  # what a constructor draws is then the same in every copy and process
-    arguments = config.env_args | extra
+    arguments = dict(config.env_args)
     if config.team_size_arg and num_agents:
-        arguments[config.team_size_arg] = num_agents
         for name, text in config.growing_args.items():
-            if name in arguments:
+            if name in arguments or name == config.team_size_arg:
                 raise UsageError(f"--growing_args sets {name}, which is set already. Keep one.")
             arguments[name] = count_for(text, num_agents)
             if arguments[name] is None:
                 raise UsageError(f"--growing_args: cannot read {text!r}. Write N, 2N+4 or N/2.")
-    match config.env.strip().split(":"):
-        case [kind, module] if kind.lower() == "pettingzoo":
-            return PettingZooAdapter(module, arguments)
-        case [kind, module, name] if kind.lower() == "gym":
-            return TupleAdapter(module, name, arguments)
-    raise UsageError(f"--env cannot be {config.env!r}. Write pettingzoo:MODULE or gym:MODULE:ID.")
+        size = _side_size(config, arguments, num_agents) if config.sides else num_agents
+        arguments[config.team_size_arg] = size
+    return _open(config, arguments | extra)
 
 
 def _takes_mode(env: Any) -> bool:
@@ -285,7 +256,8 @@ def make_drawing_adapter(config: EnvOptions, num_agents: int, mode: str) -> Adap
     if _takes_mode(adapter.env):
         return adapter
     adapter.env.close()
-    return make_adapter(config, num_agents, render_mode=mode)
+    with warnings.catch_warnings(action="ignore"):  # of a mode that it lacks, as `render` will show
+        return make_adapter(config, num_agents, render_mode=mode)
 
 
 def render(env: Any, mode: str) -> Any:

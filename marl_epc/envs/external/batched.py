@@ -1,36 +1,20 @@
-"""Many copies of another package's environment, here or spread over worker processes."""
+"""Many copies of another package's environment, stepped together."""
 
 import contextlib
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from marl_epc.envs.base import Outcome, View, seat_code
-from marl_epc.envs.external.adapters import make_adapter, make_drawing_adapter, render
+from marl_epc.envs.external.adapters import make_drawing_adapter, render
 from marl_epc.envs.external.randomness import own_globals
+from marl_epc.envs.external.shards import Move, Shards
+from marl_epc.envs.external.shards import Shard as Shard
 from marl_epc.envs.external.spec import probe
 from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError
-from marl_epc.utils.processes import ProcessLostError, Remote
-
-
-class Shard:
-    """Some of the copies, in one process."""
-
-    @own_globals()
-    def __init__(self, config: EnvOptions, num_agents: int, count: int):
-        self.copies = [make_adapter(config, num_agents) for _ in range(count)]
-
-    @own_globals()
-    def each(self, method: str, arguments: dict[int, Any]) -> list[Any]:
-        if method == "state":
-            return [np.ravel(self.copies[index].env.state()) for index in arguments]
-        return [getattr(self.copies[index], method)(value) for index, value in arguments.items()]
-
-    def close(self) -> None:
-        for adapter in self.copies:
-            adapter.env.close()
 
 
 class ExternalEnv:
@@ -40,32 +24,23 @@ class ExternalEnv:
         self.config, self.num_envs = config, num_envs
         self.spec, codec, self._state_width = probe(config, num_agents)
         self.rng = np.random.default_rng(seed)
-        workers = min(config.env_workers, num_envs)
-        self._local = None if workers else Shard(config, num_agents, num_envs)
-        self._remotes = [
-            Remote(Shard, config, num_agents, len(range(worker, num_envs, workers)))
-            for worker in range(workers)
-        ]
         self._observations = np.zeros((num_agents, num_envs, max(codec.widths)), dtype=np.float32)
         self._masks = np.zeros((num_agents, num_envs, max(codec.counts)), dtype=bool)
-        self._alive = np.zeros((num_agents, num_envs), dtype=bool)
-        self._success = np.zeros(num_envs, dtype=bool)
+        self._alive, self._cut_alone = np.zeros((2, num_agents, num_envs), dtype=bool)
+        self._success, self._has_ended = np.zeros((2, num_envs), dtype=bool)
+        self._states = np.zeros((num_envs, self._state_width), dtype=np.float32)
         self._measures: list[Mapping[str, float]] = [{}] * num_envs
         self._seeds = np.zeros(num_envs, dtype=np.int64)
         self._actions: list[list[list[int]]] = [[] for _ in range(num_envs)]
         self._twins: dict[str, tuple[Any, int, int]] = {}
-        self.reset(np.arange(num_envs))
-
-    def _each(self, method: str, arguments: dict[int, Any]) -> list[Any]:
-        """Call a method of some copies. Copy i lives in worker i modulo their number."""
-        if self._local:
-            return self._local.each(method, arguments)
-        count = len(self._remotes)
-        for worker, remote in enumerate(self._remotes):
-            share = {i // count: value for i, value in arguments.items() if i % count == worker}
-            remote.send("each", method, share)
-        answers = [iter(remote.receive()) for remote in self._remotes]
-        return [next(answers[index % count]) for index in arguments]
+        self.restarted: list[int] = []
+        """The copies that `load_state_dict` could not replay."""
+        workers = num_envs if self.spec.one_copy_per_process else min(config.env_workers, num_envs)
+        self._shards = Shards(config, num_agents, num_envs, workers)
+        with contextlib.ExitStack() as failure:
+            failure.callback(self.close)
+            self.reset(np.arange(num_envs))
+            failure.pop_all()
 
     def _store(self, copy: int, frame: Any) -> None:
         self._observations[:, copy], self._masks[:, copy], self._alive[:, copy] = frame
@@ -75,27 +50,32 @@ class ExternalEnv:
 
     def _begin(self, copies: np.ndarray, seeds: np.ndarray) -> None:
         self._seeds[copies], self._success[copies] = seeds, False
+        self._has_ended[copies] = self._cut_alone[:, copies] = False
         arguments = dict(zip(copies.tolist(), seeds.tolist(), strict=True))
-        for copy, frame in zip(arguments, self._each("reset", arguments), strict=True):
+        for copy, frame in zip(arguments, self._shards.each("reset", arguments), strict=True):
             self._store(copy, frame)
             self._actions[copy] = []
 
-    def _advance(self, actions: dict[int, np.ndarray]) -> list[Any]:
-        results = self._each("step", actions)
-        for (copy, chosen), result in zip(actions.items(), results, strict=True):
+    def _advance(self, actions: dict[int, np.ndarray]) -> list[Move]:
+        moves: list[Move] = self._shards.each("move", actions)
+        self._cut_alone[:, list(actions)] = False
+        for (copy, chosen), move in zip(actions.items(), moves, strict=True):
+            result, is_over = move.result, not move.result.frame.alive.any()
             self._store(copy, result.frame)
             self._actions[copy].append(chosen.tolist())
-            self._measures[copy] = result.measures
-            if self.config.success == "termination":
-                self._success[copy] = not result.frame.alive.any()
-            elif result.success is not None:
-                self._success[copy] = result.success
-        return results
+            self._measures[copy], self._has_ended[copy] = move.measures, is_over or result.truncated
+            if move.cut_alone:
+                self._cut_alone[move.cut_alone, copy] = True
+            verdicts = {"termination": is_over, "info": move.success, "last_info": result.success}
+            if (verdict := verdicts[self.config.success]) is not None:
+                self._success[copy] = verdict
+        return moves
 
     def step(self, actions: np.ndarray) -> Outcome:
-        results = self._advance(dict(enumerate(actions.T)))
+        results = [move.result for move in self._advance(dict(enumerate(actions.T)))]
         rewards = np.stack([result.rewards for result in results], axis=1)
-        return Outcome(rewards, ~self._alive, np.array([result.truncated for result in results]))
+        truncated = np.array([result.truncated for result in results])
+        return Outcome(rewards, ~(self._alive | self._cut_alone), truncated)
 
     def view(self, with_state: bool = False) -> View:
         state = self._state() if with_state else None
@@ -106,13 +86,26 @@ class ExternalEnv:
         its seat. Of a dead agent only the seat is left."""
         inputs, alive = self.spec.team_inputs(self._observations), self._alive[..., None]
         if self._state_width:
-            states = np.stack(self._each("state", dict.fromkeys(range(self.num_envs))))
-            rest = np.broadcast_to(states, (len(inputs), *states.shape))
+            rest = np.broadcast_to(self._read_states(), (len(inputs), *self._states.shape))
         else:
-            own = inputs[..., -self.spec.inputs.own :] * alive
+            own = inputs[..., inputs.shape[-1] - self.spec.inputs.own :] * alive
             rest = (own.sum(axis=0) - own) / (alive.sum(axis=0) - alive).clip(1)
+        alive = alive | self._cut_alone[..., None]
         seats = seat_code(np.indices(self._alive.shape)[0])
         return np.concatenate([inputs * alive, rest * alive, seats], axis=-1, dtype=np.float32)
+
+    def _read_states(self) -> np.ndarray:
+        """An episode that has none at its end keeps that of the step before."""
+        states = self._shards.each("state", dict(enumerate(self._has_ended.tolist())))
+        for copy, state in enumerate(states):
+            if state is not None and state.size == self._state_width:
+                self._states[copy] = state
+            elif not self._has_ended[copy]:
+                raise UsageError(
+                    f"The environment's state() has {state.size} values, where it had "
+                    f"{self._state_width}. Keep its size fixed, or train with --critic_state none."
+                )
+        return self._states
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
         own = {
@@ -158,36 +151,42 @@ class ExternalEnv:
                 return text
         return f"actions {self._actions[0][-1]}" if self._actions[0] else "no actions yet"
 
+    def _fingerprints(self) -> list[int]:
+        return [zlib.crc32(self._observations[:, copy].tobytes()) for copy in range(self.num_envs)]
+
     def state_dict(self) -> dict[str, Any]:
         return {
             "seeds": self._seeds.copy(),
             "actions": [list(episode) for episode in self._actions],
+            "fingerprints": self._fingerprints(),
             "rng": self.rng.bit_generator.state,
         }
 
+    def _allows(self, copy: int, actions: list[int]) -> bool:
+        masks = self._masks[:, copy]
+        chooses = self._alive[:, copy] & masks.any(axis=1)
+        return not self._has_ended[copy] and all(masks[range(len(masks)), actions][chooses])
+
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Where the seed does not fix an episode, its replay goes astray. Begin another there."""
         self.rng.bit_generator.state = state["rng"]
         self._begin(np.arange(self.num_envs), state["seeds"])
-        for time in range(max(map(len, state["actions"]))):
-            pending = {
-                copy: np.array(past[time])
-                for copy, past in enumerate(state["actions"])
-                if time < len(past) and len(self._actions[copy]) == time
-            }
-            # Where the seed does not fix an episode, its replay may end early. Begin another.
-            for copy, result in zip(pending, self._advance(pending), strict=True):
-                if result.truncated or not result.frame.alive.any():
-                    self.reset(np.array([copy]))
+        episodes = dict(enumerate(state["actions"]))
+        for time in range(max(map(len, episodes.values()))):
+            due = {copy: past[time] for copy, past in episodes.items() if time < len(past)}
+            for copy in [copy for copy, actions in due.items() if not self._allows(copy, actions)]:
+                del episodes[copy], due[copy]
+            self._advance({copy: np.array(actions) for copy, actions in due.items()})
+        found = self._fingerprints()
+        self.restarted = [
+            copy
+            for copy, wanted in enumerate(state.get("fingerprints", found))
+            if copy not in episodes or self._has_ended[copy] or found[copy] != wanted
+        ]
+        if self.restarted:
+            self.reset(np.array(self.restarted))
 
     def close(self) -> None:
-        for remote in self._remotes:
-            remote.send("close")
-        for remote in self._remotes:
-            with contextlib.closing(remote), contextlib.suppress(ProcessLostError, RuntimeError):
-                while remote.receive() is not None:  # answers left unread by an error come first
-                    pass
-        self._remotes = []
-        for twin, _, _ in self._twins.values():
-            twin.env.close()
-        if self._local:
-            self._local.close()
+        while self._twins:
+            self._twins.popitem()[1][0].env.close()
+        self._shards.close()

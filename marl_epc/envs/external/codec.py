@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from marl_epc.envs.external.images import Picture
 from marl_epc.errors import UsageError
 
 MASK = "action_mask"
@@ -57,7 +58,11 @@ class Codec:
     """Flattens observations, pads them to the widest, and masks the actions that a seat lacks."""
 
     def __init__(
-        self, names: Sequence[Any], observation_spaces: Sequence[Any], action_spaces: Sequence[Any]
+        self,
+        names: Sequence[Any],
+        observation_spaces: Sequence[Any],
+        action_spaces: Sequence[Any],
+        images: bool = False,
     ):
         self.names = list(names)
         self.action_spaces = [modern(space) for space in action_spaces]
@@ -70,7 +75,11 @@ class Codec:
                     f"--env: {name} acts in {space}, but these learners need Discrete actions. "
                     "Choose the environment's discrete form through --env_args, or wrap it."
                 )
+        self.picture = picture = Picture.find(self.spaces) if images else None
         self.widths = [spaces.flatdim(space) for space in self.spaces]
+        if picture:
+            width = picture.size + (spaces.flatdim(picture.rest) if picture.rest else 0)
+            self.widths = [width] * len(names)
         self.counts = [int(space.n) for space in self.action_spaces]
         self._starts = np.array([space.start for space in self.action_spaces])
         self._masks = np.arange(max(self.counts)) < np.array(self.counts)[:, None]
@@ -93,9 +102,16 @@ class Codec:
             values: Any = seen
             if isinstance(seen, dict) and not isinstance(space, spaces.Dict):
                 values = seen.get("observation", seen)  # the space leaves the mask out
-            if not isinstance(space, spaces.Box):
+            if self.picture:
+                values = self.picture.flatten(values)
+            elif not isinstance(space, spaces.Box):
                 values = spaces.flatten(space, values)
-            flat[seat, : self.widths[seat]] = np.ravel(values)
+            if (values := np.ravel(values)).size != self.widths[seat]:
+                raise UsageError(
+                    f"--env: an observation of {self.names[seat]} has {values.size} values, which "
+                    f"does not fit its space, {space}. Make them agree."
+                )
+            flat[seat, : values.size] = values
             for holder in (seen, info):
                 if (
                     isinstance(holder, dict)
@@ -111,11 +127,12 @@ class Codec:
     def standardisation(self) -> tuple[np.ndarray, np.ndarray]:
         """(agents, values) means and deviations of values spread evenly between their bounds.
 
-        Values that lie within [-1, 1] already, or have no useful bounds, get 0 and 1.
+        Values that lie within [-1, 1] already, or have no useful bounds, get 0 and 1, as do
+        observations with a picture.
         """
         means = np.zeros((len(self.names), max(self.widths)), dtype=np.float32)
         deviations = np.ones_like(means)
-        for seat, space in enumerate(self.spaces):
+        for seat, space in enumerate(() if self.picture else self.spaces):
             box: Any = spaces.flatten_space(space)
             low, high = box.low.astype(float), box.high.astype(float)
             bound = np.maximum(np.abs(low), np.abs(high))

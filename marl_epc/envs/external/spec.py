@@ -2,6 +2,9 @@
 
 import contextlib
 import re
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +14,12 @@ from marl_epc.envs.external.adapters import Adapter, make_adapter
 from marl_epc.envs.external.codec import Codec
 from marl_epc.envs.external.counts import count_for
 from marl_epc.envs.external.randomness import own_globals
+from marl_epc.envs.external.trial import TIME_LIMIT as TIME_LIMIT
+from marl_epc.envs.external.trial import Trial, repeats, try_out
+from marl_epc.envs.external.turns import TurnAdapter
 from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError
-
-TIME_LIMIT = 1000
-"""For environments that never end by themselves. One that declares a longer limit keeps it."""
+from marl_epc.utils.console import quoted
 
 
 class Probe(NamedTuple):
@@ -59,6 +63,11 @@ def parse_layout(text: str, num_agents: int, width: int) -> tuple[Layout, np.nda
     return layout, np.concatenate([*set_columns, *own_columns])
 
 
+def _state_kinds(config: EnvOptions) -> str:
+    """A global state grows with the team, so a curriculum cannot use it."""
+    return config.critic_state if config.uses_state and not config.team_size_arg else "none"
+
+
 def probe(config: EnvOptions, num_agents: int | None) -> Probe:
     """At this team size or, for None, at the environment's own."""
     setting = (
@@ -68,6 +77,9 @@ def probe(config: EnvOptions, num_agents: int | None) -> Probe:
         config.growing_args,
         config.entity_layout,
         config.success,
+        config.sides,
+        config.images,
+        _state_kinds(config),
     )
     key = repr((setting, num_agents))
     if key not in _probes:
@@ -83,11 +95,62 @@ def probe(config: EnvOptions, num_agents: int | None) -> Probe:
         except UsageError:
             raise
         except (Exception, SystemExit) as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
             raise UsageError(
-                f"--env {config.env} failed on a first try with {type(error).__name__}: {error}. "
+                f"--env {config.env} failed on a first try with {type(error).__name__}: {error}, "
+                f"in {Path(place.filename).name}, line {place.lineno}. "
                 "Check the environment and --env_args."
             ) from error
     return _probes[key]
+
+
+def _stem(name: Any) -> str:
+    return re.sub(r"[_ -]?[0-9]+$", "", str(name))
+
+
+def _sides(names: list[Any], given: tuple[str, ...] | None) -> tuple[str, ...]:
+    """Each agent's side: the longer of the names that fit."""
+    if not given:
+        return ()
+    fitting = [[side for side in given if str(name).startswith(side)] for name in names]
+    sides = tuple(max(each, key=len, default="") for each in fitting)
+    if set(sides) != set(given):
+        raise UsageError(
+            f"--sides {' '.join(given)}: every agent's name must start with one of them, and each "
+            f"needs an agent. The agents are {', '.join(map(str, names))}."
+        )
+    return sides
+
+
+def _likely_sides(names: list[Any], rewards: np.ndarray) -> list[str]:
+    """Two groups of names that are not paid alike, or two players whose rewards cancel."""
+    if rewards.any() and (rewards == rewards[:, :1]).all():
+        return []
+    stems = list(dict.fromkeys(map(_stem, names)))
+    is_duel = len(names) == 2 and rewards.any() and not rewards.sum(axis=1).any()
+    return stems if len(stems) == 2 else [*map(str, names)] if is_duel else []
+
+
+def _notes(config: EnvOptions, codec: Codec, trial: Trial) -> Iterator[str]:
+    if not config.sides and (sides := _likely_sides(codec.names, np.array(trial.rewards))):
+        yield (
+            "The agents' names suggest two sides. If they are opponents, add --sides {} {}; "
+            "without it, teams are judged by the sum of both sides' rewards.".format(
+                *map(quoted, sides)
+            )
+        )
+    if trial.state_fault:
+        yield f"The critic does not see state(), which failed with {trial.state_fault}."
+
+
+def _second_copy(config: EnvOptions, num_agents: int | None, trial: Trial) -> bool | None:
+    """Whether it repeats the trial; None if it cannot be made beside the first."""
+    try:
+        adapter = make_adapter(config, num_agents)
+    except Exception:
+        return None
+    with contextlib.closing(adapter.env):
+        return repeats(adapter, 0, trial)
 
 
 def _examine(adapter: Adapter, config: EnvOptions, num_agents: int | None) -> Probe:
@@ -96,24 +159,20 @@ def _examine(adapter: Adapter, config: EnvOptions, num_agents: int | None) -> Pr
         raise UsageError(
             f"--env {config.env} has {size} agents, not {num_agents}. To change the team size, as "
             "--num_agents and --stages do, name the argument that sets it with --team_size_arg."
+            + " With --sides, the size counts both of them."
+            * bool(config.sides)
         )
     if size > MAX_AGENTS:
         raise UsageError(f"--env {config.env} has {size} agents, and the limit is {MAX_AGENTS}.")
 
-    frame, rng = adapter.reset(0), np.random.default_rng(0)
-    state_width = 0
-    if not config.team_size_arg:  # a global state grows with the team
-        with contextlib.suppress(NotImplementedError, AttributeError, TypeError):
-            state_width = np.asarray(adapter.env.state(), dtype=np.float32).size
-    has_success = config.success == "termination"
-    for _ in range(TIME_LIMIT):
-        result = adapter.step((rng.random(frame.masks.shape) * frame.masks).argmax(axis=1))
-        frame, has_success = result.frame, has_success or result.success is not None
-        if result.truncated or not frame.alive.any():
-            break
-
+    sides, picture = _sides(codec.names, config.sides), codec.picture
+    trial = try_out(adapter, 0, "none" if picture else _state_kinds(config))
     width, (means, deviations) = max(codec.widths), codec.standardisation()
     inputs = observation = Layout((), own=width)
+    if picture and not config.entity_layout:
+        (rows, across, channels), rest = picture.shape, width - picture.size
+        image = Entity("image", channels, rows * across, grid=(rows, across))
+        inputs = observation = Layout((image,), rest, bytes=picture.size * picture.is_bytes)
     columns: Any = slice(None)
     if config.entity_layout:
         if min(codec.widths) != width:
@@ -121,23 +180,37 @@ def _examine(adapter: Adapter, config: EnvOptions, num_agents: int | None) -> Pr
         inputs, columns = parse_layout(config.entity_layout, size, width)
     # Agents are alike if they have the same spaces and, but for a number, the same name.
     roles = tuple(
-        f"{re.sub(r'[_ -]?[0-9]+$', '', str(name))}/{count}"
-        for name, count in zip(codec.names, codec.counts, strict=True)
+        f"{side}{'/' * bool(side)}{_stem(name)}/{count}"
+        for side, name, count in zip(sides or [""] * size, codec.names, codec.counts, strict=True)
     )
     kinds = list(zip(roles, codec.widths, strict=True))
+
+    def features(seen: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        return (seen if picture else (seen - means[seats]) / deviations[seats])[..., columns]
+
+    twin_repeats, notes = _second_copy(config, num_agents, trial), [*_notes(config, codec, trial)]
+    if twin_repeats is False:
+        notes.append("The environment ignores its seed, so this run cannot be repeated exactly.")
+    rest = (trial.state_width or inputs.own) + SEAT_CODE_BITS
     spec = Spec(
         num_agents=size,
         num_actions=max(codec.counts),
         observation=observation,
         inputs=inputs,
-        features=lambda seen, seats: ((seen - means[seats]) / deviations[seats])[..., columns],
-        state=Layout(inputs.entities, inputs.own + (state_width or inputs.own) + SEAT_CODE_BITS),
+        features=features,
+        state=Layout(inputs.entities, inputs.own + rest, bytes=inputs.bytes),
         kinds=tuple(list(dict.fromkeys(kinds)).index(kind) for kind in kinds),
         roles=roles,
         time_limit=max(TIME_LIMIT, adapter.limit or 0),
         budget=(500_000, 250_000),
         needs_seat_code=True,
-        has_success=has_success,
-        measures=tuple(result.measures),
+        has_success=trial.has_success or config.success == "termination",
+        measures=tuple(adapter.record.numbers()),
+        sides=sides,
+        notes=tuple(notes),
+        fault=trial.fault,
+        usual_length=len(trial.rewards),
+        turn_based=isinstance(adapter, TurnAdapter),
+        one_copy_per_process=twin_repeats is None,
     )
-    return Probe(spec, codec, state_width)
+    return Probe(spec, codec, trial.state_width)

@@ -145,9 +145,10 @@ def describe(level: Level, arguments: Arguments) -> Spec:
         kinds=(0,) * size,
         roles=(*("left" if level.is_left(room) else "right" for room in range(size - 1)), "runner"),
         ranked=True,
+        coordinates=() if raw else (level.width, level.height),
         needs_seat_code=raw,
         time_limit=25 * size,
         # Returns, and the steps that it takes to improve them, grow with the cube of the team.
-        budget=(_steps_from_scratch(size), max(500_000, 60_000 * size, 300 * size**3)),
+        budget=(_steps_from_scratch(size), max(500_000, 60_000 * size, 150 * size**3)),
         short_budget=(_steps_from_scratch(size), max(500_000, 60_000 * size)),
     )

@@ -1,0 +1,93 @@
+"""The commands that draw and compare finished runs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from marl_epc.errors import UsageError, as_run_error
+from marl_epc.utils.console import say
+from marl_epc.utils.options import Need, check_fields, option
+from marl_epc.utils.storage import to_json
+
+
+def _kinds(*names: str) -> Need:
+    return f"--kind {' or '.join(names)}", lambda plot: plot.kind in names
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Draw learning curves, score against team size, a family tree, or attention weights."""
+
+    target: ClassVar = ("RUN", "run folders, or a study's", True)
+    out: str | None = option(None, "the .png, .svg or .pdf file to write (required)")
+    kind: Literal["curves", "sizes", "tree", "attention"] = option("curves", "what to draw")
+    seed: int | None = option(
+        None, "the episode of --kind attention", low=0, high=2**32 - 1, needs=_kinds("attention")
+    )
+    measure: tuple[str, ...] | None = option(
+        None,
+        "a panel for each, such as return, length, entropy or any tag in TensorBoard (default: "
+        "success and return)",
+        needs=_kinds("curves", "sizes"),
+        verbatim=True,
+    )
+    phase: Literal["train", "eval"] = option(
+        "train", "the episodes of training, or the evaluations during it", needs=_kinds("curves")
+    )
+    x: Literal["total_steps", "steps_per_game", "seconds"] = option(
+        "total_steps", "the cost along the horizontal axis", needs=_kinds("curves")
+    )
+    labels: tuple[str, ...] | None = option(
+        None,
+        "a name for each line, in the legend's order",
+        needs=_kinds("curves", "sizes"),
+        verbatim=True,
+    )
+    size: tuple[float, ...] | None = option(None, "width and height in inches", low=2, high=40)
+    title: str | None = option(None, "a line above the figure")
+
+    def __call__(self, run: list[str]) -> None:
+        check_fields(self)
+        if self.out is None:
+            raise UsageError("--out is missing. Name a .png, .svg or .pdf file.")
+        from marl_epc.plots import plot
+
+        look = {k: v for k, v in vars(self).items() if k not in ("out", "kind", "seed")}
+        with as_run_error("The plot"):
+            plot(run, self.out, self.kind, self.seed or 0, **look)
+        say(f"Wrote {self.out}")
+
+
+@dataclass(frozen=True)
+class Compare:
+    """The difference between two conditions, A less B, with its interval over seeds."""
+
+    target: ClassVar = ("FOLDER", "A and B: two conditions' folders in a study", True)
+    measure: str = option("return", "as named in results.csv")
+    json: bool = option(False, "print one JSON object and nothing else")
+
+    def __call__(self, folders: list[str]) -> None:
+        if len(folders) != 2:
+            raise UsageError(f"compare takes two folders, A and B, not {len(folders)}.")
+        from marl_epc.study.comparison import compare
+
+        result = compare(folders[0], folders[1], self.measure)
+        say(to_json(result) if self.json else self._words(folders, result))
+
+    def _words(self, folders: list[str], result: dict[str, Any]) -> str:
+        lines = [
+            f"{key.upper()}: {path}, {self.measure} {result[key]['mean']:.4g} over "
+            f"{len(result[key]['seeds'])} seed(s)"
+            for key, path in zip("ab", folders, strict=True)
+        ]
+        gap, low, high = (result[key] for key in ("difference", "low", "high"))
+        method = "paired by seed" if result["paired"] else "Welch's"
+        interval = "" if math.isnan(low) else f", 95% interval [{low:.4g}, {high:.4g}], {method}"
+        lines.append(f"A less B: {gap:.4g}{interval}")
+        lines.append(
+            f"Probability that a run of A is higher: {result['probability_of_improvement']:.0%}"
+        )
+        if result["enough_seeds"]:
+            verdict = "A is higher." if low > 0 else "B is higher." if high < 0 else None
+            lines.append(verdict or "The interval holds zero: these seeds cannot tell them apart.")
+        return "\n".join([*lines, *result["notes"]])

@@ -1,0 +1,71 @@
+"""How we read another package's environment, in words for its author."""
+
+import collections
+import contextlib
+import time
+from collections.abc import Iterable
+
+import numpy as np
+
+from marl_epc.envs.external.adapters import make_adapter
+from marl_epc.envs.external.randomness import own_globals
+from marl_epc.envs.external.spec import probe
+from marl_epc.envs.external.trial import TIME_LIMIT, Trial, repeats, try_out
+from marl_epc.envs.options import EnvOptions
+
+EPISODES, SECONDS = 5, 5
+"""Random episodes are played until either is reached."""
+
+
+def _counted(words: Iterable[object]) -> str:
+    """Each different one, with how many agents have it."""
+    counts = collections.Counter(" ".join(str(word).split())[:90] for word in words)
+    return "; ".join(f"{word} x {count}" for word, count in counts.items())
+
+
+@own_globals()
+def findings(config: EnvOptions) -> dict[str, str]:
+    spec, codec, state_width = probe(config, config.num_agents)
+    adapter = make_adapter(config, config.num_agents)
+    trials: list[Trial] = []
+    with contextlib.closing(adapter.env):
+        started = time.perf_counter()
+        while len(trials) < EPISODES and time.perf_counter() - started < SECONDS:
+            trials.append(try_out(adapter, len(trials)))
+        lengths = [len(trial.rewards) for trial in trials]
+        rate = sum(lengths) / (time.perf_counter() - started)
+        is_repeatable = repeats(adapter, 0, trials[0])
+    names = [str(name) for name in codec.names]
+    shown = names if len(names) <= 6 else [*names[:3], "...", names[-1]]
+    seen = f"{max(codec.widths):,} values"
+    if codec.picture and spec.inputs.has_sets:
+        seen = "a picture of {} x {} x {}, through convolutions".format(*codec.picture.shape)
+    elif spec.inputs.has_sets:
+        seen += f", with {len(spec.inputs.entities)} sets of entities"
+    returns = np.mean([np.sum(trial.rewards, axis=0) for trial in trials], axis=0)
+    by_side = [f"{side} {returns[seats].sum():.4g}" for side, seats in spec.side_seats.items()]
+    success = {"termination": "ending before the time limit"}.get(config.success, "from the infos")
+    return {
+        "Agents": f"{len(names)}: {', '.join(shown)}, who "
+        + ("take turns" if spec.turn_based else "act at once"),
+        "Sides": _counted(spec.sides) or "one",
+        "Observations": _counted(codec.spaces),
+        "Read as": seen,
+        "Actions": _counted(codec.action_spaces),
+        "Masks": "found and applied" if any(t.has_masks for t in trials) else "none seen",
+        "State": f"{state_width:,} values, for MAPPO's critic"
+        if state_width
+        else "none is used; MAPPO's critic makes do with the observations",
+        "Time limit": f"{adapter.limit} steps"
+        if adapter.limit
+        else f"none is stated; we cut at {config.max_steps or TIME_LIMIT:,} steps",
+        "Success": success if spec.has_success else "no measure; teams are judged by return",
+        "Measures": ", ".join(spec.measures) or "none",
+        "Random play": f"{len(trials)} episodes of {min(lengths)} to {max(lengths)} steps, return "
+        + (", ".join(by_side) or f"{returns.sum():.4g}"),
+        "Seed": "repeats an episode"
+        if is_repeatable
+        else "does not repeat an episode, so a resumed run starts fresh ones",
+        "Copies": "one per process" if spec.one_copy_per_process else "many per process",
+        "Speed": f"{rate:,.0f} steps per second in one copy",
+    }

@@ -1,0 +1,84 @@
+"""Let agents see their last few observations at once."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from marl_epc.envs.base import BatchedEnv, Layout, Outcome, Spec, View
+
+
+def stacked_spec(spec: Spec, count: int) -> Spec:
+    """Each frame's entities in turn, then each frame's own values."""
+    layout, cut = spec.inputs, spec.inputs.size - spec.inputs.own
+
+    def features(observations: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        frames = [spec.features(each, seats) for each in np.split(observations, count, axis=-1)]
+        parts = [each[..., :cut] for each in frames] + [each[..., cut:] for each in frames]
+        return np.concatenate(parts, axis=-1)
+
+    entities = tuple(
+        dataclasses.replace(entity, name=f"{entity.name}_{frame}")
+        for frame in range(count)
+        for entity in layout.entities
+    )
+    size = spec.observation.size * count
+    return dataclasses.replace(
+        spec,
+        observation=Layout((), size, bytes=size * (spec.observation.bytes * count == size)),
+        inputs=Layout(entities, layout.own * count, bytes=layout.bytes * count),
+        features=features,
+        state_holds_inputs=False,
+    )
+
+
+def pushed(frames: np.ndarray, newest: np.ndarray) -> np.ndarray:
+    return np.concatenate([frames[..., newest.shape[-1] :], newest], axis=-1)
+
+
+class FrameStack:
+    """A `BatchedEnv` around another. An episode starts with its first observation repeated.
+
+    Where agents take turns, a frame is one of the agent's own turns.
+    """
+
+    def __init__(self, env: BatchedEnv, count: int):
+        self.env, self.count, self.spec = env, count, stacked_spec(env.spec, count)
+        first = env.view().observations
+        self.past = np.tile(first, count)
+        self.has_moved = np.zeros(first.shape[:2], bool)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.env, name)
+
+    def _frames(self, view: View) -> np.ndarray:
+        fresh = np.tile(view.observations, self.count)
+        return np.where(self.has_moved[..., None], pushed(self.past, view.observations), fresh)
+
+    def reset(self, copies: np.ndarray) -> None:
+        self.env.reset(copies)
+        self.has_moved[:, copies] = False
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        view = self.env.view()
+        moves = np.ones_like(self.has_moved) if view.masks is None else view.masks.any(axis=-1)
+        moves &= True if view.alive is None else view.alive
+        self.past[moves] = self._frames(view)[moves]
+        self.has_moved |= moves
+        return self.env.step(actions)
+
+    def view(self, with_state: bool = False) -> View:
+        view = self.env.view(with_state)
+        return view._replace(observations=self._frames(view))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "env": self.env.state_dict(),
+            "past": self.past.copy(),
+            "moved": self.has_moved.copy(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.env.load_state_dict(state["env"])
+        self.past[:], self.has_moved[:] = state["past"], state["moved"]
+        self.has_moved[:, getattr(self.env, "restarted", [])] = False

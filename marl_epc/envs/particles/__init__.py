@@ -1,0 +1,1 @@
+"""Discs in a square: one batched world, and the games that are played in it."""

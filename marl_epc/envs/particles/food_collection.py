@@ -1,0 +1,98 @@
+"""Food Collection, the cooperative game of the EPC paper, with five discrete actions."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from marl_epc.envs.base import Entity, Layout, Outcome, Spec, View
+from marl_epc.envs.particles.covering import RELATIONS, Covering, relations
+from marl_epc.envs.particles.world import CONTACT_FORCE as CONTACT_FORCE
+from marl_epc.envs.particles.world import DAMPING as DAMPING
+from marl_epc.envs.particles.world import DT as DT
+from marl_epc.envs.particles.world import Body, Physics, pairs, points_in
+from marl_epc.errors import UsageError
+from marl_epc.utils.options import option
+
+FIRST_TEAM, MAX_AGENTS = 3, 24
+AGENT_RADIUS, FOOD_RADIUS = 0.05, 0.03
+STEPS = 26
+_DIRECTIONS = (-1j, 1j, -1, 1, 0)  # up, down, left, right, stay; y grows downwards
+THRUST = 4 * np.array(_DIRECTIONS, dtype=np.complex64)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What `--env_args` takes."""
+
+    features: Literal["relations", "raw"] = option(
+        "relations", "whether the networks also get distances, worked out from the observation"
+    )
+    physics: Literal["paper", "open"] = option(
+        "paper", "the authors' walls, top speed and soft contact, or none of them", before="open"
+    )
+
+
+def _relations(observations: np.ndarray, _seats: np.ndarray) -> np.ndarray:
+    size, points = observations.shape[-1] // 6, points_in(observations)
+    foods = relations(points[..., :size], points[..., size:-2:2], points[..., -1])
+    return np.concatenate([foods, observations[..., 2 * size :]], axis=-1)
+
+
+class FoodCollection(Covering):
+    """A `BatchedEnv`: N agents should cover N foods, one each."""
+
+    reach = AGENT_RADIUS + FOOD_RADIUS
+
+    def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
+        if not FIRST_TEAM <= num_agents <= MAX_AGENTS:
+            raise UsageError(
+                f"Food Collection takes {FIRST_TEAM} to {MAX_AGENTS} agents, not {num_agents}. "
+                "Change --num_agents or --stages."
+            )
+        raw, paper = arguments.features == "raw", arguments.physics == "paper"
+        body = Body(AGENT_RADIUS, thrust=4, top_speed=4 if paper else np.inf)
+        physics = Physics(_DIRECTIONS, walls=paper, soft_contact=paper, food_radius=FOOD_RADIUS)
+        super().__init__([body] * num_agents, num_agents, physics, num_envs, seed)
+        agents = Entity("agents", 4, num_agents - 1)
+        observation = Layout((Entity("food", 2, num_agents), agents), own=4)
+        inputs = observation if raw else Layout((Entity("food", RELATIONS, num_agents), agents), 4)
+        self.spec = Spec(
+            num_agents=num_agents,
+            num_actions=len(THRUST),
+            observation=observation,
+            inputs=inputs,
+            features=(lambda observations, _: observations) if raw else _relations,
+            state=Layout(inputs.entities, own=inputs.own + 2),
+            kinds=(0,) * num_agents,
+            roles=("collector",) * num_agents,
+            time_limit=STEPS,
+            budget=(600_000, 500_000),
+            short_budget=(400_000, 600_000 // num_agents),
+            state_holds_inputs=True,
+        )
+        self.reset(np.arange(num_envs))
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        self.move(actions)
+        distances = self.food_distances()
+        occupied, touching = distances.min(axis=0) < self.reach, self.contacts().sum(axis=1)
+        bonus = occupied.all(axis=0) * (10 - 2 * np.minimum(self.clock / STEPS, 1))
+        rewards = (6 * occupied.sum(axis=0) - 3 * touching) / len(self.food) + bonus
+        return Outcome(rewards - distances.min(axis=1), np.zeros(actions.shape, bool))
+
+    def view(self, with_state: bool = False) -> View:
+        """Offsets to the foods; offset and velocity of each other agent; own place and velocity."""
+        others = np.stack([self.offsets(), self.velocities[self.others]], axis=2)
+        points = [
+            self.food - self.positions[:, None],
+            others.reshape(len(self.food), -1, self.num_envs),
+            np.stack([self.positions, self.velocities], axis=1),
+        ]
+        observations = pairs(np.concatenate(points, axis=1).swapaxes(1, 2))
+        if not with_state:
+            return View(observations)
+        occupied = self.occupied()
+        shared = np.stack([occupied.mean(axis=0), occupied.all(axis=0)], axis=-1)
+        parts = [self.spec.team_inputs(observations), np.tile(shared, (len(self.food), 1, 1))]
+        return View(observations, state=np.concatenate(parts, axis=-1, dtype=np.float32))

@@ -1,0 +1,88 @@
+"""Spread as mpe2 has it by default: cover the landmarks without touching each other."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from marl_epc.envs.base import Entity, Layout, Outcome, Spec, View
+from marl_epc.envs.particles.covering import RELATIONS, Covering, relations
+from marl_epc.envs.particles.world import Body, Physics, pairs, points_in
+from marl_epc.errors import UsageError
+from marl_epc.utils.options import option
+
+SIZES, FIRST_TEAM, STEPS = range(2, 25), 3, 25
+_PHYSICS = Physics(
+    (0, -1, 1, -1j, 1j), walls=False, moves_first=True, food_reach=1, food_radius=0.05
+)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What `--env_args` takes."""
+
+    features: Literal["relations", "raw", "flat"] = option(
+        "relations",
+        "the networks get sets with distances added, the sets alone, or the plain vector",
+    )
+
+
+class Spread(Covering):
+    """A `BatchedEnv`."""
+
+    reach = 0.1
+
+    def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
+        if num_agents not in SIZES:
+            raise UsageError(
+                f"Spread takes {SIZES[0]} to {SIZES[-1]} agents, not {num_agents}. Change "
+                "--num_agents or --stages."
+            )
+        super().__init__([Body(0.15, thrust=5)] * num_agents, num_agents, _PHYSICS, num_envs, seed)
+        size, kind = num_agents, arguments.features
+
+        def features(observations: np.ndarray, _seats: np.ndarray) -> np.ndarray:
+            if kind == "flat":
+                return observations
+            own, places, others, _ = np.split(observations, [4, 4 + 2 * size, 2 + 4 * size], -1)
+            if kind == "relations":
+                places = relations(points_in(places), points_in(others), points_in(own[..., :2]))
+            return np.concatenate([places, others, own], axis=-1)
+
+        landmarks = Entity("landmarks", RELATIONS if kind == "relations" else 2, size)
+        observation = Layout((), own=6 * size)
+        inputs = Layout((landmarks, Entity("agents", 2, size - 1)), own=4)
+        inputs = observation if kind == "flat" else inputs
+        self.spec = Spec(
+            num_agents=size,
+            num_actions=len(_PHYSICS.directions),
+            observation=observation,
+            inputs=inputs,
+            features=features,
+            state=Layout(inputs.entities, inputs.own + 1),
+            kinds=(0,) * size,
+            roles=("agent",) * size,
+            time_limit=STEPS,
+            budget=(400_000, 300_000),
+            state_holds_inputs=True,
+        )
+        self.reset(np.arange(num_envs))
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        self.move(actions)
+        costs = self.food_distances().min(axis=0).sum(axis=0) + self.contacts().sum(axis=1)
+        return Outcome(costs / -2, np.zeros(actions.shape, bool))
+
+    def view(self, with_state: bool = False) -> View:
+        """Own velocity and place, offsets to landmarks and to the others, and their silence."""
+        size = len(self.food)
+        points = np.zeros((size, 3 * size, self.num_envs), np.complex64)
+        points[:, 0], points[:, 1] = self.velocities, self.positions
+        points[:, 2 : 2 + size] = self.food - self.positions[:, None]
+        points[:, 2 + size : 1 + 2 * size] = self.offsets()
+        observations = pairs(points.swapaxes(1, 2))
+        if not with_state:
+            return View(observations)
+        shortfall = np.tile(self.food_distances().min(axis=0).mean(axis=0)[:, None], (size, 1, 1))
+        parts = [self.spec.team_inputs(observations), shortfall]
+        return View(observations, state=np.concatenate(parts, axis=-1))

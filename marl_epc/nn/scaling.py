@@ -1,0 +1,70 @@
+"""Standardise inputs by what has been seen in training."""
+
+import torch
+from torch import Tensor, nn
+
+from marl_epc.envs.base import Layout
+from marl_epc.nn.stacked import Seats
+
+LIMIT = 5
+"""In deviations. A value that has hardly varied so far cannot then swamp the others."""
+
+
+class Standardiser(nn.Module):
+    """A running mean and deviation per weight set and value, which change only in `observe`.
+
+    The members of a set, or the pixels of a picture, share theirs, so they fit any team size.
+    A value that has only ever been 0 or 1 is left as it is.
+    """
+
+    sources: Tensor
+    count: Tensor
+    mean: Tensor
+    variance: Tensor
+    is_flag: Tensor
+
+    def __init__(self, seats: Seats, layout: Layout):
+        super().__init__()
+        self.seats = seats
+        self.shapes = [(e.size // e.width, e.width) for e in layout.entities] + [(1, layout.own)]
+        sources, size = [], 0
+        for members, width in self.shapes:
+            sources.append(torch.arange(size, size + width).repeat(members))
+            size += width
+        self.register_buffer("sources", torch.cat(sources), persistent=False)
+        for name in ("count", "mean", "variance"):
+            self.register_buffer(name, torch.zeros(seats.num_sets, size, dtype=torch.float64))
+        self.register_buffer("is_flag", torch.ones(seats.num_sets, size, dtype=torch.bool))
+
+    @property
+    def is_new(self) -> bool:
+        return not self.count.any()
+
+    @torch.no_grad()
+    def observe(self, inputs: Tensor, alive: Tensor | None) -> None:
+        """Take in (agents, batch, values), of the living only."""
+        sets = torch.tensor(self.seats.sets, device=inputs.device)[:, None].expand(inputs.shape[:2])
+        for index in range(self.seats.num_sets):
+            rows, start = inputs[(sets == index) & (True if alive is None else alive)], 0
+            parts = rows.split([members * width for members, width in self.shapes], dim=1)
+            for part, (_, width) in zip(parts, self.shapes, strict=True):
+                if part.numel():
+                    self._add(part.reshape(-1, width), (index, slice(start, start + width)))
+                start += width
+
+    def _add(self, values: Tensor, place: tuple[int, slice]) -> None:
+        variance, mean = torch.var_mean(values.double(), dim=0, correction=0)
+        self.count[place] += len(values)
+        share, gap = len(values) / self.count[place], mean - self.mean[place]
+        self.mean[place] += share * gap
+        self.variance[place] += share * (variance - self.variance[place] + (1 - share) * gap**2)
+        self.is_flag[place] &= ((values == 0) | (values == 1)).all(dim=0)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        floor = 1e-5 * self.mean.abs() + 1e-8  # above the rounding of a value that never varies
+        shift = torch.where(self.is_flag, 0, self.mean)
+        factor = torch.where(self.is_flag, 1, 1 / (self.variance.sqrt() + floor))
+        both = torch.stack([shift, factor], dim=1).float()[..., self.sources]
+        if len(both) != len(inputs):
+            both = self.seats.spread(both)
+        return ((inputs - both[:, :1]) * both[:, 1:]).clamp(-LIMIT, LIMIT)

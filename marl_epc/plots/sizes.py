@@ -1,0 +1,91 @@
+"""Score against team size."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from marl_epc.errors import UsageError, nearest
+from marl_epc.plots.groups import (
+    default_measures,
+    finish,
+    groups_of,
+    legend,
+    panels,
+    relabelled,
+    style,
+)
+from marl_epc.records.run_folder import RunFolder
+from marl_epc.study.results import figures_of
+from marl_epc.utils.statistics import estimate
+
+_FOLLOW_THE_SIZE = ("num_agents", "sizes", "stages", "total_steps", "max_steps")
+
+
+def _scores(folders: list[RunFolder]) -> dict[int, list[dict[str, float]]]:
+    """By size, each seed's figures: of a final team if there is one, or of a stage's winner."""
+    found: dict[tuple[int, int], tuple[bool, dict[str, float]]] = {}
+    for folder in folders:
+        summary, config = folder.read_summary(), folder.read_config()
+        for stage in summary["stages"] * (not config.has_sides):
+            evaluation = stage["games"][stage["winner"]]["evaluation"]
+            figures = figures_of({**summary, "evaluation": evaluation, "greedy_evaluation": {}})
+            if not found.get((stage["num_agents"], config.seed), (False,))[0]:
+                found[stage["num_agents"], config.seed] = False, figures
+        if found.get(key := (summary["num_agents"], config.seed), (False,))[0]:
+            raise UsageError(
+                f"{folder.path} and another run differ only in their budgets or earlier stages, so "
+                "they would be one point. Plot one of them."
+            )
+        found[key] = True, figures_of(summary)
+    scores: dict[int, list[dict[str, float]]] = {}
+    for (size, _), (_, figures) in sorted(found.items(), key=lambda item: item[0]):
+        scores.setdefault(size, []).append(figures)
+    return scores
+
+
+def by_size(
+    folders: list[RunFolder],
+    measures: Sequence[str] | None = None,
+    labels: Sequence[str] | None = None,
+    size: Sequence[float] | None = None,
+) -> Figure:
+    finished = [folder for folder in folders if folder.finished]
+    if not finished:
+        raise folders[0].unfinished("has not finished")
+    named = relabelled(groups_of(finished, _FOLLOW_THE_SIZE), labels)
+    groups = {name: _scores(members) for name, members in named.items()}
+    finals = [scores[max(scores)][0] for scores in groups.values()]
+    usual = [name for name in default_measures(finals) if not name.startswith("greedy_")]
+    measures = measures or usual
+    for measure in measures:
+        if not all(measure in each for each in finals):
+            raise UsageError(
+                f"--measure: not every run has {measure!r}. {nearest(measure, finals[0])}"
+            )
+    figure, axes = panels(len(measures), len(groups), size)
+    ticks = sorted({agents for scores in groups.values() for agents in scores})
+    for axis, measure in zip(axes, measures, strict=True):
+        handles = []
+        for index, scores in enumerate(groups.values()):
+            seeds = {
+                n: [each[measure] for each in runs if measure in each] for n, runs in scores.items()
+            }
+            seeds = {agents: values for agents, values in seeds.items() if values}
+            value, low, high = np.transpose([estimate(values) for values in seeds.values()])
+            places = np.array(list(seeds)) * 1.03 ** (index - (len(groups) - 1) / 2)  # side by side
+            bars = np.abs([value - low, high - value])
+            handles.append(axis.errorbar(places, value, bars, marker="o", ms=4, **style(index)))
+        axis.set_xscale("log")
+        axis.set_xticks(ticks, list(map(str, ticks)))
+        axis.set_xticks([], minor=True)
+        finish(axis, measure, "agents")
+    notes = ["Means over seeds, with bootstrap 95% intervals."]
+    if any(len(set(f.read_config().team_sizes)) > 1 for f in finished):
+        notes.append(
+            "Below a run's final size: its stage winners, on the episodes that chose them."
+        )
+    if len(finished) < len(folders):
+        notes.append(f"{len(folders) - len(finished)} failed or unfinished runs are left out.")
+    legend(figure, handles, list(groups), notes)
+    return figure

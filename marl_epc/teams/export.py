@@ -1,0 +1,120 @@
+"""A team as an ONNX graph, from its environment's own observations to actions."""
+
+import contextlib
+import importlib.util
+import io
+import warnings
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from marl_epc.envs import make_env
+from marl_epc.envs.episodes import Episodes
+from marl_epc.errors import UsageError
+from marl_epc.nn.kernels import plain_torch
+from marl_epc.nn.policy import masked
+from marl_epc.teams.team import RandomTeam, Team
+
+_WIDEST = 4096
+
+
+class _Features(nn.Module):
+    """A spec's `features`, where they are linear for each seat, plus a table that is looked up at
+    the last few values. Both are found by calling the function."""
+
+    def __init__(self, team: Team):
+        super().__init__()
+        spec, size = team.spec, team.spec.observation.size
+        ranges, seats = spec.coordinates or (1,), spec.num_agents
+        self.keys = len(spec.coordinates)
+
+        def inputs(rows: np.ndarray) -> Tensor:
+            return torch.tensor(spec.team_inputs(np.tile(rows.astype(np.float32), (seats, 1, 1))))
+
+        places = np.zeros((np.prod(ranges), size))
+        places[:, size - self.keys :] = (
+            np.indices(ranges).reshape(len(ranges), -1).T[:, : self.keys]
+        )
+        table = inputs(places)
+        self.table = table.flatten(0, 1)
+        self.starts = torch.arange(seats) * len(places)
+        self.strides = torch.tensor([float(np.prod(ranges[i + 1 :])) for i in range(self.keys)])
+        step = 1024  # large, so that an offset's rounding does not spoil the slope
+        self.matrix = (inputs(step * np.eye(size - self.keys, size)) - table[:, :1]) / step
+
+    def forward(self, observations: Tensor) -> Tensor:
+        free, rows = self.matrix.shape[1], self.starts
+        if self.keys:
+            rows = rows + (observations[:, free:] * self.strides).sum(dim=1).long()
+        return observations[:, None, :free] @ self.matrix + self.table[rows][:, None]
+
+
+class _Graph(nn.Module):
+    def __init__(self, team: Team, features: nn.Module):
+        super().__init__()
+        self.policy, self.features, self.has_masks = team.policy, features, team.config.is_external
+
+    def forward(self, observations: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
+        inputs, masks = self.features(observations), rest[0][:, None] if self.has_masks else None
+        if self.policy.memory is None:
+            logits, memories = self.policy(inputs), []
+        else:
+            moves = None if masks is None else masks.sum(dim=-1) > 0
+            logits, memory = self.policy.unroll(inputs, rest[-1][:, None], moves)
+            memories = [memory[:, 0]]
+        logits = masked(logits, masks)[:, 0]
+        return logits.argmax(dim=-1), logits, *memories
+
+
+def _checked_features(team: Team) -> nn.Module:
+    """They must give the team's own inputs over some random play."""
+    spec, config = team.spec, team.config
+    if getattr(config, "kan", False):
+        raise UsageError("A team of KANs cannot be exported. Train one without --kan.")
+    if any(entity.grid for entity in spec.inputs.entities) or spec.observation.size > _WIDEST:
+        raise UsageError("A team that sees pictures cannot be exported. Use it through load_team.")
+    if config.frame_stack > 1:
+        raise UsageError("A team with --frame_stack cannot be exported. Use it through load_team.")
+    features, player = _Features(team), RandomTeam(spec, 0)
+    with contextlib.closing(make_env(config, team.num_agents, 1, 0)) as env:
+        stream = Episodes(env, spec.time_limit)
+        for _ in range(20):
+            seen = stream.step(player.decide(stream.view)).before.observations
+            if not np.allclose(
+                features(torch.tensor(seen[:, 0])), spec.team_inputs(seen), 1e-3, 1e-4
+            ):
+                raise UsageError(
+                    "This team's networks get features that the graph cannot work out from the "
+                    "observations. Train with --env_args features=raw to export."
+                )
+    return features
+
+
+def to_onnx(team: Team) -> bytes:
+    """Takes `observations`, (agents, values); in another package's environment also `masks`,
+    (agents, actions); and with memory also `memory`, which is zeros at an episode's start.
+
+    Gives the greedy `actions`, the `logits` to sample from, and with memory `next_memory`.
+    """
+    if importlib.util.find_spec("onnx") is None:
+        raise UsageError("Export needs the onnx package. Install it with: pip install onnx")
+    spec, memory = team.spec, team.policy.memory
+    graph = _Graph(team, _checked_features(team))
+    inputs = {"observations": torch.zeros(spec.num_agents, spec.observation.size)}
+    if graph.has_masks:
+        inputs["masks"] = torch.ones(spec.num_agents, spec.num_actions, dtype=torch.bool)
+    if memory:
+        inputs["memory"] = torch.zeros(spec.num_agents, memory.width)
+    file = io.BytesIO()
+    # The tracer warns of each shape that it fixes, and all of them are meant to be fixed.
+    with plain_torch(), torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            graph,
+            tuple(inputs.values()),
+            file,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=["actions", "logits", "next_memory"][: 3 if memory else 2],
+            dynamo=False,
+        )
+    return file.getvalue()

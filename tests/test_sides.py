@@ -1,0 +1,213 @@
+"""Evolution, evaluation and tournaments with two sides."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from helpers import ONE_GAME, assert_same_run, config_of, played, summary_of, weights_of
+
+import marl_epc
+from maddpg_epc.buffer import JointObservations
+from marl_epc.cli import main
+from marl_epc.config import config_class
+from marl_epc.envs import make_env, spec_of
+from marl_epc.envs.episodes import Episodes
+from marl_epc.epc.curriculum import Survivor, offspring
+from marl_epc.epc.selection import cross_play, rankings
+from marl_epc.plots import plot
+from marl_epc.records.rows import scalars
+from marl_epc.teams.genome import Genome
+from marl_epc.training.game import Game
+from marl_epc.training.jobs import Job
+from marl_epc.utils.storage import pack, unpack
+
+GRASSLAND = dict(env="grassland", num_agents=5, max_steps=5)
+SMALL = GRASSLAND | dict(stages=2, pairs=3, total_steps=64, eval_every=32, eval_episodes=2)
+
+
+@pytest.fixture(scope="module", params=["mappo", "maddpg"])
+def run(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("sides") / "run"
+    marl_epc.train(config_of(request.param, **SMALL), run_dir=path, quiet=True)
+    return path
+
+
+def test_selection_picks_the_best_across_opponents_not_against_its_partner():
+    """Game 0's wolves crush their own hopeless sheep and fail against all others."""
+    wolves = np.array([[9, 0, 0], [7, 3, 4], [6, 1, 2]])
+    own = {"episodes": 1, "mean_length": 1.0}
+    results = [
+        {
+            "evaluation": own,
+            "env_steps": 1000,
+            "evaluation_steps": 0,
+            "sides": {"wolf": {}, "sheep": {}},
+        }
+        for _ in range(3)
+    ]
+
+    def match(games, episodes, seed):
+        pay = {"wolf": wolves[games], "sheep": -wolves[games]}
+        return own | {"sides": {side: {"mean_return": float(x)} for side, x in pay.items()}}
+
+    config = config_of("mappo", **GRASSLAND, stages=2)
+    results = cross_play(config, 0, results, match)
+    assert rankings(config, results) == [[1, 0, 2], [1, 2, 0]]
+    assert results[0]["sides"]["wolf"] == {"against": [9, 0, 0], "fitness": 3}
+    assert results[2]["sides"]["sheep"]["against"] == [0, -4, -2]
+
+
+def test_each_side_is_mixed_from_its_own_survivors():
+    config = config_of("mappo", **GRASSLAND, stages=2, crossing="fitter_first")
+
+    def pool(*games):
+        teams = {g: {"w": 10 * g + np.arange(5)} for g in games}
+        roles = spec_of(config, 5).roles
+        return {
+            g: Survivor(Genome(config, (0, 1, 2, 3, 4), roles, w), {}) for g, w in teams.items()
+        }
+
+    jobs = offspring(config, 1, pool(1, 2), pool(3, 4))
+    assert len({job.side_parents for job in jobs}) == len(jobs) == config.games_in(1) == 9
+    assert jobs[4].side_parents == ((1, 2), (3, 4))
+    assert jobs[4].start.weights["w"].tolist() == [10, 11, 20, 21, 32, 33, 34, 42, 43, 44]
+    paper = config_class("maddpg").from_options({"env": "grassland", "preset": "paper"})
+    assert (paper.survivors, paper.games_in(0), paper.games_in(1)) == (2, 9, 9)
+
+
+def test_the_final_team_joins_each_sides_winner_at_its_last_weights(run):
+    stage, final = summary_of(run)["stages"][1], weights_of(run / "team.npz")
+    for side, seats in (("wolf", slice(4)), ("sheep", slice(4, 10))):
+        fitness = [game["sides"][side]["fitness"] for game in stage["games"]]
+        assert stage["winners"][side] == np.argmax(fitness)
+        last = weights_of(run / f"stage-1/game-{stage['winners'][side]}/latest.npz")
+        assert all(np.array_equal(final[name][seats], last[name][seats]) for name in final)
+    assert {game["kept"] for game in stage["games"]} == {"last"}
+
+
+def test_workers_and_a_stop_between_games_change_nothing(run, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run")
+    for name in ("summary.json", "team.npz", "stage-1/stage.json"):
+        (copy / name).unlink()
+    for game in (1, 2):
+        shutil.rmtree(copy / f"stage-1/game-{game}")
+    marl_epc.resume(copy, workers=1 + (summary_of(run)["algorithm"] == "maddpg_epc"), quiet=True)
+    assert_same_run(run, copy)
+
+
+@pytest.mark.parametrize("algorithm", ["mappo", "maddpg"])
+def test_a_checkpoint_in_mid_episode_changes_nothing(algorithm):
+    config = config_of(
+        algorithm, env="battle", num_agents=8, max_steps=7, total_steps=160, eval_every=999
+    )
+    first, second = Game(Job(config, 0, 0)), Game(Job(config, 0, 0))
+    for _ in range(3):
+        first.iterate()
+    second.load_state_dict(unpack("state", pack("state", first.state_dict())))
+    for game in (first, second):
+        while not game.ending:
+            game.iterate()
+    np.testing.assert_equal(weights_of(first), weights_of(second))
+    assert any("train" in row for row in first.rows)
+    assert [row.get("train") for row in first.rows] == [row.get("train") for row in second.rows]
+
+
+def test_team_reward_returns_and_logs_go_by_side():
+    config = config_of("mappo", **GRASSLAND)
+    own, mixed = (Episodes(make_env(config, 5, 3, 0), 1, team_reward=share) for share in (0, 1))
+    plain, shared = (each.step(np.ones((5, 3), int)).rewards for each in (own, mixed))
+    np.testing.assert_allclose(shared[[0, 4]], [plain[:2].mean(0), plain[2:].mean(0)], atol=1e-6)
+    np.testing.assert_allclose(mixed.recent_scores()["sides/return/sheep"], plain[2:].sum(0), 1e-5)
+    tags = dict(scalars(played(config).rows[-1]))
+    assert {"train/wolf/return", "eval/sheep/survival", "agent_return/agent_04"} <= tags.keys()
+
+
+def test_opponents_and_tournaments_agree(run, tmp_path, capsys):
+    def printed(*words):
+        assert main([*map(str, words), "--episodes", "6", "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    table = printed("tournament", run, "random", "--out", tmp_path / "table.svg")
+    duel = printed("evaluate", run, "--opponent", "random")
+    for side, part in table["sides"].items():
+        cell = part["matches"][0][1]
+        assert cell["low"] < cell["mean_return"] < cell["high"]
+        assert part["scores"][0]["mean_return"] == pytest.approx(
+            np.mean([c["mean_return"] for c in part["matches"][0]])
+        )
+        assert sorted(score["normalised"] for score in part["scores"]) == [0, 1]
+        assert duel["sides"][side].keys() == {"mean_return", "std_return", "survival", "food_steps"}
+    assert duel["mean_return"] == pytest.approx(
+        sum(s["mean_return"] for s in duel["sides"].values())
+    )
+    assert (tmp_path / "table.svg").exists()
+    assert main(["tournament", str(run), "random", "--episodes", "2"]) == 0
+    assert "sheep side" in capsys.readouterr().out
+    assert [axis.get_title() for axis in plot([run], tmp_path / "a.png", "tree").axes] == [
+        "wolf",
+        "sheep",
+    ]
+    assert "sheep return" in plot([run], tmp_path / "b.png").axes[1].get_ylabel()
+
+
+def test_each_side_of_a_trained_team_beats_chance_in_its_place():
+    team = marl_epc.load_team("pretrained:grassland-10")
+    result = marl_epc.evaluate(team, 30, opponent="random")
+    assert (
+        result["sides"]["sheep"]["survival"]
+        > 0.8
+        > 0.5
+        > result["opponent_sides"]["sheep"]["survival"]
+    )
+    assert (
+        result["sides"]["wolf"]["mean_return"] > 0 > result["opponent_sides"]["wolf"]["mean_return"]
+    )
+
+
+def test_one_side_of_ones_own_game_grows(tmp_path):
+    options = dict(env="pettingzoo:odd_env", sides=["Hunter", "prey"], team_size_arg="hunters")
+    options |= dict(stages=2, parallel_games=1, total_steps=32, eval_every=32, eval_episodes=1)
+    result = marl_epc.train(config_of("mappo", **options), run_dir=tmp_path)["evaluation"]
+    assert result["agent_return"] == [5, 5, 5, -5]
+    assert {side: each["mean_return"] for side, each in result["sides"].items()} == {
+        "Hunter": 15,
+        "prey": -5,
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (GRASSLAND | dict(keep="best"), "one side"),
+        (GRASSLAND | dict(num_agents=6), "5, 10"),
+        (dict(env="battle", sides=["red", "blue"]), "no effect"),
+        (dict(env="pettingzoo:odd_env", sides=["a"]), "two different names"),
+        (dict(env="pettingzoo:odd_env", sides=["a", "b"]), "agents are a_0, a_1"),
+    ],
+)
+def test_refusals(options, message, in_tmp):
+    with pytest.raises(marl_epc.UsageError, match=message):
+        marl_epc.train("mappo", **ONE_GAME["mappo"] | options)
+
+
+def test_teams_that_cannot_meet_are_refused(run, capsys):
+    assert main(["evaluate", "pretrained:pressureplate-4", "--opponent", "random"]) == 2
+    assert main(["tournament", str(run), str(run / "stage-0/game-0")]) == 2
+    errors = capsys.readouterr().err
+    assert "has no sides" in errors and "--num_agents" in errors
+
+
+def test_the_mean_field_critic_sees_only_the_mean_action_of_the_living():
+    config = config_of("maddpg", **GRASSLAND, networks="mean_field")
+    spec = spec_of(config, 5)
+    critic, rows = config.make_critic(spec), torch.randn(5, spec.inputs.size)
+    moment = JointObservations(rows, torch.arange(5)[:, None], None, torch.arange(5)[:, None] < 4)
+
+    def first_agents(*actions):
+        return critic.situation(moment, torch.tensor(actions)[:, None]).own[0]
+
+    torch.testing.assert_close(first_agents(0, 1, 2, 3, 4), first_agents(4, 3, 1, 2, 0))
+    assert not torch.allclose(first_agents(0, 1, 2, 3, 4), first_agents(0, 1, 2, 2, 4))
+    assert played(config).metrics["value_loss"].isfinite().all()
