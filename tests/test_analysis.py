@@ -149,7 +149,7 @@ def test_curves_show_what_evolution_costs(home, tmp_path):
     )
     assert [text.get_text() for text in figure.legends[0].texts][1:] == [
         "B (3 seeds, 3 agents)",
-        "C (3 seeds, 2 > 3 agents)",
+        "C (3 seeds, 2 to 3 agents)",
     ]
     assert figure.axes[0].get_ylabel() == "entropy" and figure.get_figwidth() == 3.3
 

@@ -1,7 +1,8 @@
+import re
 from dataclasses import dataclass
 
 import pytest
-from helpers import ONE_GAME, played
+from helpers import ONE_GAME, ROOT, played
 
 import maddpg_epc
 import mappo_epc
@@ -53,3 +54,22 @@ def test_a_learner_trains_the_networks_that_its_config_builds(package):
 
     game = played(Own.from_options(ONE_GAME[package.__name__.removesuffix("_epc")]))
     assert dict(game.learner.networks) == built and game.metrics
+
+
+def examples():
+    return re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
+
+
+def test_the_network_in_the_docs_learns(in_tmp):
+    scope = {"__name__": __name__}
+    exec(examples()[0], scope)
+    assert scope["summary"]["evaluation"]["success_rate"] > 0.9
+
+
+def test_the_learner_in_the_docs_learns_and_evolves(in_tmp, monkeypatch):
+    (in_tmp / "bandit_epc").mkdir()
+    (in_tmp / "bandit_epc/__init__.py").write_text(examples()[1])
+    monkeypatch.syspath_prepend(in_tmp)
+    options = dict(sizes=[2, 2], parallel_games=1, total_steps=600, num_envs=8, eval_episodes=10)
+    cue = dict(env="pettingzoo:odd_env", env_args={"habit": "cue_once", "max_cycles": 1})
+    assert marl_epc.train("bandit", **options, **cue)["evaluation"]["mean_return"] > 1.8

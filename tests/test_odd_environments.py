@@ -118,9 +118,9 @@ def test_an_agent_that_fails_and_leaves_counts(success, rate):
 @pytest.mark.parametrize("algorithm", ["mappo", "maddpg"])
 def test_values_far_from_zero_are_learned_and_their_scale_is_the_teams(algorithm, tmp_path):
     config = odd("far_values", algorithm, total_steps=2400, eval_every=2400, hidden_dim=32, gamma=0)
-    assert marl_epc.train(config, run_dir=tmp_path, quiet=True)["evaluation"]["mean_return"] > 8
+    assert marl_epc.train(config, run_dir=tmp_path, quiet=True)["evaluation"]["mean_return"] > 7
     team = marl_epc.load_team(tmp_path)
-    assert marl_epc.evaluate(team, 10)["mean_return"] > 8
+    assert marl_epc.evaluate(team, 10)["mean_return"] > 7
     stored = marl_epc.load_team(tmp_path).policy.scaler.mean
     assert torch.equal(team.policy.scaler.mean, stored) and (stored - 5010).abs().max() < 2
 

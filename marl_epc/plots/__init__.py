@@ -6,6 +6,7 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from marl_epc.errors import UsageError, nearest
 from marl_epc.plots.attention import attention
@@ -72,6 +73,9 @@ def plot(
     def draw() -> Figure:
         figure = kinds[kind]()
         if size:
+            shrink = min(size[0] / figure.get_figwidth(), 1) ** 0.5  # of a tree or a grid
+            for text in figure.findobj(Text) if shrink < 1 else ():
+                text.set_fontsize(float(text.get_fontsize()) * shrink)
             figure.set_size_inches(size[0], size[1])
         if title:
             figure.suptitle(title)

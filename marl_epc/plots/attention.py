@@ -42,7 +42,7 @@ def attention(folder: RunFolder, seed: int) -> Figure:
             )
             axis.yaxis.set_major_locator(MaxNLocator(min(size, 8), integer=True))
             if owner == owners[0]:
-                axis.set_title(name)
+                axis.set_title(name.replace(" and ", "\nand "))
             if owner == owners[-1]:
                 axis.set_xlabel("step")
         row[0].set_ylabel(f"critic {owner}\non agent")

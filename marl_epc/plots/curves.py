@@ -32,7 +32,7 @@ LABELS = {
     "mean_return": "team return",
 }
 COSTS = {
-    "total_steps": "environment steps of all games and evaluations",
+    "total_steps": "total environment steps",
     "steps_per_game": "environment steps per game",
     "seconds": "training seconds of all games",
 }
@@ -153,9 +153,10 @@ def curves(
                     )
             offset += cost
         handles.append(Line2D([], [], **look))
+        ends = dict.fromkeys([sizes[name][0], sizes[name][-1]])
         parts = [f"{len(runs)} seed{'s' * (len(runs) > 1)}"]
         parts += [f"{len(runs) - len(reached)} ending early"] * (len(reached) < len(runs))
-        parts += [f"{' > '.join(map(str, sizes[name]))} agents"] * (not is_one_size)
+        parts += [f"{' to '.join(map(str, ends))} agents"] * (not is_one_size)
         names.append(f"{name} ({', '.join(parts)})")
 
     for axis, (measure, tag) in zip(axes, tags.items(), strict=True):

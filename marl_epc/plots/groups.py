@@ -76,7 +76,8 @@ def panels(count: int, lines: int, size: Sequence[float] | None) -> tuple[Figure
 
 def finish(axis: Axes, measure: str, x_label: str, suffix: str = "") -> None:
     words = {"return": "team return"}.get(measure, measure.replace("_", " ").replace("/", " "))
-    axis.set_ylabel(words + suffix)
+    is_narrow = axis.figure.bbox.width < NARROW * axis.figure.dpi
+    axis.set_ylabel(words + (suffix.replace(" ", "\n", 1) if is_narrow else suffix))
     place = axis.get_subplotspec()
     if place is None or place.is_last_row():
         axis.set_xlabel(x_label)
@@ -92,7 +93,9 @@ def finish(axis: Axes, measure: str, x_label: str, suffix: str = "") -> None:
 
 def legend(figure: Figure, handles: list[Any], labels: list[str], notes: list[str]) -> None:
     """Below the panels, wrapped to the figure's width."""
-    columns = int(15 * figure.get_figwidth())
+    columns = int(16 * figure.get_figwidth())
     title = "\n".join(textwrap.fill(note, columns) for note in notes)
-    labels = [textwrap.fill(label, columns - 12) for label in labels]
-    figure.legend(handles, labels, loc="outside lower center", title=title, title_fontsize=7.5)
+    labels = [textwrap.fill(label, columns - 5) for label in labels]
+    figure.legend(
+        handles, labels, loc="outside lower center", title=title, title_fontsize=7.5, fontsize=8
+    )

@@ -24,9 +24,10 @@ def tournament_table(result: Mapping[str, Any], names: list[str]) -> Figure:
         axis.set_xticks(range(count), names, rotation=30, ha="right")
         axis.set_yticks(range(count), names)
         axis.set(
-            title=f"{side} return, with 95% intervals",
+            title=f"{side} return",
             xlabel=f"{other} from",
             ylabel=f"{side} from",
         )
         axis.spines[:].set_visible(False)
+    figure.supxlabel("means over episodes, with 95% intervals", fontsize=8)
     return figure

@@ -43,7 +43,7 @@ def tournament(
             matches[cell] = summarise(scores)["sides"][side] | _figures(returns[cell])
     result = {}
     for side, table, values in zip(sides, matches, returns, strict=True):
-        means, rows = values.mean(axis=(1, 2)), []
+        means, rows = np.array([row.mean(axis=0).mean() for row in values]), []
         measures = [name for name in table[0, 0] if name not in _figures(means) | {"std_return": 0}]
         for cells, row in zip(table, values, strict=True):
             raw = _figures(row.mean(axis=0))  # the matches share their episodes
