@@ -57,28 +57,25 @@ sys.addaudithook(note_and_block)
 """
 
 
-def test_a_local_ray_cluster_gives_the_same_run_on_loopback(tiny_run, tmp_path, tmp_path_factory):
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("mappo", dict(env="battle", num_agents=4, pairs=2, total_steps=32, eval_episodes=2)),
+        ("maddpg", {}),
+    ],
+    ids=["two sides", "one side"],
+)
+def test_a_local_ray_cluster_gives_the_same_run_on_loopback(name, changes, tmp_path):
     pytest.importorskip("ray")
-    name = algorithm_of(tiny_run)
-    options = TINY[name] | {"workers": 2, "ray_address": "local", "run_dir": tmp_path}
-    guard = tmp_path_factory.mktemp("guard")
+    options = TINY[name] | changes
+    marl_epc.train(name, **options, run_dir=tmp_path / "here", quiet=True)
+    options |= {"workers": 2, "ray_address": "local", "run_dir": tmp_path / "ray"}
+    (guard := tmp_path / "guard").mkdir()
     (guard / "sitecustomize.py").write_text(LOOPBACK_GUARD)
     process = start("-m", f"{name}_epc", *flags(options), first_path=guard)
     assert process.communicate() and process.returncode == 0
-    assert_same_run(tiny_run, tmp_path)
-    assert set((guard / "hosts").read_text().split()) <= {"127.0.0.1", "::1", "localhost"}
-
-
-def test_ray_gives_the_same_run_with_two_sides(tmp_path):
-    pytest.importorskip("ray")
-    options = TINY["mappo"] | dict(
-        env="battle", num_agents=4, pairs=2, total_steps=32, eval_episodes=2
-    )
-    marl_epc.train("mappo", **options, run_dir=tmp_path / "here", quiet=True)
-    options |= {"workers": 2, "ray_address": "local", "run_dir": tmp_path / "ray"}
-    process = start("-m", "mappo_epc", *flags(options))
-    assert process.communicate() and process.returncode == 0
     assert_same_run(tmp_path / "here", tmp_path / "ray")
+    assert set((guard / "hosts").read_text().split()) <= {"127.0.0.1", "::1", "localhost"}
 
 
 def test_ray_uses_only_the_room_that_others_leave(monkeypatch):

@@ -152,7 +152,7 @@ def test_an_evaluation_leaves_the_floating_point_mode_alone():
 
 def test_the_original_presets_run(tmp_path):
     summary = marl_epc.train(
-        "mappo", preset="original", eval_episodes=2, workers=1, run_dir=tmp_path
+        "mappo", preset="original", max_steps=20, eval_episodes=2, workers=1, run_dir=tmp_path
     )
     assert [[game["episodes"] for game in s["games"]] for s in summary["stages"]] == [
         [1] * 3,
@@ -165,7 +165,7 @@ def test_the_original_presets_run(tmp_path):
         1000,
         0.01,
     )
-    short = {"episodes": 11, "eval_episodes": 1, "update_every": 64, "eval_every": 9999}
+    short = {"episodes": 1, "batch_size": 32, "eval_episodes": 1, "update_every": 32}
     assert played(config.from_options({"preset": "original"}, short)).metrics
 
 

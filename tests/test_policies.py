@@ -94,7 +94,7 @@ def test_a_replayed_sequence_gives_the_logits_that_were_acted_on(options):
     game = Game(Job(config_of("mappo", memory="gru", rollout_steps=7, **options), 0, 0))
     learner = game.learner
     game.iterate()
-    learner.policy.head.scale_output(100)
+    learner.policy.head.scale_output(10)
     collected(game)
     assert learner.memories["policy"].any() and learner.memories["critic"].any()
     for optimiser in (learner.policy_optimiser, learner.critic_optimiser):

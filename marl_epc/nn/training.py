@@ -1,9 +1,11 @@
 """Optimisation that keeps the agents apart although their weights share tensors."""
 
+import functools
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from marl_epc.nn import kernels
 from marl_epc.nn.stacked import Seats
@@ -30,17 +32,36 @@ def expanded(values: Tensor) -> Tensor:
 
 
 class Optimiser:
-    """Fused Adam, with gradients clipped separately for each weight set."""
+    """Fused Adam, with gradients clipped separately for each weight set.
+
+    It calls torch's function: the class imports torch's compiler, which takes seconds.
+    """
 
     def __init__(self, network: nn.Module, learning_rate: float, max_grad_norm: float):
         self.parameters = list(network.parameters())
         self.learning_rate, self.max_grad_norm = learning_rate, max_grad_norm
-        self.adam = torch.optim.Adam(self.parameters, learning_rate, eps=1e-6, fused=True)
+        self.group: dict[str, Any] = {"lr": learning_rate, "betas": (0.9, 0.999), "eps": 1e-6}
+        self.states = [
+            {
+                "step": torch.zeros((), dtype=torch.float32, device=each.device),
+                "exp_avg": torch.zeros_like(each),
+                "exp_avg_sq": torch.zeros_like(each),
+            }
+            for each in self.parameters
+        ]
         self.mixing: Tensor | None = None
         self._stepper: Any = None
         self._is_dense = all(
             each.is_contiguous() and each.dtype is torch.float32 for each in self.parameters
         )
+
+    @functools.cached_property
+    def adam(self) -> torch.optim.Adam:
+        """Torch's own optimiser on the same settings and moments, as a scheduler needs it."""
+        optimiser = torch.optim.Adam(self.parameters, **self.group, fused=True)
+        optimiser.state.update(zip(self.parameters, self.states, strict=True))
+        self.group = optimiser.param_groups[0]
+        return optimiser
 
     @torch.no_grad()
     def pool_kin(self, share: float) -> None:
@@ -57,35 +78,53 @@ class Optimiser:
 
     def anneal(self, end: float, progress: float) -> None:
         """The learning rate falls in a line to the share `end` of its first value."""
-        self.adam.param_groups[0]["lr"] = self.learning_rate * (1 + (end - 1) * progress)
+        self.group["lr"] = self.learning_rate * (1 + (end - 1) * progress)
 
     def step(self, losses: Tensor, slope: Tensor | None = None) -> None:
         """Descend on (agents,) losses, or on any outputs at which the loss has this `slope`."""
-        gradients = torch.autograd.grad(
-            losses.sum() if slope is None else losses, self.parameters, slope
-        )
+        total = (losses if slope is None else losses * slope).sum()
+        gradients = torch.autograd.grad(total, self.parameters)
         if self.mixing is not None:
             gradients = tuple(torch.tensordot(self.mixing, each, dims=1) for each in gradients)
-        if self.adam.state and self._is_dense and kernels.can_take(gradients[0]):
+        if self._is_dense and kernels.can_take(gradients[0]):
             if not (self._stepper and self._stepper.is_current):
                 from marl_epc.nn.kernels.adam import Stepper
 
-                self._stepper = Stepper(self.adam)
-            self._stepper.step(gradients, self.max_grad_norm)
+                self._stepper = Stepper(self.parameters, self.states)
+            self._stepper.step(gradients, self.max_grad_norm, self.group)
             return
         flat = torch.cat([gradient.flatten(1) for gradient in gradients], dim=1)
         factor = (self.max_grad_norm / flat.norm(dim=1)).clamp_max_(1)
-        for parameter, gradient in zip(self.parameters, gradients, strict=True):
-            parameter.grad = (gradient * factor.view(-1, *[1] * (gradient.dim() - 1))).contiguous()
-        self.adam.step()
+        clipped = [(g * factor.view(-1, *[1] * (g.dim() - 1))).contiguous() for g in gradients]
+        for parameter, gradient in zip(self.parameters, clipped, strict=True):
+            parameter.grad = gradient
+        steps, means, squares = ([state[key] for state in self.states] for key in self.states[0])
+        with torch.no_grad():
+            adam(
+                list(self.parameters),
+                clipped,
+                means,
+                squares,
+                [],
+                steps,
+                fused=True,
+                amsgrad=False,
+                beta1=self.group["betas"][0],
+                beta2=self.group["betas"][1],
+                lr=self.group["lr"],
+                weight_decay=0,
+                eps=self.group["eps"],
+                maximize=False,
+            )
 
     def state_dict(self) -> dict[str, Any]:
-        return {str(index): state for index, state in self.adam.state_dict()["state"].items()}
+        return {str(index): state for index, state in enumerate(self.states) if state["step"]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        moments = {int(index): as_tensors(values) for index, values in state.items()}
-        self.adam.load_state_dict(self.adam.state_dict() | {"state": moments})
-        self._stepper = None
+        for index, own in enumerate(self.states):
+            stored = as_tensors(state.get(str(index), dict.fromkeys(own, 0)))
+            for key, values in own.items():
+                values.copy_(stored[key])
 
 
 class RunningScale(nn.Module):

@@ -1,4 +1,4 @@
-"""Adam's step with a gradient clip per weight set, on torch's own optimiser state."""
+"""Adam's step with a gradient clip per weight set."""
 
 import math
 from collections.abc import Sequence
@@ -20,14 +20,16 @@ def _add_squares(gradient: Any, squares: Any) -> None:
         squares[row] += total(sums)
 
 
-@kernel("f4[:,::1], f4[:,::1], f4[:,::1], f4[:,::1], f4[::1], f4[::1]")
-def _descend(weight: Any, mean: Any, square: Any, gradient: Any, clip: Any, settings: Any) -> None:
+@kernel(", ".join(["f4[:,::1]"] * 5 + ["f4[::1]"] * 2))
+def _descend(
+    weight: Any, clipped: Any, mean: Any, square: Any, gradient: Any, clip: Any, settings: Any
+) -> None:
     rate, correction, eps = settings[0], settings[1], settings[2]
     forget, forget_square = settings[3], settings[4]
     for row in range(len(weight)):
         factor = clip[row]
         for j in range(weight.shape[1]):
-            slope = gradient[row, j] * factor
+            slope = clipped[row, j] = gradient[row, j] * factor
             first = mean[row, j] + forget * (slope - mean[row, j])
             second = square[row, j] + forget_square * (slope * slope - square[row, j])
             mean[row, j], square[row, j] = first, second
@@ -39,24 +41,24 @@ def _rows(tensor: Tensor) -> np.ndarray:
 
 
 class Stepper:
-    """For an optimiser that has taken a step, and whose parameters are contiguous. It holds on to
-    their memory, so it must be made anew if the optimiser's state is replaced."""
+    """For contiguous parameters and their states as torch has them. It holds on to their memory."""
 
-    def __init__(self, adam: torch.optim.Adam):
-        self.group = adam.param_groups[0]
-        states = [(parameter, adam.state[parameter]) for parameter in self.group["params"]]
+    def __init__(self, parameters: Sequence[Tensor], moments: Sequence[dict[str, Tensor]]):
+        self.parameters, states = parameters, list(zip(parameters, moments, strict=True))
         self.addresses = [parameter.data_ptr() for parameter, _ in states]
+        self.grads = [torch.zeros_like(parameter) for parameter in parameters]
         self.arrays = [
-            [*map(_rows, (p, state["exp_avg"], state["exp_avg_sq"]))] for p, state in states
+            [*map(_rows, (parameter, grad, state["exp_avg"], state["exp_avg_sq"]))]
+            for (parameter, state), grad in zip(states, self.grads, strict=True)
         ]
         self.counts = [state["step"].numpy() for _, state in states]
 
     @property
     def is_current(self) -> bool:
-        return self.addresses == [parameter.data_ptr() for parameter in self.group["params"]]
+        return self.addresses == [parameter.data_ptr() for parameter in self.parameters]
 
-    def step(self, gradients: Sequence[Tensor], max_norm: float) -> None:
-        group, slopes = self.group, [_rows(each.contiguous()) for each in gradients]
+    def step(self, gradients: Sequence[Tensor], max_norm: float, group: dict[str, Any]) -> None:
+        slopes = [_rows(each.contiguous()) for each in gradients]
         squares = np.zeros(len(slopes[0]), np.float32)
         for slope in slopes:
             _add_squares(slope, squares)
@@ -67,4 +69,6 @@ class Stepper:
         for arrays, steps, slope in zip(self.arrays, self.counts, slopes, strict=True):
             steps.fill(count)
             _descend(*arrays, slope, clip, settings)
-        torch.autograd.graph.increment_version(group["params"])
+        for parameter, grad in zip(self.parameters, self.grads, strict=True):
+            parameter.grad = grad
+        torch.autograd.graph.increment_version(self.parameters)
