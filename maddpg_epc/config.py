@@ -221,8 +221,13 @@ class Config(config.Config):
         return MADDPG(self, spec, num_envs, steps, seed)
 
     def attention(
-        self, spec: Spec, genome: StoredNetworks, inputs: np.ndarray, actions: np.ndarray
+        self,
+        spec: Spec,
+        genome: StoredNetworks,
+        inputs: np.ndarray,
+        actions: np.ndarray,
+        alive: np.ndarray | None = None,
     ) -> dict[str, np.ndarray]:
         from maddpg_epc.networks import attention_weights
 
-        return attention_weights(self, spec, genome.part("critic"), inputs, actions)
+        return attention_weights(self, spec, genome.part("critic"), inputs, actions, alive)

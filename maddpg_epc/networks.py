@@ -190,12 +190,15 @@ def attention_weights(
     weights: dict[str, np.ndarray],
     inputs: np.ndarray,
     actions: np.ndarray,
+    alive: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """What a stored critic attends to at these (agents, steps, ...) inputs and actions."""
     critic = config.make_critic(spec)
     critic.load_state_dict(as_tensors(weights))
     moment = JointObservations(
-        torch.as_tensor(inputs).flatten(0, 1), torch.arange(actions.size).view(actions.shape)
+        torch.as_tensor(inputs).flatten(0, 1),
+        torch.arange(actions.size).view(actions.shape),
+        alive=None if alive is None else torch.as_tensor(alive),
     )
     situation = critic.situation(moment, torch.as_tensor(actions))
     return {name: values.numpy() for name, values in situation.attention.items()}

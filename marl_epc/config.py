@@ -397,7 +397,12 @@ class Config(EnvOptions):
         """A learner for one game of about `steps` steps."""
 
     def attention(
-        self, spec: Spec, genome: StoredNetworks, inputs: np.ndarray, actions: np.ndarray
+        self,
+        spec: Spec,
+        genome: StoredNetworks,
+        inputs: np.ndarray,
+        actions: np.ndarray,
+        alive: np.ndarray | None = None,
     ) -> dict[str, np.ndarray]:
         """A team's attention at these (agents, steps, ...) inputs and actions, if it has any:
         (agents, other agents, steps) weights by what is attended to."""

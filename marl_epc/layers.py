@@ -75,5 +75,6 @@ def _lay_over(merged: dict[str, Any], values: dict[str, Any], default_env: str) 
     elif values.keys() & {"num_agents", "stages"}:
         merged.pop("sizes", None)
     env = merged.get("env", default_env)
-    kept = merged.get("env_args", {}) if values.get("env", env) == env else {}
-    merged |= values | {"env_args": kept | values.get("env_args", {})}
+    kept = merged if values.get("env", env) == env else {}
+    tables = ["env_args", *values.keys() & {"growing_args"}]
+    merged |= values | {name: kept.get(name, {}) | values.get(name, {}) for name in tables}

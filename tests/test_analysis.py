@@ -12,6 +12,7 @@ from odd_env import Odd
 from scipy import stats
 
 import marl_epc
+from mappo_epc import Config
 from marl_epc.cli import main
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
@@ -87,6 +88,8 @@ def test_a_sweep_has_a_row_per_run(home):
         ("sweep = { gama = [0.9] }", "Did you mean"),
         ("sweep = { seed = [1, 2] }", "cannot be swept"),
         ("gamma = 0.5\nsweep = { gamma = [0.9] }", "both set and swept"),
+        ("sizes = [2, 3]\nsweep = { num_agents = [4] }", "Keep one way"),
+        ("total_steps = 99\nsweep = { episodes = [4] }", "total_steps"),
         (f"sweep = {{ num_envs = {[*range(1, 258)]} }}", "limit is 256"),
         ('sweep = { gamma = [0.9] }\n[conditions."a+gamma=0.9"]', "share the folder"),
     ],
@@ -95,6 +98,16 @@ def test_bad_sweeps(sweep, message, in_tmp):
     (in_tmp / "s.toml").write_text(f"{HEAD}[conditions.a]\n{sweep}")
     with pytest.raises(marl_epc.UsageError, match=message):
         read_study(in_tmp / "s.toml", None, {})
+
+
+def test_a_sweep_keeps_the_arguments_that_are_set_beside_it(in_tmp):
+    lines = 'env_args.features = "raw"\nsweep.env = ["grassland", "battle"]'
+    (in_tmp / "s.toml").write_text(f"{HEAD}[conditions.a]\n{lines}")
+    entries = read_study(in_tmp / "s.toml", None, {})[1]
+    assert {entry.config.env_args["features"] for entry in entries} == {"raw"}
+    grown = {"env": "pettingzoo:odd_env", "team_size_arg": "hunters", "growing_args": {"a": "N"}}
+    config = Config.from_options(grown, {"growing_args": {"b": "2N"}})
+    assert config.growing_args == {"a": "N", "b": "2N"}
 
 
 def test_the_statistics_agree_with_scipy():

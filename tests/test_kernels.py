@@ -14,6 +14,7 @@ from marl_epc.nn.attention import attend_rows
 from marl_epc.nn.entities import EntityEncoder
 from marl_epc.nn.kan import KANLinear
 from marl_epc.nn.kernels import plain_torch
+from marl_epc.nn.kernels.lanes import kernel
 from marl_epc.nn.policy import masked
 from marl_epc.nn.stacked import MLP, Linear, Seats
 from marl_epc.nn.training import Optimiser
@@ -125,6 +126,11 @@ def test_adam_with_a_clip_per_weight_set():
             optimisers[1].step(plain(x).square().mean(dim=(1, 2)))
     torch.testing.assert_close(fast.state_dict(), plain.state_dict())
     torch.testing.assert_close(*(each.state_dict() for each in optimisers))
+    torch.testing.assert_close(fast.last.weight.grad, plain.last.weight.grad)
+    optimisers[0].adam.param_groups[0]["lr"] = 0  # as a scheduler would
+    optimisers[0].step(fast(x).square().mean(dim=(1, 2)))
+    torch.testing.assert_close(fast.state_dict(), plain.state_dict())
+    assert optimisers[0].adam.state[fast.last.weight]["step"] == 7
 
 
 def test_the_kernels_can_be_switched_off(monkeypatch):
@@ -160,3 +166,11 @@ def test_the_losses_of_ppo(has_flags):
         torch.testing.assert_close(figures, expected)
         slopes = torch.autograd.grad(outputs, leaf, slope), torch.autograd.grad(loss.sum(), leaf)
         torch.testing.assert_close(*slopes, atol=1e-7, rtol=1e-4)
+
+
+def test_a_kernel_compiles_where_it_cannot_be_cached():
+    names = {}
+    exec("def fill(values):\n    values[:] = 1", names)  # it has no file to be cached beside
+    values = np.zeros(2, np.float32)
+    kernel("f4[:]")(names["fill"])(values)
+    assert values.all()

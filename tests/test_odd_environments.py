@@ -8,7 +8,7 @@ import pettingzoo
 import pytest
 import torch
 from helpers import ONE_GAME, assert_same_run, config_of, played
-from odd_env import Odd, OddTuples
+from odd_env import Odd, OddTuples, Turns
 
 import marl_epc
 from mappo_epc import Config
@@ -18,6 +18,7 @@ from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.base import Entity, Layout
 from marl_epc.envs.episodes import Episodes
 from marl_epc.envs.external.spec import probe
+from marl_epc.envs.external.turns import TurnAdapter
 from marl_epc.nn.scaling import Standardiser
 from marl_epc.nn.stacked import Seats
 from marl_epc.records.events import scalars
@@ -174,7 +175,8 @@ def test_state_is_not_called_where_nothing_needs_it(options, tmp_path):
 
 
 def test_an_agent_that_is_cut_short_alone_bootstraps():
-    game = Game(Job(odd("early_cut", gamma=0.5, gae_lambda=1, rollout_steps=2, num_envs=1), 0, 0))
+    options = dict(gamma=0.5, gae_lambda=1, rollout_steps=2, num_envs=1, scaling="bounds")
+    game = Game(Job(odd("early_cut", **options), 0, 0))
     game.episodes.head_start[:] = 0
     replay = odd("early_cut", "maddpg").make_learner(game.spec, 1, 9, 0).replay
     for _ in range(2):
@@ -276,3 +278,32 @@ def test_outside_defaults_give_way_to_flags_and_presets():
 
     assert rate(env=PARALLEL) == Config.outside["policy_lr"] != rate()
     assert rate(env=PARALLEL, preset="0.1") == rate() and rate(env=PARALLEL, policy_lr=1) == 1
+
+
+def test_rare_values_stay_apart_and_only_unseen_ones_are_clipped():
+    scaler, data = Standardiser(Seats((0,)), Layout((), own=1)), torch.zeros(1, 1000, 1)
+    data[0, :3, 0] = torch.tensor([1.0, 2, 3])
+    for part in data.split(500, dim=1):
+        scaler.observe(part, None)
+    scaled = scaler(torch.tensor([1.0, 2, 3, 30]).view(1, -1, 1)).flatten()
+    assert scaled.tolist() == pytest.approx([5 / 3, 10 / 3, 5, 5], abs=0.01)
+
+
+def test_bounds_scale_inputs_only_where_the_data_do_not():
+    seen = np.full((2, 1, 2), 5, np.float32)  # midway between the bounds
+    for scaling, expected in (("data", 5), ("bounds", 0)):
+        assert spec_of(odd(None, scaling=scaling), 2).team_inputs(seen)[0, 0, 0] == expected
+
+
+@pytest.mark.parametrize("none", [0, -1])
+def test_a_limit_that_stands_for_none_cuts_nothing_and_our_own_is_told(none, monkeypatch):
+    monkeypatch.setattr(OddTuples, "max_steps", none)
+    team = untrained(TUPLES, f"endless{none}")
+    assert marl_epc.evaluate(team, 1)["mean_length"] == 1000
+    assert "--max_steps" in team.spec.notes[-1]
+
+
+def test_the_limit_of_a_turn_based_game_counts_rounds():
+    env = Turns()
+    env.max_cycles = 600
+    assert TurnAdapter(env).limit == 1200

@@ -1,5 +1,6 @@
 """Evolution, evaluation and tournaments with two sides."""
 
+import dataclasses
 import json
 import shutil
 
@@ -14,11 +15,15 @@ from marl_epc.cli import main
 from marl_epc.config import config_class
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
+from marl_epc.envs.particles.grassland import Grassland
+from marl_epc.epc.crossing import source_seats
 from marl_epc.epc.curriculum import Survivor, offspring
 from marl_epc.epc.selection import cross_play, rankings
 from marl_epc.plots import plot
 from marl_epc.records.rows import scalars
 from marl_epc.teams.genome import Genome
+from marl_epc.teams.team import Team
+from marl_epc.teams.tournament import tournament
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
 from marl_epc.utils.storage import pack, unpack
@@ -211,3 +216,27 @@ def test_the_mean_field_critic_sees_only_the_mean_action_of_the_living():
     torch.testing.assert_close(first_agents(0, 1, 2, 3, 4), first_agents(4, 3, 1, 2, 0))
     assert not torch.allclose(first_agents(0, 1, 2, 3, 4), first_agents(0, 1, 2, 2, 4))
     assert played(config).metrics["value_loss"].isfinite().all()
+
+
+def test_seats_keep_their_weights_when_sides_are_named_or_dropped():
+    options = dict(env="pettingzoo:odd_env", env_args={"hunters": 2}, num_agents=3)
+    specs = [spec_of(config_of("mappo", **options, sides=s), 3) for s in (None, ["Hunter", "prey"])]
+    for old, new in (specs, specs[::-1]):
+        assert source_seats(old.roles, new, "likeness") == [0, 1, 2]
+
+
+def test_a_tournament_says_whose_rules_it_took(run):
+    team = marl_epc.load_team(run)
+    longer = Team(dataclasses.replace(team.config, max_steps=6), team.spec, team.policy)
+    assert tournament({"a": team, "b": team}, 2)["notes"] == []
+    assert tournament({"a": None, "b": team, "c": longer}, 2)["notes"][0].endswith("those of b.")
+
+
+def test_the_attention_plot_shows_none_on_the_dead(tmp_path, monkeypatch):
+    marl_epc.train(config_of("maddpg", **GRASSLAND), run_dir=tmp_path / "run", quiet=True)
+    view = Grassland.view
+    living = np.arange(5)[:, None] < 4
+    monkeypatch.setattr(Grassland, "view", lambda *given: view(*given)._replace(alive=living))
+    figure = plot([tmp_path / "run"], tmp_path / "a.png", "attention")
+    weights = figure.axes[0].images[0].get_array()
+    assert not weights[4].any() and weights[1:4].all()

@@ -161,7 +161,8 @@ class Tournament(Play):
                 rows[-1] += [f"{mean} [{low}, {high}]", scaled.replace("nan", "-")]
                 rows[-1] += [f"{score[name]:.2f}" for name in measures]
             lines += [f"\nReturn of each run's {side} side, by opponent:", table(rows, [1])]
-        return "\n".join([*lines, "\nIntervals are over episodes, not over seeds of training."])
+        lines.append("\nIntervals are over episodes, not over seeds of training.")
+        return "\n".join(lines + result["notes"])
 
 
 @dataclass(frozen=True)

@@ -43,13 +43,17 @@ def source_seats(old_roles: Sequence[str], spec: Spec, seating: str) -> list[int
     size = len(old_roles)
     if seating == "end_to_end" and not spec.sides:
         return [seat % size for seat in range(spec.num_agents)]
-    sources = []
-    for seat, role in enumerate(spec.roles):
+    roles, sources = list(spec.roles), []
+    if set(roles).isdisjoint(old_roles):  # only one has sides, whose names come before the roles'
+        roles, old_roles = (
+            ["/".join(role.split("/")[-2:]) for role in each] for each in (roles, old_roles)
+        )
+    for seat, role in enumerate(roles):
         alike = [old for old in range(size) if old_roles[old] == role] or [size - 1]
         if spec.ranked:
             sources.append(seat if seat in alike else alike[-1])
         else:
-            sources.append(alike[spec.roles[:seat].count(role) % len(alike)])
+            sources.append(alike[roles[:seat].count(role) % len(alike)])
     return sources
 
 

@@ -14,13 +14,16 @@ class Standardiser(nn.Module):
     """A running mean and deviation per weight set and value, which change only in `observe`.
 
     The members of a set, or the pixels of a picture, share theirs, so they fit any team size.
-    A value that has only ever been 0 or 1 is left as it is.
+    A value that has only ever been 0 or 1 is left as it is. One that is seldom far from its mean
+    gets a wider scale, so that nothing seen so far is clipped: the rare values are often the news.
     """
 
     sources: Tensor
     count: Tensor
     mean: Tensor
     variance: Tensor
+    low: Tensor
+    high: Tensor
     is_flag: Tensor
 
     def __init__(self, seats: Seats, layout: Layout):
@@ -32,7 +35,7 @@ class Standardiser(nn.Module):
             sources.append(torch.arange(size, size + width).repeat(members))
             size += width
         self.register_buffer("sources", torch.cat(sources), persistent=False)
-        for name in ("count", "mean", "variance"):
+        for name in ("count", "mean", "variance", "low", "high"):
             self.register_buffer(name, torch.zeros(seats.num_sets, size, dtype=torch.float64))
         self.register_buffer("is_flag", torch.ones(seats.num_sets, size, dtype=torch.bool))
 
@@ -54,6 +57,10 @@ class Standardiser(nn.Module):
 
     def _add(self, values: Tensor, place: tuple[int, slice]) -> None:
         variance, mean = torch.var_mean(values.double(), dim=0, correction=0)
+        low, high = (each.double() for each in values.aminmax(dim=0))
+        if self.count[place].any():
+            low, high = low.minimum(self.low[place]), high.maximum(self.high[place])
+        self.low[place], self.high[place] = low, high
         self.count[place] += len(values)
         share, gap = len(values) / self.count[place], mean - self.mean[place]
         self.mean[place] += share * gap
@@ -63,7 +70,9 @@ class Standardiser(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         floor = 1e-5 * self.mean.abs() + 1e-8  # above the rounding of a value that never varies
         shift = torch.where(self.is_flag, 0, self.mean)
-        factor = torch.where(self.is_flag, 1, 1 / (self.variance.sqrt() + floor))
+        reach = (self.high - self.mean).maximum(self.mean - self.low)
+        deviation = self.variance.sqrt().maximum(reach / LIMIT)
+        factor = torch.where(self.is_flag, 1, 1 / (deviation + floor))
         both = torch.stack([shift, factor], dim=1).float()[..., self.sources]
         if len(both) != len(inputs):
             both = self.seats.spread(both)

@@ -22,8 +22,11 @@ def attention(folder: RunFolder, seed: int) -> Figure:
         views.append(scene.env.view())
         actions.append(scene.actions)
     inputs = team.spec.team_inputs(np.concatenate([v.observations for v in views[:-1]], axis=1))
+    everyone = np.ones((team.num_agents, 1), bool)
+    alive = np.hstack([everyone if view.alive is None else view.alive for view in views[:-1]])
+    deaths = {} if alive.all() else {"alive": alive}  # a user's learner need not know of them
     weights = genome.config.attention(
-        team.spec, genome, inputs, np.concatenate(actions[1:], axis=1)
+        team.spec, genome, inputs, np.concatenate(actions[1:], axis=1), **deaths
     )
     if not weights:
         raise UsageError(

@@ -82,7 +82,7 @@ def finish(axis: Axes, measure: str, x_label: str, suffix: str = "") -> None:
     if place is None or place.is_last_row():
         axis.set_xlabel(x_label)
     axis.grid(axis="y", color="0.92")
-    if measure in SHARES:
+    if measure in SHARES and axis.dataLim.ymin > -0.01 and axis.dataLim.ymax < 1.01:
         axis.set_ylim(-0.03, 1.03)
         axis.yaxis.set_major_formatter(PercentFormatter(1))
     elif axis.dataLim.ymin < 30 * axis.dataLim.ymax < 0:

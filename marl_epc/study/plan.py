@@ -92,24 +92,24 @@ def _condition(layers: list[dict[str, Any]], execution: dict[str, Any]) -> tuple
     )
 
 
-def _conditions(tables: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
-    """Each condition's layers of options, with the sweeps expanded."""
-    conditions: dict[str, list[dict[str, Any]]] = {}
+def _conditions(tables: dict[str, Any]) -> dict[str, tuple[str, dict[str, Any]]]:
+    """With the sweeps expanded: each condition's table in the file, and its options."""
+    conditions: dict[str, tuple[str, dict[str, Any]]] = {}
     for name, table in tables.items():
         _check_name(name)
         try:
             options = _lowered(table, "a condition")
-            found = {name: [options]}
+            found = {name: options}
             if "sweep" in options:
                 sweep = _lowered(options.pop("sweep"), "sweep")
-                found = {key: [options, each] for key, each in expand(name, options, sweep).items()}
+                found = {key: options | each for key, each in expand(name, options, sweep).items()}
         except UsageError as error:
             raise UsageError(f"condition {name!r}: {error}") from None
-        for key, layers in found.items():
+        for key, own in found.items():
             _check_name(key, most=200)
             if key.lower() in map(str.lower, conditions):
                 raise UsageError(f"two conditions would share the folder {key!r}. Rename one.")
-            conditions[key] = layers
+            conditions[key] = name, own
     return conditions
 
 
@@ -128,14 +128,14 @@ def read_study(
         if not isinstance(home := folder or table.get("folder", f"runs/{path.stem}"), str):
             raise UsageError("folder must be text in quotes.")
         defaults = {"seeds": table.get("seeds")} | _lowered(table.get("defaults", {}), "defaults")
-        for name, own in _conditions(table["conditions"]).items():
+        for name, (source, own) in _conditions(table["conditions"]).items():
             try:
                 # All seeds of a condition must have the same defaults as those already run.
                 earlier = (
                     {"preset": "0.1"} if _begun_in_format_1(user_path(Path(home, name))) else {}
                 )
-                config, seeds = _condition([earlier, defaults, *own], execution)
-                if seen.setdefault(repr((id(own[0]), config)), name) != name:
+                config, seeds = _condition([earlier, defaults, own], execution)
+                if seen.setdefault(repr((source, config)), name) != name:
                     raise UsageError("its sweep gives the same settings twice. Keep one value.")
             except UsageError as error:
                 raise UsageError(f"condition {name!r}: {error}") from None

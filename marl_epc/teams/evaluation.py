@@ -133,6 +133,8 @@ def check_opponents(team: Team, other: Team | None) -> None:
             f"One team plays {team.config.env} and the other {other.config.env}, or with other "
             "sides. Choose runs of one game."
         )
+    if other.config.frame_stack != team.config.frame_stack:
+        raise UsageError("The runs differ in --frame_stack. Choose runs with the same.")
     if (other.spec.sides, other.spec.observation) != (team.spec.sides, team.spec.observation):
         raise UsageError(
             f"One run has {team.num_agents} agents that observe {team.spec.observation.size} "

@@ -57,4 +57,14 @@ def tournament(
             )
         result[side] = {"matches": table.tolist(), "scores": rows}
     about = {"runs": list(teams), "num_agents": host.num_agents, "episodes": episodes}
-    return about | {"sides": result}
+    return about | {"sides": result, "notes": _notes(teams, host)}
+
+
+def _notes(teams: Mapping[str, Team | None], host: Team) -> list[str]:
+    def rules(team: Team) -> Any:
+        return team.config.env_args | {"features": None}, team.config.max_steps
+
+    if all(rules(team) == rules(host) for team in teams.values() if team):
+        return []
+    first = next(name for name, team in teams.items() if team is host)
+    return [f"The runs differ in --env_args or --max_steps. All matches had those of {first}."]

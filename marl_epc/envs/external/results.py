@@ -82,4 +82,5 @@ def own_limit(env: Any, registered: int | None = None) -> int | None:
     inner = getattr(env, "unwrapped", env)
     keys = ("_max_episode_steps", "max_steps", "max_cycles", "episode_limit")
     limits = [getattr(inner, key, None) for key in keys]
-    return next((limit for limit in (*limits, registered) if isinstance(limit, int)), None)
+    stated = (limit for limit in (*limits, registered) if isinstance(limit, int))
+    return next((limit for limit in stated if limit > 0), None)  # 0 and -1 stand for no limit

@@ -79,6 +79,7 @@ def probe(config: EnvOptions, num_agents: int | None) -> Probe:
         config.success,
         config.sides,
         config.images,
+        config.scaling,
         _state_kinds(config),
     )
     key = repr((setting, num_agents))
@@ -185,12 +186,20 @@ def _examine(adapter: Adapter, config: EnvOptions, num_agents: int | None) -> Pr
     )
     kinds = list(zip(roles, codec.widths, strict=True))
 
+    # Bounds may follow the team size, and would change the units of a team's inherited statistics.
+    is_raw = picture or config.scales_by_data
+
     def features(seen: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        return (seen if picture else (seen - means[seats]) / deviations[seats])[..., columns]
+        return (seen if is_raw else (seen - means[seats]) / deviations[seats])[..., columns]
 
     twin_repeats, notes = _second_copy(config, num_agents, trial), [*_notes(config, codec, trial)]
     if twin_repeats is False:
         notes.append("The environment ignores its seed, so this run cannot be repeated exactly.")
+    if adapter.limit is None and len(trial.rewards) == TIME_LIMIT:
+        notes.append(
+            f"A random episode lasted {TIME_LIMIT:,} steps. Episodes are cut there, unless "
+            "--max_steps gives another limit."
+        )
     rest = (trial.state_width or inputs.own) + SEAT_CODE_BITS
     spec = Spec(
         num_agents=size,

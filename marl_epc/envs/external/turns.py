@@ -6,16 +6,16 @@ import numpy as np
 
 from marl_epc.envs.external.codec import Codec, Frame
 from marl_epc.envs.external.randomness import seed_globals
-from marl_epc.envs.external.results import Record, Result, number
+from marl_epc.envs.external.results import Record, Result, number, own_limit
 
 
 class TurnAdapter:
     """An `Adapter`. An agent that waits for its turn is alive, and all its actions are masked."""
 
-    limit: int | None = None  # a stated one counts rounds, not moves
-
     def __init__(self, env: Any, images: bool = False):
         self.env, names = env, env.possible_agents
+        rounds = own_limit(env)
+        self.limit = rounds and rounds * len(names)
         observed, actions = [*map(env.observation_space, names)], [*map(env.action_space, names)]
         self.codec = Codec(names, observed, actions, images)
 

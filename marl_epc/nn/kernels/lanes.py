@@ -4,6 +4,7 @@ Numba vectorises only long loops. Ours run over 16 to 64 values, with sums that 
 registers. Nothing here checks bounds, and a vector's values must lie side by side in memory.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -38,7 +39,17 @@ _lanes = _Lanes("lanes")
 
 def kernel(signature: str) -> Callable[[Callable[..., None]], Any]:
     """Compile at import, once, for arrays of any strides."""
-    return numba.njit(f"void({signature})", cache=True, error_model="numpy", no_cfunc_wrapper=True)
+    jit = functools.partial(
+        numba.njit, f"void({signature})", error_model="numpy", no_cfunc_wrapper=True
+    )
+
+    def compiled(function: Callable[..., None]) -> Any:
+        try:
+            return jit(cache=True)(function)
+        except RuntimeError:  # a read-only install has nowhere to keep it
+            return jit()(function)
+
+    return compiled
 
 
 def array(tensor: Tensor) -> np.ndarray:
