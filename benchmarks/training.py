@@ -56,7 +56,7 @@ def released_copy() -> Iterator[Path]:
 
 def rates(copies: list[Path], algorithm: str, options: dict[str, Any], rounds: int) -> list[float]:
     """Each copy's median steps per second. They take turns, so that a slow spell hits all alike."""
-    command = [sys.executable, ROOT / "benchmarks/rate.py", json.dumps([algorithm, options])]
+    command = [sys.executable, f"{ROOT}/benchmarks/rate.py", json.dumps([algorithm, options])]
     pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 
     def measured(process: Any) -> float:

@@ -51,9 +51,7 @@ class _Stage(NamedTuple):
         logs = [
             [(row["step"] / end, row[tag]) for row in rows if tag in row] for rows in self.games
         ]
-        values = [
-            np.interp(shares, x[:, 0], x[:, 1], np.nan) for x in map(np.array, logs) if len(x)
-        ]
+        values = [np.interp(shares, *np.array(log).T, left=np.nan) for log in logs if log]
         return np.mean(values, axis=0) if values else None
 
 

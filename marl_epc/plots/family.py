@@ -27,13 +27,13 @@ def family_tree(folder: RunFolder) -> Figure:
     handles = [
         Patch(facecolor=SURVIVOR, label="survived"),
         Patch(facecolor=DROPPED, label="dropped"),
-        Patch(
-            facecolor="white", edgecolor=WINNER, linewidth=2, label="final team and its ancestors"
-        ),
+        Patch(facecolor="white", edgecolor=WINNER, linewidth=2, label="final team's line"),
     ]
     title = "fitness (mean team return) and success rate"
-    title = "fitness (mean return against the other side of every game)" if sides else title
-    figure.legend(handles=handles, loc="outside lower center", ncols=3, title=title)
+    title = "fitness (mean return over all opponents)" if sides else title
+    figure.legend(
+        handles=handles, loc="outside lower center", ncols=3, title=title, columnspacing=1
+    )
     return figure
 
 
