@@ -51,7 +51,8 @@ class _Stage(NamedTuple):
         logs = [
             [(row["step"] / end, row[tag]) for row in rows if tag in row] for rows in self.games
         ]
-        values = [np.interp(shares, *np.array(log).T, left=np.nan) for log in logs if log]
+        points = [np.array(log) for log in logs if log]
+        values = [np.interp(shares, each[:, 0], each[:, 1], left=np.nan) for each in points]
         return np.mean(values, axis=0) if values else None
 
 
