@@ -17,10 +17,9 @@ from marl_epc.nn.kernels.lanes import (
     gated,
     kernel,
     load,
-    opaque,
-    repeat,
     store,
 )
+from marl_epc.nn.kernels.tiles import ROWS, WIDE_ROWS, partial_tile, tile, wide_tile
 
 NOTHING = np.empty((1, 0, 0), dtype=np.float32)
 """Stands for an absent array, so that a kernel is compiled only once."""
@@ -28,35 +27,18 @@ NOTHING = np.empty((1, 0, 0), dtype=np.float32)
 
 @kernel("f4[:,:], f4[:,:], f4[:,:], f4[:,:], b1")
 def product(a: np.ndarray, b: np.ndarray, start: np.ndarray, out: np.ndarray, relu: bool) -> None:
-    """out = a b + start, which is empty, one row or a matrix. `a` may be a transposed view.
-
-    Eight rows are summed at once, in registers. At the end the last row fills the spare ones.
-    """
-    last = len(a) - 1
-    for i in range(0, len(a), 8):
-        i1, i2, i3, i4 = min(i + 1, last), min(i + 2, last), min(i + 3, last), min(i + 4, last)
-        i5, i6, i7 = min(i + 5, last), min(i + 6, last), min(i + 7, last)
-        for j in range(0, b.shape[1], LANES):
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = load(start, 0, j) if len(start) else full(0)
-            if len(start) > 1:
-                s0, s1, s2 = load(start, i, j), load(start, i1, j), load(start, i2, j)
-                s3, s4, s5 = load(start, i3, j), load(start, i4, j), load(start, i5, j)
-                s6, s7 = load(start, i6, j), load(start, i7, j)
-            k = 0
-            while k < len(b):
-                row = load(b, k, j)
-                s0, s1 = fma(repeat(a, i, k), row, s0), fma(repeat(a, i1, k), row, s1)
-                s2, s3 = fma(repeat(a, i2, k), row, s2), fma(repeat(a, i3, k), row, s3)
-                s4, s5 = fma(repeat(a, i4, k), row, s4), fma(repeat(a, i5, k), row, s5)
-                s6, s7 = fma(repeat(a, i6, k), row, s6), fma(repeat(a, i7, k), row, s7)
-                k = opaque(k + 1)
-            if relu:
-                s0, s1, s2, s3 = gated(s0, s0), gated(s1, s1), gated(s2, s2), gated(s3, s3)
-                s4, s5, s6, s7 = gated(s4, s4), gated(s5, s5), gated(s6, s6), gated(s7, s7)
-            for at, sums in ((i, s0), (i1, s1), (i2, s2), (i3, s3)):
-                store(out, at, j, sums)
-            for at, sums in ((i4, s4), (i5, s5), (i6, s6), (i7, s7)):
-                store(out, at, j, sums)
+    """out = a b + start, which is empty, one row or a matrix. `a` may be a transposed view."""
+    width = b.shape[1]
+    pairs = width - width % (2 * LANES)
+    for i in range(0, len(a) if pairs else 0, WIDE_ROWS):
+        for j in range(0, pairs, 2 * LANES):
+            wide_tile(a, b, start, out, relu, i, j)
+    for j in range(pairs, width, LANES):
+        for i in range(0, len(a), ROWS):
+            if j + LANES <= width:
+                tile(a, b, start, out, relu, i, j)
+            else:
+                partial_tile(a, b, start, out, relu, i, j)
 
 
 @kernel("f4[:,:], f4[:,:], f4[:,:], f4[:,:], f4[:,:], f4[:,:], f4[:,:]")

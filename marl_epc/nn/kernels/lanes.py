@@ -6,6 +6,7 @@ registers. Nothing here checks bounds, and a vector's values must lie side by si
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from torch import Tensor
 
 _FEATURES = vars(numba.config)["CPU_FEATURES"] or binding.get_host_cpu_features().flatten()
@@ -40,7 +41,7 @@ _lanes = _Lanes("lanes")
 def kernel(signature: str) -> Callable[[Callable[..., None]], Any]:
     """Compile at import, once, for arrays of any strides."""
     jit = functools.partial(
-        numba.njit, f"void({signature})", error_model="numpy", no_cfunc_wrapper=True
+        numba.njit, f"void({signature})", error_model="numpy", no_cfunc_wrapper=True, _nrt=False
     )
 
     def compiled(function: Callable[..., None]) -> Any:
@@ -114,6 +115,24 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
 
 
 @intrinsic
+def get(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """`load`, where a whole vector is known to fit."""
+    return _lanes(matrix, types.intp, types.intp), lambda context, builder, _, values: builder.load(
+        _place(context, builder, matrix, values)[0], align=4
+    )
+
+
+@intrinsic
+def put(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
+    """`store`, where a whole vector is known to fit."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        builder.store(values[3], _place(context, builder, matrix, values)[0], align=4)
+
+    return types.void(matrix, types.intp, types.intp, _lanes), build
+
+
+@intrinsic
 def repeat(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """One entry of a matrix in all lanes."""
 
@@ -136,6 +155,34 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a b + c."""
     return _lanes(a, b, c), lambda _, builder, __, values: _call(
         builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, *values
+    )
+
+
+def _arithmetic(operation: Callable[..., Any], instruction: str) -> None:
+    """Give lanes one of Python's operators."""
+    type_callable(operation)(lambda _: lambda a, b: _lanes if a == b == _lanes else None)
+    lower_builtin(operation, _Lanes, _Lanes)(
+        lambda _, builder, __, values: getattr(builder, instruction)(*values)
+    )
+
+
+_arithmetic(operator.add, "fadd")
+_arithmetic(operator.sub, "fsub")
+_arithmetic(operator.mul, "fmul")
+_arithmetic(operator.truediv, "fdiv")
+
+
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    return _lanes(a, b), lambda _, builder, __, values: builder.select(
+        builder.fcmp_ordered(">", *values), *values
+    )
+
+
+@intrinsic
+def floor(_: Any, value: Any) -> Any:
+    return _lanes(value), lambda _, builder, __, values: _call(
+        builder, f"llvm.floor.v{LANES}f32", _VECTOR, *values
     )
 
 

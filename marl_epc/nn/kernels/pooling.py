@@ -52,13 +52,19 @@ def pool(query: Any, members: Any, weights: Any, out: Any) -> None:
             store(weights, i, m, fma(load(weights, i, m), factor, full(0)))
 
 
-@kernel(", ".join(["f4[:,:]"] * 7))
+@kernel(", ".join(["f4[:,:]"] * 8))
 def pool_backward(
-    query: Any, members: Any, weights: Any, out: Any, dout: Any, dquery: Any, dmembers: Any
+    query: Any,
+    members: Any,
+    weights: Any,
+    out: Any,
+    dout: Any,
+    dquery: Any,
+    dmembers: Any,
+    slopes: Any,
 ) -> None:
     """A score's slope is its weight times dout . (member - out)."""
     count, width = weights.shape[1], query.shape[1]
-    slopes = np.empty((1, count), np.float32)
     for i in range(len(query)):
         for m in range(count):
             sums, j = full(0), 0

@@ -15,8 +15,8 @@ _VALUES = 2**12
 """About so many values of members exist at a time."""
 
 
-@kernel("i8[:], i8[:,:,:], i8[:,:,:], UniTuple(f4[:,:,:], 9), f4[:,:,:,:]")
-def _run(sets: Any, rows: Any, extra_rows: Any, arrays: Any, weights: Any) -> None:
+@kernel("i8[:], i8[:,:,:], i8[:,:,:], UniTuple(f4[:,:,:], 9), f4[:,:,:,:], f4[:,:]")
+def _run(sets: Any, rows: Any, extra_rows: Any, arrays: Any, weights: Any, slopes: Any) -> None:
     """The forward pass, or the backward one if `dout` has values."""
     tables, extras, query, out, scratch, dout, dquery, dtables, dextras = arrays
     count, width = rows.shape[2], query.shape[2]
@@ -45,7 +45,7 @@ def _run(sets: Any, rows: Any, extra_rows: Any, arrays: Any, weights: Any) -> No
                 own = n, slice(start, stop), slice(head * part, (head + 1) * part)
                 given = query[own], members[:, own[2]], weights[head, n, start:stop], out[own]
                 if dout.size:
-                    pool_backward(*given, dout[own], dquery[own], dmembers[:, own[2]])
+                    pool_backward(*given, dout[own], dquery[own], dmembers[:, own[2]], slopes)
                 else:
                     pool(*given)
             for i in range(start, stop if dout.size else start):
@@ -73,7 +73,7 @@ def _call(sets: Any, tables: Any, query: Tensor, out: Any, weights: Any, slopes:
     count, width = rows.shape[1], table.shape[2]
     scratch = empty(2, max(_VALUES // (count * width), 1) * count, width)
     given = array(table), NOTHING if extra is None else array(extra), array(query), out, scratch
-    _run(np.array(sets, np.int64), *indices, (*given, *slopes), weights)
+    _run(np.array(sets, np.int64), *indices, (*given, *slopes), weights, empty(1, count))
 
 
 class AttendRows(torch.autograd.Function):

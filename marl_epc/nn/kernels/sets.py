@@ -1,4 +1,8 @@
-"""Embed the members of a set and pool them, in one pass. The backward pass embeds them again."""
+"""Embed the members of a set and pool them, in one pass. The backward pass embeds them again.
+
+Each lane works on a sample of its own. So the scratch arrays have a row per value, and a vector of
+columns per member. A layer's inputs end with a row of ones, and its weights with the bias.
+"""
 
 from typing import Any
 
@@ -7,57 +11,169 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from marl_epc.nn.kernels.dense import NOTHING, empty, layer_backward, product, turned
-from marl_epc.nn.kernels.lanes import LANES, array, kernel, load, store
-from marl_epc.nn.kernels.pooling import pool, pool_backward
-
-_VALUES = 2**12
-"""About so many embedded values exist at a time."""
-
-
-@kernel(
-    "UniTuple(f4[:,:,:], 4), UniTuple(f4[:,:,:], 4), UniTuple(f4[:,:,:], 7), f4[:,:,:], f4[:,::1]"
+from marl_epc.nn.kernels.dense import NOTHING, empty, product
+from marl_epc.nn.kernels.lanes import (
+    LANES,
+    array,
+    exp,
+    fma,
+    full,
+    gated,
+    get,
+    kernel,
+    larger,
+    opaque,
+    put,
+    store,
+    total,
 )
-def _run(layers: Any, slopes: Any, arrays: Any, scratch: Any, x: Any) -> None:
-    """The forward pass, or the backward one if `dout` has values."""
-    values, query, weights, out, dout, dquery, transposed = arrays
-    count = weights.shape[2]
-    by_sample = x.reshape(len(x) // count, values.shape[2])
+from marl_epc.nn.kernels.tiles import turn_tile
+
+
+@kernel("f4[:,:], f4[:,::1], i8, f4[:,::1]")
+def _turn(samples: Any, turned: Any, size: int, block: Any) -> None:
+    """Lay (samples, members x size) out as (size, members x lanes). Spare lanes get zeros."""
+    value = column = 0
+    for j in range(0, samples.shape[1], LANES):
+        turn_tile(samples, j, block)
+        for row in range(min(LANES, samples.shape[1] - j)):
+            put(turned, value, column, get(block, row, 0))
+            value, column = (value + 1, column) if value + 1 < size else (0, column + LANES)
+
+
+@kernel("f4[:,::1], f4[:,::1], f4[:,::1]")
+def _add_products(a: Any, b: Any, sums: Any) -> None:
+    """Add a b' to `sums`, with each lane's share kept apart. Takes rows in twos and fours."""
+    for i in range(0, len(a), 2):
+        for k in range(0, len(b), 4):
+            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = full(0)
+            j = 0
+            while j < a.shape[1]:
+                s, t = get(a, i, j), get(a, i + 1, j)
+                b0, b1, b2, b3 = get(b, k, j), get(b, k + 1, j), get(b, k + 2, j), get(b, k + 3, j)
+                s0, s1, s2, s3 = fma(s, b0, s0), fma(s, b1, s1), fma(s, b2, s2), fma(s, b3, s3)
+                t0, t1, t2, t3 = fma(t, b0, t0), fma(t, b1, t1), fma(t, b2, t2), fma(t, b3, t3)
+                j = opaque(j + LANES)
+            for at, s, t in ((k, s0, t0), (k + 1, s1, t1), (k + 2, s2, t2), (k + 3, s3, t3)):
+                put(sums, i, at * LANES, get(sums, i, at * LANES) + s)
+                put(sums, i + 1, at * LANES, get(sums, i + 1, at * LANES) + t)
+
+
+@kernel("f4[:,::1], f4[:,:]")
+def _collect(sums: Any, out: Any) -> None:
+    """Move what `_add_products` has summed into `out`."""
+    for i in range(len(out)):
+        for k in range(out.shape[1]):
+            out[i, k] += total(get(sums, i, k * LANES))
+            put(sums, i, k * LANES, full(0))
+
+
+@kernel("f4[:,::1], f4[:,::1], f4[:,::1]")
+def _scores(query: Any, members: Any, scores: Any) -> None:
+    for j in range(0, members.shape[1], LANES):
+        sums, d = full(0), 0
+        while d < len(query):
+            sums, d = fma(get(query, d, 0), get(members, d, j), sums), opaque(d + 1)
+        put(scores, 0, j, sums)
+
+
+@kernel("f4[:,::1], f4[:,::1], f4[:,:], f4[:,::1]")
+def _weighted_sum(weights: Any, members: Any, out: Any, block: Any) -> None:
+    """`out` is (samples, width)."""
+    for first in range(0, out.shape[1], LANES):
+        for d in range(first, min(first + LANES, out.shape[1])):
+            mean, j = full(0), 0
+            while j < members.shape[1]:
+                mean, j = fma(get(weights, 0, j), get(members, d, j), mean), opaque(j + LANES)
+            put(block, d - first, 0, mean)
+        turn_tile(block, 0, block)
+        for i in range(len(out)):
+            store(out, i, first, get(block, i, 0))
+
+
+@kernel("f4[:,::1], f4[:,::1]")
+def _softmax(scores: Any, present: Any) -> None:
+    """In place, and all zero where nobody is present."""
+    highest, sums, columns = full(-1e30), full(0), range(0, scores.shape[1], LANES)
+    for j in columns:
+        put(scores, 0, j, fma(get(present, 0, j) - full(1), full(1e35), get(scores, 0, j)))
+        highest = larger(get(scores, 0, j), highest)
+    for j in columns:
+        put(scores, 0, j, exp(get(scores, 0, j) - highest))
+        sums = sums + get(scores, 0, j)
+    factor = full(1) / larger(sums, full(1))
+    for j in columns:
+        put(scores, 0, j, get(scores, 0, j) * factor)
+
+
+@kernel("UniTuple(f4[:,:,:], 9), f4[:,:,::1], f4[:,:,::1], f4[:,:,::1]")
+def _run(arrays: Any, scratch: Any, small: Any, slopes: Any) -> None:
+    """The forward pass; or, if `dout` has values, the backward one, where `out` is the query's."""
+    values, present, query, first, second, out, dout, dfirst, dsecond = arrays
+    size, width = first.shape[1] - 1, first.shape[2]
+    x, hidden, members = scratch[0], scratch[1], scratch[2]
+    flags, weights, dscores = scratch[3, :1], scratch[3, 1:2], scratch[3, 2:3]
+    asked, given, block = small[0, :width], small[1, :width], small[2]
+    columns, fours = range(0, x.shape[1], LANES), (width + 3) // 4 * 4
+    for j in columns:
+        put(x, size, j, full(1))
+        put(hidden, width, j, full(1))
+        put(flags, 0, j, full(1))
     for n in range(len(values)):
-        own, given = n % len(layers[0]), values[n]
-        for start in range(0, len(given), len(by_sample)):
-            stop = min(start + len(by_sample), len(given))
-            for i in range(start, stop):
-                for j in range(0, given.shape[1], LANES):
-                    store(by_sample, i - start, j, load(given, i, j))
-            size, rows = (stop - start) * count, slice(start, stop)
-            hidden, members = scratch[0, :size], scratch[1, :size]
-            product(x[:size], layers[0][own], layers[1][own], hidden, True)
-            product(hidden, layers[2][own], layers[3][own], members, True)
+        own = n % len(first)
+        for start in range(0, values.shape[1], LANES):
+            rows = slice(start, start + LANES)
+            _turn(values[n, rows], x, size, block)
+            _turn(query[n, rows], asked, width, block)
+            if present.size:
+                _turn(present[n, rows], flags, 1, block)
+            product(first[own].T, x[: size + 1], x[:0], hidden, True)
+            product(second[own].T, hidden[: width + 1], x[:0], members, True)
+            _scores(asked, members, weights)
+            _softmax(weights, flags)
             if not dout.size:
-                pool(query[n, rows], members, weights[n, rows], out[n, rows])
+                _weighted_sum(weights, members, out[n, rows], block)
                 continue
-            dhidden, dmembers, second = scratch[2, :size], scratch[3, :size], transposed[own]
-            given_back = dout[n, rows], dquery[n, rows], dmembers
-            pool_backward(query[n, rows], members, weights[n, rows], out[n, rows], *given_back)
-            layer_backward(
-                hidden, second, members, dmembers, dhidden, slopes[2][own], slopes[3][own]
-            )
-            layer_backward(
-                x[:size], second, hidden, dhidden, dhidden[:0], slopes[0][own], slopes[1][own]
-            )
+            # A score's slope is its weight times dout . (member - the members' mean).
+            dmembers, dhidden = scratch[4], scratch[5]
+            _turn(dout[n, rows], given, width, block)
+            _scores(given, members, dscores)
+            mean = full(0)
+            for j in columns:
+                mean = fma(get(weights, 0, j), get(dscores, 0, j), mean)
+            for j in columns:
+                weight = get(weights, 0, j)
+                slope = weight * (get(dscores, 0, j) - mean)
+                put(dscores, 0, j, slope)
+                for d in range(width):
+                    both = fma(slope, get(asked, d, 0), weight * get(given, d, 0))
+                    put(dmembers, d, j, gated(both, get(members, d, j)))
+            _weighted_sum(dscores, members, out[n, rows], block)
+            product(second[own, :width], dmembers[:width], x[:0], dhidden, False)
+            for d in range(width):
+                for j in columns:
+                    put(dhidden, d, j, gated(get(dhidden, d, j), get(hidden, d, j)))
+            _add_products(x[: size + 1], dhidden[:fours], slopes[0])
+            _add_products(hidden[: width + 1], dmembers[:fours], slopes[1])
+        if dout.size:
+            _collect(slopes[0], dfirst[own])
+            _collect(slopes[1], dsecond[own])
 
 
-def _call(members: Tensor, layers: Any, slopes: Any, *arrays: np.ndarray) -> None:
-    (count, size), width = members.shape[2:], layers[0].shape[2]
-    rows = max(_VALUES // (count * width), 1) * count
-    _run(
-        layers,
-        slopes,
-        (array(members.flatten(2)), *arrays),
-        empty(4, rows, width),
-        empty(rows, size),
-    )
+def _zeros(*shape: int) -> np.ndarray:
+    """Aligned to the cache's lines."""
+    return torch.zeros(shape, dtype=torch.float32).numpy()
+
+
+def _call(given: Any, *backward: np.ndarray) -> Tensor:
+    values, _, query, first, _ = given
+    size, width = first.shape[1] - 1, first.shape[2]
+    rows, out = max(size, width) + 4, empty(*query.shape)
+    scratch = _zeros(6 if backward else 4, rows, values.shape[2] // size * LANES)
+    slopes = _zeros(2, rows, (width + 3) * LANES) if backward else NOTHING
+    arrays = *given, out, *(backward or [NOTHING] * 3)
+    _run(arrays, scratch, empty(3, max(width, LANES), LANES), slopes)
+    return torch.from_numpy(out)
 
 
 class EmbedAndPool(torch.autograd.Function):
@@ -68,28 +184,20 @@ class EmbedAndPool(torch.autograd.Function):
     def forward(
         ctx: Any, members: Tensor, present: Tensor | None, query: Tensor, *parameters: Tensor
     ) -> Tensor:
-        weights, out = np.empty(members.shape[:3], np.float32), empty(*query.shape)
-        weights[:] = 1 if present is None else present.numpy()
-        layers = tuple(map(array, parameters))
-        _call(members, layers, layers, array(query), weights, out, NOTHING, NOTHING, NOTHING)
-        output = torch.from_numpy(out)
-        ctx.save_for_backward(members, query, output, *parameters)
-        ctx.weights = weights
-        return output
+        layers = [array(each) for each in parameters]
+        ctx.given = (
+            array(members.flatten(2)),
+            NOTHING if present is None else present.numpy().astype(np.float32, order="C"),
+            array(query),
+            np.concatenate(layers[:2], axis=1),
+            np.concatenate(layers[2:], axis=1),
+        )
+        return _call(ctx.given)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Any, ...]:
-        members, query, output, *parameters = ctx.saved_tensors
-        dquery, layers = empty(*query.shape), tuple(map(array, parameters))
-        slopes = tuple(np.zeros(each.shape, np.float32) for each in layers)
-        arrays = (
-            array(query),
-            ctx.weights,
-            array(output),
-            array(gradient),
-            dquery,
-            turned(layers[2]),
-        )
-        _call(members, layers, slopes, *arrays)
-        return None, None, *map(torch.from_numpy, (dquery, *slopes))
+        slopes = [np.zeros_like(layer) for layer in ctx.given[3:]]
+        dquery = _call(ctx.given, array(gradient), *slopes)
+        first, second = map(torch.from_numpy, slopes)
+        return None, None, dquery, first[:, :-1], first[:, -1:], second[:, :-1], second[:, -1:]

@@ -2,39 +2,57 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from marl_epc.nn.kernels.lanes import array, kernel
+from marl_epc.nn.kernels.dense import empty
+from marl_epc.nn.kernels.lanes import (
+    LANES,
+    array,
+    floor,
+    fma,
+    full,
+    gated,
+    get,
+    kernel,
+    load,
+    opaque,
+    put,
+    repeat,
+    store,
+)
 
 
-@kernel("f4[:,::1], f4[:,::1], f4[:,:,::1], f4[:,::1], b1")
-def _evaluate(x: Any, pieces: Any, basis: Any, dx: Any, backward: bool) -> None:
-    """Fill `basis`; or, with the pieces' derivatives and the basis's gradient, add to `dx`."""
-    count, order, size = basis.shape[1], len(pieces) - 1, x.shape[1]
-    scale, highest = np.float32((count - order) / 2), np.float32(count)
-    interval, within = np.empty(size, np.int32), np.empty(size, np.float32)
-    value = np.empty(size, np.float32)
+@kernel("f4[:,::1], f4[:,::1], f4[:,:,::1], f4[:,::1], f4[:,::1]")
+def _evaluate(x: Any, pieces: Any, basis: Any, dx: Any, values: Any) -> None:
+    """Fill `basis`; or, with the pieces' derivatives and the basis's gradient, fill `dx`."""
+    count, one = basis.shape[1], full(1)
+    scale = full((count - len(pieces) + 1) / 2)
     for i in range(len(x)):
-        for j in range(size):
-            place = (x[i, j] + np.float32(1)) * scale
-            place = min(max(place, np.float32(-order - 1)), highest) if place == place else highest
-            interval[j], within[j] = np.floor(place), place - np.floor(place)
-        for piece in range(order + 1):
-            for j in range(size):
-                value[j] = 0
-            for power in range(pieces.shape[1] - 1, -1, -1):
-                coefficient = pieces[piece, power]
-                for j in range(size):
-                    value[j] = value[j] * within[j] + coefficient
-            for j in range(size):
-                slot = np.uint64(interval[j] + piece)  # below zero it becomes huge
-                if slot < np.uint64(count) and backward:
-                    dx[i, j] += basis[i, slot, j] * value[j]
-                elif slot < np.uint64(count):
-                    basis[i, slot, j] = value[j]
+        splines = basis[i]
+        for j in range(0, x.shape[1], LANES):
+            place = fma(load(x, i, j), scale, scale)
+            interval = floor(place)
+            for piece in range(len(pieces)):
+                value, power = full(0), pieces.shape[1] - 1
+                while power >= 0:
+                    value = fma(value, place - interval, repeat(pieces, piece, power))
+                    power = opaque(power - 1)
+                put(values, piece, 0, value)
+            slope, behind = full(0), full(0) - interval
+            for spline in range(count):
+                value, piece, gap = full(0), 0, behind
+                while piece < len(pieces):  # the one piece whose gap is 0 counts
+                    value = value + gated(get(values, piece, 0), one - gap * gap)
+                    piece, gap = opaque(piece + 1), gap - one
+                behind = behind + one
+                if len(dx):
+                    slope = fma(load(splines, spline, j), value, slope)
+                else:
+                    store(splines, spline, j, value)
+            if len(dx):
+                store(dx, i, j, slope)
 
 
 class Basis(torch.autograd.Function):
@@ -43,15 +61,15 @@ class Basis(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, grid_size: int, pieces: Tensor, slopes: Tensor) -> Tensor:
         flat = x.reshape(-1, x.shape[-1]).contiguous()
-        basis = x.new_zeros(len(flat), grid_size + len(pieces) - 1, x.shape[-1])
-        _evaluate(array(flat), array(pieces), array(basis), array(flat), False)
+        basis = empty(len(flat), grid_size + len(pieces) - 1, x.shape[-1])
+        _evaluate(array(flat), array(pieces), basis, empty(0, 0), empty(len(pieces), LANES))
         ctx.save_for_backward(flat, slopes * (grid_size / 2))
-        return basis.view(*x.shape[:-1], *basis.shape[1:])
+        return torch.from_numpy(basis.reshape(*x.shape[:-1], *basis.shape[1:]))
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Any, ...]:
         flat, slopes = ctx.saved_tensors
-        dx, dbasis = torch.zeros_like(flat), gradient.reshape(-1, *gradient.shape[-2:]).contiguous()
-        _evaluate(array(flat), array(slopes), array(dbasis), array(dx), True)
+        dx, dbasis = torch.empty_like(flat), gradient.reshape(-1, *gradient.shape[-2:]).contiguous()
+        _evaluate(array(flat), array(slopes), array(dbasis), array(dx), empty(len(slopes), LANES))
         return dx.view(*gradient.shape[:-2], -1), None, None, None
