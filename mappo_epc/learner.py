@@ -57,6 +57,10 @@ class _ValueSamples(NamedTuple):
 _Samples = TypeVar("_Samples", _PolicySamples, _ValueSamples)
 
 
+def _rows_of(table: Tensor, rows: Tensor) -> Tensor:
+    return table.index_select(0, rows.view(-1)).view(*rows.shape, *table.shape[1:])
+
+
 def _is_all_bytes(spec: Spec) -> bool:
     """Beside such a picture, the networks get only the bits of the seat."""
     return 0 < spec.observation.bytes == spec.observation.size == spec.inputs.bytes
@@ -275,11 +279,14 @@ class MAPPO:
         start, size = self._start_of(name), samples.inputs.shape[1]
         count = size if start is None else self.buffer.copies
         times = torch.arange(0, size, count, device=self.device)[:, None]
+        # Torch copies whole rows only along the first axis.
+        firsts = size * torch.arange(len(samples.inputs), device=self.device)[:, None]
+        tables = [None if field is None else field.flatten(0, 1) for field in samples]
         for _ in range(passes):
             order = torch.randperm(count, generator=self.generator, device=self.device)
             for part in order.tensor_split(min(self.config.minibatches, count)):
-                rows = part if start is None else (times + part).flatten()
-                fields: Any = (None if f is None else f.index_select(1, rows) for f in samples)
+                rows = firsts + (part if start is None else (times + part).flatten())
+                fields: Any = (None if each is None else _rows_of(each, rows) for each in tables)
                 batch = type(samples)(*fields)
                 if start is None:
                     yield batch, network(batch.inputs.float())

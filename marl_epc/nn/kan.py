@@ -12,6 +12,8 @@ from torch.nn.functional import silu
 from marl_epc.nn import kernels
 from marl_epc.nn.stacked import Seats, affine
 
+_SILU_OF_ONE = 1 / (1 + math.exp(-1))
+
 
 @functools.cache
 def _pieces(order: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -68,6 +70,15 @@ class _Basis(torch.autograd.Function):
         return gradient.gather(-2, slots).mul_(slopes).sum(dim=-2), None, None
 
 
+@functools.cache
+@torch.inference_mode(False)
+def _at_ends(grid_size: int, order: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """(2, splines): the splines' values at 0, and their rise from there to 1."""
+    ends = torch.arange(2, dtype=dtype, device=device)
+    off, on = _Basis.apply(ends, grid_size, order)[1:-1].T
+    return torch.stack([off, on - off])
+
+
 class KANLinear(nn.Module):
     """y[o] = sum_i base[i,o] silu(x[i]) + scaler[i,o] sum_k spline[k,i,o] B_k(x[i]), per set.
 
@@ -96,26 +107,34 @@ class KANLinear(nn.Module):
         self.spline_scaler = nn.Parameter(torch.full(shape, 0.3))
 
     def _expanded(self, x: Tensor) -> Tensor:
+        """(..., inputs) to (..., splines + 1, inputs): each spline's value, and then the silu."""
         if kernels.can_take(x):
             from marl_epc.nn.kernels.splines import Basis
 
             return Basis.apply(x, self.grid_size, *_pieces(self.order, x.dtype, x.device))
-        return _Basis.apply(x, self.grid_size, self.order)[..., 1:-1, :]
+        splines = _Basis.apply(x, self.grid_size, self.order)[..., 1:-1, :]
+        return torch.cat([splines, silu(x).unsqueeze(-2)], dim=-2)
 
     def forward(self, x: Tensor) -> Tensor:
         """(agents, batch, in) to (agents, batch, out)."""
-        cut = self.binary
-        base = self.seats.spread(self.base_weight)
-        spline = self.seats.spread(self.spline_weight * self.spline_scaler.unsqueeze(1))
-        total: Tensor | float = 0
+        cut, spread = self.binary, self.seats.spread
+        base, spline, scaler = self.base_weight, self.spline_weight, self.spline_scaler
+        lines = None
         if cut:
-            ends = torch.arange(2, dtype=x.dtype, device=x.device)
-            off, on = torch.einsum("ke,akio->eaio", self._expanded(ends), spline[:, :, :cut])
-            slope = on - off + silu(ends[1]) * base[:, :cut]
-            total = affine(x[..., :cut], slope, off.sum(dim=1, keepdim=True))
-            x, base, spline = x[..., cut:], base[:, cut:], spline[:, :, cut:]
-        splines = affine(self._expanded(x).flatten(-2), spline.flatten(1, 2), None)
-        return affine(silu(x), base, None) + splines + total
+            ends = _at_ends(self.grid_size, self.order, x.dtype, x.device)
+            values = (ends @ spline.flatten(2)).view(-1, 2, *scaler.shape[1:]) * scaler.unsqueeze(1)
+            off, rise = values[:, :, :cut].unbind(1)
+            slope = torch.add(rise, base[:, :cut], alpha=_SILU_OF_ONE)
+            lines = affine(x[..., :cut], spread(slope), spread(off.sum(dim=1, keepdim=True)))
+            x, base, spline, scaler = (
+                x[..., cut:],
+                base[:, cut:],
+                spline[:, :, cut:],
+                scaler[:, cut:],
+            )
+        weight = torch.cat([spline * scaler.unsqueeze(1), base.unsqueeze(1)], dim=1).flatten(1, 2)
+        curves = affine(self._expanded(x).flatten(-2), spread(weight), None)
+        return curves if lines is None else curves + lines
 
     def penalty(self) -> Tensor:
         """Per agent: the edges' summed mean absolute spline weights, plus their entropy."""

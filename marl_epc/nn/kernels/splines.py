@@ -1,4 +1,4 @@
-"""The B-splines of a KAN layer's inputs."""
+"""The B-splines and the silu of a KAN layer's inputs."""
 
 from typing import Any
 
@@ -10,12 +10,14 @@ from marl_epc.nn.kernels.dense import empty
 from marl_epc.nn.kernels.lanes import (
     LANES,
     array,
+    exp,
     floor,
     fma,
     full,
     gated,
     get,
     kernel,
+    larger,
     load,
     opaque,
     put,
@@ -27,12 +29,13 @@ from marl_epc.nn.kernels.lanes import (
 @kernel("f4[:,::1], f4[:,::1], f4[:,:,::1], f4[:,::1], f4[:,::1]")
 def _evaluate(x: Any, pieces: Any, basis: Any, dx: Any, values: Any) -> None:
     """Fill `basis`; or, with the pieces' derivatives and the basis's gradient, fill `dx`."""
-    count, one = basis.shape[1], full(1)
+    count, one = basis.shape[1] - 1, full(1)
     scale = full((count - len(pieces) + 1) / 2)
     for i in range(len(x)):
         splines = basis[i]
         for j in range(0, x.shape[1], LANES):
-            place = fma(load(x, i, j), scale, scale)
+            given = load(x, i, j)
+            place = fma(given, scale, scale)
             interval = floor(place)
             for piece in range(len(pieces)):
                 value, power = full(0), pieces.shape[1] - 1
@@ -51,17 +54,22 @@ def _evaluate(x: Any, pieces: Any, basis: Any, dx: Any, values: Any) -> None:
                     slope = fma(load(splines, spline, j), value, slope)
                 else:
                     store(splines, spline, j, value)
+            low, high = exp(full(0) - larger(given, full(0))), exp(given - larger(given, full(0)))
+            sigmoid = high / (high + low)
             if len(dx):
-                store(dx, i, j, slope)
+                rise = sigmoid * fma(given, one - sigmoid, one)
+                store(dx, i, j, fma(load(splines, count, j), rise, slope))
+            else:
+                store(splines, count, j, given * sigmoid)
 
 
 class Basis(torch.autograd.Function):
-    """(..., inputs) to (..., splines, inputs), given the pieces and their derivatives."""
+    """`KANLinear._expanded`, given the splines' pieces and their derivatives."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, grid_size: int, pieces: Tensor, slopes: Tensor) -> Tensor:
         flat = x.reshape(-1, x.shape[-1]).contiguous()
-        basis = empty(len(flat), grid_size + len(pieces) - 1, x.shape[-1])
+        basis = empty(len(flat), grid_size + len(pieces), x.shape[-1])
         _evaluate(array(flat), array(pieces), basis, empty(0, 0), empty(len(pieces), LANES))
         ctx.save_for_backward(flat, slopes * (grid_size / 2))
         return torch.from_numpy(basis.reshape(*x.shape[:-1], *basis.shape[1:]))
