@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl_epc.nn.kernels.lanes import kernel
+from marl_epc.utils.compiled import kernel
 
 
 @kernel("f4[:,:,::1], f4[:,:,::1], i8[:,:], f4[:,:], f4[:,:], b1[:,:,:], f4[:,:], f4[::1], f4[:,:]")

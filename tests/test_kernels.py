@@ -14,10 +14,10 @@ from marl_epc.nn.attention import attend_rows
 from marl_epc.nn.entities import EntityEncoder
 from marl_epc.nn.kan import KANLinear
 from marl_epc.nn.kernels import plain_torch
-from marl_epc.nn.kernels.lanes import kernel
 from marl_epc.nn.policy import masked
 from marl_epc.nn.stacked import MLP, Linear, Seats
 from marl_epc.nn.training import Optimiser
+from marl_epc.utils.compiled import kernel
 from marl_epc.utils.compute import torch_settings
 
 SEATS = [Seats((0, 1, 2)), Seats((0, 0, 0)), Seats((0, 1, 1))]

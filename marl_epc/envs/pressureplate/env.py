@@ -97,24 +97,16 @@ class PressurePlate:
 
     def step(self, actions: np.ndarray, order: np.ndarray | None = None) -> Outcome:
         """Move the agents one at a time, in a random order or in `order` (turns, copies)."""
-        if order is None:
-            order = self._permutations(self.num_envs)
-        origin = self._copies * self._area
-        occupied, closed = self._occupied.reshape(-1), self._closed.reshape(-1)
-        # An agent's cell changes only on its own turn, so all but the crowding is known now.
-        wanted = self._cells + self._moves[actions]
-        barred = self._walls[wanted] | closed[wanted + origin]
-        turns = order * self.num_envs + self._copies
-        sources = self._cells.take(turns) + origin
-        targets = np.where(barred, self._cells, wanted).take(turns) + origin
-        for source, target in zip(sources, targets, strict=True):
-            np.copyto(target, source, where=occupied[target])
-            occupied[source] = False
-            occupied[target] = True
-        self._cells.put(turns, targets - origin)
+        from marl_epc.envs.pressureplate.loops import move, set_doors
 
-        self.doors_open = self._cells[:-1] == self._targets[:-1, None]
-        self._closed[:, self._door_cells] = ~self.doors_open[self._door_of_cell].T
+        order = self._permutations(self.num_envs) if order is None else np.array(order, np.intp)
+        steps = self._moves[actions]
+        if steps.shape != self._cells.shape:
+            steps = np.broadcast_to(steps, self._cells.shape).copy()
+        move(self._cells, steps, order, self._walls, self._closed, self._occupied)
+        self.doors_open = np.empty_like(self.doors_open)
+        doors = self._door_cells, self._door_of_cell, self.doors_open
+        set_doors(self._cells, self._targets, *doors, self._closed)
         np.minimum(self._furthest, self._cells, out=self._furthest)
         self._held += self.doors_open
         self._since_pressed += self._held > 0
@@ -134,25 +126,13 @@ class PressurePlate:
 
     def _state(self) -> np.ndarray:
         """Each agent's position features, and the rest of the game as it bears on that agent."""
-        size, own = len(self._seats), self._seats * self._area + self._cells
+        from marl_epc.envs.pressureplate.loops import surroundings
+
         xy = self._xy.take(self._cells, axis=0)
         state = self._position.at(self._seats, xy[..., 0], xy[..., 1])
-        extra = np.empty((STATE_EXTRAS, size, self.num_envs), dtype=np.float32)
-        rooms = self._room[self._cells]
-        here = rooms * self.num_envs + self._copies  # the seat that owns the room I am in
-        remoteness = self._remoteness.take(own)
-        arrived = rooms == self._seats
-        extra[:4] = self._occupied.take(
-            self._cells + self._copies * self._area + self._moves[:4, None, None]
-        )
-        extra[4] = remoteness.take(here)
-        extra[5] = extra[4] == 0  # the door ahead is open
-        extra[6] = arrived.take(here)
-        extra[7] = self._occupied.take(self._targets[rooms] + self._copies * self._area)
-        extra[8] = np.bincount(here.ravel(), minlength=here.size).take(here) / size
-        extra[9] = self.doors_open.sum(axis=0) / size
-        extra[10] = rooms[-1] / size
-        state[..., -STATE_EXTRAS:] = extra.transpose(1, 2, 0)
+        game = self._cells, self._occupied, self.doors_open
+        tables = self._moves, self._targets, self._room, self._remoteness
+        surroundings(*game, *tables, np.empty_like(self._targets), state[..., -STATE_EXTRAS:])
         return state
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:

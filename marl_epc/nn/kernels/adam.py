@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl_epc.nn.kernels.lanes import LANES, fma, full, kernel, load, total
+from marl_epc.nn.kernels.lanes import LANES, fma, full, load, total
+from marl_epc.utils.compiled import kernel
 
 
 @kernel("f4[:,::1], f4[::1]")

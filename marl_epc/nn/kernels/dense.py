@@ -15,11 +15,11 @@ from marl_epc.nn.kernels.lanes import (
     fma,
     full,
     gated,
-    kernel,
     load,
     store,
 )
 from marl_epc.nn.kernels.tiles import ROWS, WIDE_ROWS, partial_tile, tile, wide_tile
+from marl_epc.utils.compiled import kernel
 
 NOTHING = np.empty((1, 0, 0), dtype=np.float32)
 """Stands for an absent array, so that a kernel is compiled only once."""

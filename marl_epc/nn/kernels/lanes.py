@@ -4,7 +4,6 @@ Numba vectorises only long loops. Ours run over 16 to 64 values, with sums that 
 registers. Nothing here checks bounds, and a vector's values must lie side by side in memory.
 """
 
-import functools
 import math
 import operator
 from collections.abc import Callable
@@ -36,21 +35,6 @@ class _Model(models.PrimitiveModel):
 
 
 _lanes = _Lanes("lanes")
-
-
-def kernel(signature: str) -> Callable[[Callable[..., None]], Any]:
-    """Compile at import, once, for arrays of any strides."""
-    jit = functools.partial(
-        numba.njit, f"void({signature})", error_model="numpy", no_cfunc_wrapper=True, _nrt=False
-    )
-
-    def compiled(function: Callable[..., None]) -> Any:
-        try:
-            return jit(cache=True)(function)
-        except RuntimeError:  # a read-only install has nowhere to keep it
-            return jit()(function)
-
-    return compiled
 
 
 def array(tensor: Tensor) -> np.ndarray:

@@ -9,13 +9,13 @@ from marl_epc.nn.kernels.lanes import (
     exp,
     fma,
     full,
-    kernel,
     load,
     opaque,
     repeat,
     store,
     total,
 )
+from marl_epc.utils.compiled import kernel
 
 
 @kernel("f4[:,:], f4[:,:], f4[:,:], f4[:,:]")

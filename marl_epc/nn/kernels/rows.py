@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from marl_epc.nn.kernels.dense import NOTHING, empty
-from marl_epc.nn.kernels.lanes import LANES, array, fma, full, gated, kernel, load, opaque, store
+from marl_epc.nn.kernels.lanes import LANES, array, fma, full, gated, load, opaque, store
 from marl_epc.nn.kernels.pooling import pool, pool_backward
+from marl_epc.utils.compiled import kernel
 
 _VALUES = 2**12
 """About so many values of members exist at a time."""

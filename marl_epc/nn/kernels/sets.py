@@ -20,7 +20,6 @@ from marl_epc.nn.kernels.lanes import (
     full,
     gated,
     get,
-    kernel,
     larger,
     opaque,
     put,
@@ -28,6 +27,7 @@ from marl_epc.nn.kernels.lanes import (
     total,
 )
 from marl_epc.nn.kernels.tiles import turn_tile
+from marl_epc.utils.compiled import kernel
 
 
 @kernel("f4[:,:], f4[:,::1], i8, f4[:,::1]")

@@ -16,7 +16,6 @@ from marl_epc.nn.kernels.lanes import (
     full,
     gated,
     get,
-    kernel,
     larger,
     load,
     opaque,
@@ -24,6 +23,7 @@ from marl_epc.nn.kernels.lanes import (
     repeat,
     store,
 )
+from marl_epc.utils.compiled import kernel
 
 
 @kernel("f4[:,::1], f4[:,::1], f4[:,:,::1], f4[:,::1], f4[:,::1]")
