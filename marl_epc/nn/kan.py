@@ -118,21 +118,17 @@ class KANLinear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """(agents, batch, in) to (agents, batch, out)."""
         cut, spread = self.binary, self.seats.spread
-        base, spline, scaler = self.base_weight, self.spline_weight, self.spline_scaler
+        base, spline, scaler = self.base_weight[:, cut:], self.spline_weight, self.spline_scaler
         lines = None
         if cut:
             ends = _at_ends(self.grid_size, self.order, x.dtype, x.device)
             values = (ends @ spline.flatten(2)).view(-1, 2, *scaler.shape[1:]) * scaler.unsqueeze(1)
             off, rise = values[:, :, :cut].unbind(1)
-            slope = torch.add(rise, base[:, :cut], alpha=_SILU_OF_ONE)
+            slope = torch.add(rise, self.base_weight[:, :cut], alpha=_SILU_OF_ONE)
             lines = affine(x[..., :cut], spread(slope), spread(off.sum(dim=1, keepdim=True)))
-            x, base, spline, scaler = (
-                x[..., cut:],
-                base[:, cut:],
-                spline[:, :, cut:],
-                scaler[:, cut:],
-            )
-        weight = torch.cat([spline * scaler.unsqueeze(1), base.unsqueeze(1)], dim=1).flatten(1, 2)
+            x = x[..., cut:]
+        scaled = spline[:, :, cut:] * scaler[:, None, cut:]
+        weight = torch.cat([scaled, base.unsqueeze(1)], dim=1).flatten(1, 2)
         curves = affine(self._expanded(x).flatten(-2), spread(weight), None)
         return curves if lines is None else curves + lines
 
