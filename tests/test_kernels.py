@@ -61,7 +61,7 @@ def shaken(network):
 def test_layers_of_any_size(seats):
     rng = np.random.default_rng(0)
     for batch in (1, 7, 8, 129, 300):
-        sizes = rng.choice([1, 2, 5, 16, 17, 40], rng.integers(2, 5)).tolist()
+        sizes = rng.choice([1, 2, 5, 16, 17, 40, 64, 83], rng.integers(2, 5)).tolist()
         network, relu = shaken(MLP(seats, sizes)), batch % 2 == 0
         x = torch.randn(3, batch, 2 * sizes[0], requires_grad=True)
         leaves = [x, *network.parameters()]
@@ -81,7 +81,15 @@ def test_shapes_that_do_not_fit_are_refused_and_nan_spreads():
 @pytest.mark.parametrize("seats", SEATS)
 @pytest.mark.parametrize("width", [5, 16, 40])
 def test_sets_with_absent_members(seats, width):
-    layout = Layout((Entity("a", 3, 4, flagged=True), Entity("b", 1, 9), Entity("c", 2, 0)), own=2)
+    layout = Layout(
+        (
+            Entity("a", 3, 4, flagged=True),
+            Entity("b", 1, 9),
+            Entity("wide", 21, 1),
+            Entity("c", 2, 0),
+        ),
+        own=2,
+    )
     encoder, x = shaken(EntityEncoder(seats, layout, width)), torch.randn(3, 250, layout.size)
     x[..., 2:12:3] = (torch.rand(3, 250, 4) < 0.4).float()  # often nobody is left
     assert_agrees(lambda: encoder(x), list(encoder.parameters()), "EmbedAndPool")

@@ -9,19 +9,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from torch import Tensor
 
-_FEATURES = vars(numba.config)["CPU_FEATURES"] or binding.get_host_cpu_features().flatten()
-LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
-
-_VECTOR, _INT = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
-_ZEROS = _VECTOR([0.0] * LANES)
+from marl_epc.nn.kernels import _code as code
+from marl_epc.nn.kernels._code import INTEGERS, VECTOR, ZEROS
+from marl_epc.nn.kernels._code import LANES as LANES
 
 
 class _Lanes(types.Type):
@@ -31,7 +27,7 @@ class _Lanes(types.Type):
 @register_model(_Lanes)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any):
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, VECTOR)
 
 
 _lanes = _Lanes("lanes")
@@ -43,40 +39,18 @@ def array(tensor: Tensor) -> np.ndarray:
     return values if values.strides[-1] == 4 else np.ascontiguousarray(values)
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values, **flags)
-
-
-def _repeated(builder: Any, value: Any) -> Any:
-    empty = ir.VectorType(value.type, LANES)(ir.Undefined)
-    first = builder.insert_element(empty, value, _INT(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(_INT, LANES)([0] * LANES))
-
-
-def _place(context: Any, builder: Any, kind: Any, values: Any) -> tuple[Any, Any, Any]:
-    """For a matrix, a row and a column: the address, whether a whole vector fits, and the mask."""
-    matrix = context.make_array(kind)(context, builder, values[0])
-    address = cgutils.get_item_pointer(context, builder, kind, matrix, values[1:3])
-    left = builder.trunc(builder.sub(builder.extract_value(matrix.shape, 1), values[2]), _INT)
-    numbers = ir.VectorType(_INT, LANES)(list(range(LANES)))
-    mask = builder.icmp_signed("<", numbers, _repeated(builder, left))
-    fits = builder.icmp_signed(">=", left, _INT(LANES))
-    return builder.bitcast(address, _VECTOR.as_pointer()), fits, mask
-
-
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """A row's values from this column on, with zeros beyond its end."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address, fits, mask = _place(context, builder, matrix, values)
-        result, name = cgutils.alloca_once(builder, _VECTOR), f"llvm.masked.load.v{LANES}f32.p0"
+        address, fits, mask = code.place(context, builder, matrix, values)
+        result = cgutils.alloca_once(builder, VECTOR)
         with builder.if_else(fits, likely=True) as (whole, part):
             with whole:
                 builder.store(builder.load(address, align=4), result)
             with part:
-                builder.store(_call(builder, name, _VECTOR, address, _INT(4), mask, _ZEROS), result)
+                builder.store(code.masked_load(builder, address, mask), result)
         return builder.load(result)
 
     return _lanes(matrix, types.intp, types.intp), build
@@ -87,13 +61,12 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     """Write as many lanes as the row has room for."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
-        address, fits, mask = _place(context, builder, matrix, values)
+        address, fits, mask = code.place(context, builder, matrix, values)
         with builder.if_else(fits, likely=True) as (whole, part):
             with whole:
                 builder.store(values[3], address, align=4)
             with part:
-                name = f"llvm.masked.store.v{LANES}f32.p0"
-                _call(builder, name, ir.VoidType(), values[3], address, _INT(4), mask)
+                code.masked_store(builder, values[3], address, mask)
 
     return types.void(matrix, types.intp, types.intp, _lanes), build
 
@@ -102,7 +75,7 @@ def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
 def get(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """`load`, where a whole vector is known to fit."""
     return _lanes(matrix, types.intp, types.intp), lambda context, builder, _, values: builder.load(
-        _place(context, builder, matrix, values)[0], align=4
+        code.place(context, builder, matrix, values)[0], align=4
     )
 
 
@@ -111,7 +84,7 @@ def put(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     """`store`, where a whole vector is known to fit."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[3], _place(context, builder, matrix, values)[0], align=4)
+        builder.store(values[3], code.place(context, builder, matrix, values)[0], align=4)
 
     return types.void(matrix, types.intp, types.intp, _lanes), build
 
@@ -123,7 +96,7 @@ def repeat(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
         view = context.make_array(matrix)(context, builder, values[0])
         address = cgutils.get_item_pointer(context, builder, matrix, view, values[1:])
-        return _repeated(builder, builder.load(address))
+        return code.repeated(builder, builder.load(address))
 
     return _lanes(matrix, types.intp, types.intp), build
 
@@ -131,15 +104,13 @@ def repeat(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 @intrinsic
 def full(_: Any, number: Any) -> Any:
     """A number in all lanes."""
-    return _lanes(types.float32), lambda _, builder, __, values: _repeated(builder, values[0])
+    return _lanes(types.float32), lambda _, builder, __, values: code.repeated(builder, values[0])
 
 
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a b + c."""
-    return _lanes(a, b, c), lambda _, builder, __, values: _call(
-        builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, *values
-    )
+    return _lanes(a, b, c), lambda _, builder, __, values: code.multiply_add(builder, *values)
 
 
 def _arithmetic(operation: Callable[..., Any], instruction: str) -> None:
@@ -165,8 +136,8 @@ def larger(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def floor(_: Any, value: Any) -> Any:
-    return _lanes(value), lambda _, builder, __, values: _call(
-        builder, f"llvm.floor.v{LANES}f32", _VECTOR, *values
+    return _lanes(value), lambda _, builder, __, values: code.call(
+        builder, "floor.{}", VECTOR, *values
     )
 
 
@@ -174,7 +145,7 @@ def floor(_: Any, value: Any) -> Any:
 def gated(_: Any, value: Any, gate: Any) -> Any:
     """Zero where the gate is not above zero. A NaN opens it, so that divergence shows."""
     return _lanes(value, gate), lambda _, builder, __, values: builder.select(
-        builder.fcmp_unordered(">", values[1], _ZEROS), values[0], _ZEROS
+        builder.fcmp_unordered(">", values[1], ZEROS), values[0], ZEROS
     )
 
 
@@ -184,20 +155,19 @@ def exp(_: Any, value: Any) -> Any:
 
     def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
         def all_of(number: float) -> Any:
-            return _VECTOR([float(number)] * LANES)
+            return VECTOR([float(number)] * LANES)
 
         # e^x = 2^n e^r, with r near 0; adding 1.5 x 2^23 rounds n, and leaves it in the low bits.
         shifted = builder.fadd(builder.fmul(values[0], all_of(1 / math.log(2))), all_of(3 << 22))
-        whole, name = builder.fsub(shifted, all_of(3 << 22)), f"llvm.fmuladd.v{LANES}f32"
-        rest = _call(builder, name, _VECTOR, whole, all_of(-math.log(2)), values[0])
+        whole = builder.fsub(shifted, all_of(3 << 22))
+        rest = code.multiply_add(builder, whole, all_of(-math.log(2)), values[0])
         series = all_of(1 / 720)
         for power in reversed(range(6)):
-            series = _call(builder, name, _VECTOR, series, rest, all_of(1 / math.factorial(power)))
-        integers = ir.VectorType(_INT, LANES)
-        exponent = builder.add(builder.bitcast(shifted, integers), integers([127] * LANES))
-        scale = builder.bitcast(builder.shl(exponent, integers([23] * LANES)), _VECTOR)
+            series = code.multiply_add(builder, series, rest, all_of(1 / math.factorial(power)))
+        exponent = builder.add(builder.bitcast(shifted, INTEGERS), INTEGERS([127] * LANES))
+        scale = builder.bitcast(builder.shl(exponent, INTEGERS([23] * LANES)), VECTOR)
         is_tiny = builder.fcmp_ordered("<", values[0], all_of(-87))
-        return builder.select(is_tiny, _ZEROS, builder.fmul(series, scale))
+        return builder.select(is_tiny, ZEROS, builder.fmul(series, scale))
 
     return _lanes(value), build
 
@@ -205,9 +175,13 @@ def exp(_: Any, value: Any) -> Any:
 @intrinsic
 def total(_: Any, value: Any) -> Any:
     """The sum of the lanes."""
-    name, single = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()
-    return types.float32(value), lambda _, builder, __, values: _call(
-        builder, name, single, single(-0.0), values[0], fastmath=("reassoc",)
+    return types.float32(value), lambda _, builder, __, values: code.call(
+        builder,
+        "vector.reduce.fadd.{}",
+        code.FLOAT,
+        code.FLOAT(-0.0),
+        values[0],
+        fastmath=("reassoc",),
     )
 
 
@@ -218,7 +192,4 @@ def opaque(_: Any, number: Any) -> Any:
     A loop that counts with it is left as written. Otherwise LLVM unrolls it and keeps a pointer
     per row and step, which no longer fit the registers.
     """
-    kind = ir.FunctionType(ir.IntType(64), [ir.IntType(64)])
-    return types.int64(types.int64), lambda _, builder, __, values: builder.asm(
-        kind, "", "=r,0", values, side_effect=False
-    )
+    return types.int64(types.int64), lambda _, builder, __, values: code.hidden(builder, *values)
