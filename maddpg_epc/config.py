@@ -18,6 +18,15 @@ if TYPE_CHECKING:
     from marl_epc.learner import Learner, StoredNetworks
     from marl_epc.nn.policy import Policy
 
+_BUFFER_GB = 0.6
+"""A checkpoint triples it, and the paper's largest games should still fit in 4 GB."""
+
+
+def _transition_bytes(spec: Spec) -> int:
+    seen = spec.observation
+    row = (seen.binary + 7) // 8 + seen.bytes + 4 * (seen.size - seen.binary - seen.bytes)
+    return spec.num_agents * (2 * row + 16)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config(config.Config):
@@ -30,6 +39,7 @@ class Config(config.Config):
         "steps_per_episode": 100,
         "batch_size": 1024,
         "buffer_size": 1_000_000,
+        "buffer_gb": 0.0,
         "learning_rate": 0.01,
         "gamma": 0.95,
         "tau": 0.01,
@@ -47,6 +57,7 @@ class Config(config.Config):
         "tau": 0.01,
         "batch_size": 1024,
         "buffer_size": 1_000_000,
+        "buffer_gb": 0.0,
         "recency": 1.0,
         "update_every": 100,
         "embed_dim": 32,
@@ -95,6 +106,14 @@ class Config(config.Config):
     n_step: int = option(3, "rewards summed before bootstrapping", low=1, high=100)
     batch_size: int = option(256, "transitions per update", low=1, high=2**20)
     buffer_size: int = option(1_000_000, "transitions kept for replay", low=1, high=10**9)
+    buffer_gb: float | None = option(
+        None,
+        "keep fewer transitions if they take more than this; 0 for no limit (default: 0.6, or "
+        "no limit if --buffer_size is changed)",
+        low=0,
+        high=10**6,
+        before=0.0,
+    )
     recency: float = option(
         3.0,
         "a sample's age is a uniform share of the buffer to this power; 1 samples evenly",
@@ -184,10 +203,16 @@ class Config(config.Config):
     def default_steps(self, spec: Spec, inherited: bool) -> int:
         return spec.budget[inherited] * 3 // 5  # replay uses each step more than once
 
+    def capacity(self, spec: Spec, steps: int) -> int:
+        """The transitions that replay keeps in a game of so many steps."""
+        limit = self.buffer_gb
+        if limit is None:
+            limit = _BUFFER_GB if self.buffer_size == Config.buffer_size else 0
+        fitting = int(limit * 2**30) // _transition_bytes(spec) if limit else steps
+        return min(self.buffer_size, max(min(steps, fitting), self.batch_size))
+
     def checkpoint_bytes(self, spec: Spec, steps: int) -> int:
-        seen = spec.observation
-        row = (seen.binary + 7) // 8 + seen.bytes + 4 * (seen.size - seen.binary - seen.bytes)
-        return min(self.buffer_size, steps) * spec.num_agents * (2 * row + 16)
+        return self.capacity(spec, steps) * _transition_bytes(spec)
 
     def memory_bytes(self, spec: Spec, steps: int) -> dict[str, int]:
         agents, seen = spec.num_agents, spec.observation

@@ -53,7 +53,7 @@ class MADDPG:
         self.reward_scale = RunningScale(self.policy.seats, decay=1).to(self.device)
         self.policy_optimiser = Optimiser(self.policy, config.learning_rate, config.max_grad_norm)
         self.critic_optimiser = Optimiser(self.critic, config.learning_rate, config.max_grad_norm)
-        capacity = min(config.buffer_size, max(steps, config.batch_size))
+        capacity = config.capacity(spec, steps)
         self.replay = ReplayBuffer(spec, capacity, num_envs, seed, config.recency)
         self.generator = torch.Generator(self.device).manual_seed(seed)
         self.one_hot = torch.eye(spec.num_actions, device=self.device)

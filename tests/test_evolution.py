@@ -389,6 +389,25 @@ def test_the_papers_procedure_copies_weights_unchanged_and_judges_the_last(algor
     assert same(weights_of(Game(job)), {k: v[[0, 1, 0, 1]] for k, v in parent.weights.items()})
 
 
+@pytest.mark.parametrize(
+    ("options", "steps"),
+    [
+        ({}, 9_407),
+        ({"buffer_gb": 0.1}, 1_567),
+        ({"buffer_gb": 1e-6}, 256),
+        ({"buffer_size": 20_000}, 20_000),
+        ({"buffer_size": 20_000, "buffer_gb": 0.1}, 1_567),
+        ({"preset": "paper"}, 50_000),
+        ({"preset": "0.1"}, 50_000),
+    ],
+)
+def test_replay_is_limited_by_its_bytes(options, steps):
+    # 40 agents x (2 observations x 212 values x 4 bytes + 16) = 68,480 bytes a step.
+    game = {"env": "grassland", "num_agents": 40, "stages": 1, "batch_size": 256}
+    config = type(config_of("maddpg")).from_options(game | options)
+    assert config.make_learner(spec_of(config, 40), 1, 50_000, 0).replay.length == steps
+
+
 def test_recency_favours_new_steps():
     config = config_of("maddpg")
     stream = Episodes(make_env(config, 2, 1, 0), 1000)
