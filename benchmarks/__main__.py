@@ -32,13 +32,13 @@ def beside_the_release(rounds: int, seeds: int) -> None:
             )
     (rate,) = training.rates([training.ROOT], "mappo", training.LIKE_JAXMARL, rounds)
     row("Spread 3, IPPO like JaxMARL's, steps/s", f"{rate:,.0f}")
-    times, returns = zip(*measures.time_to_spread(range(1000, 1000 + seeds)), strict=True)
+    spreading("Spread 3, whole command", seeds)
+
+
+def spreading(figure: str, seeds: int, *flags: str) -> None:
+    times, returns = zip(*measures.time_to_spread(range(1000, 1000 + seeds), *flags), strict=True)
     each = ", ".join(f"{value:.1f}" for value in returns)
-    row(
-        "Spread 3, whole command",
-        f"median {statistics.median(times):.1f} s",
-        f"returns in mpe2: {each}",
-    )
+    row(figure, f"median {statistics.median(times):.1f} s", f"returns in mpe2: {each}")
 
 
 def main() -> None:
@@ -53,6 +53,8 @@ def main() -> None:
     beside_the_release(7 if arguments.short else 21, arguments.seeds)
     if arguments.short:
         return
+    unaided = "--env_args", "features=raw", "--total_steps", "150000"
+    spreading("The same with no distances added", arguments.seeds, *unaided)
     python = peer.interpreter(arguments.peer_venv)
     with torch_settings(1):
         peak = measures.matrix_rate()

@@ -100,7 +100,7 @@ def time_to_solve(command: str, seeds: range) -> list[tuple[float, float]]:
     return [(seconds, summary["evaluation"]["success_rate"]) for seconds, summary in runs]
 
 
-def time_to_spread(seeds: range) -> list[tuple[float, float]]:
+def time_to_spread(seeds: range, *flags: str) -> list[tuple[float, float]]:
     """Per seed, the seconds of the example's whole command, and its team's return in mpe2."""
     results = []
     for seed in seeds:
@@ -108,7 +108,7 @@ def time_to_spread(seeds: range) -> list[tuple[float, float]]:
             command = [sys.executable, "-m", "mappo_epc", "--config", "examples/tasks/spread.toml"]
             started = time.perf_counter()
             subprocess.run(
-                [*command, "--seed", str(seed), "--run_dir", folder],
+                [*command, *flags, "--seed", str(seed), "--run_dir", folder],
                 check=True,
                 stdout=subprocess.DEVNULL,
             )
