@@ -11,7 +11,7 @@ from marl_epc.utils.storage import write_json
 from marl_epc.utils.textfiles import read_table
 from report.build import PLAN, PUBLISHED, RUNS, build
 from report.conduct import conduct, publish
-from report.plan import Plan
+from report.plan import LINE, Plan
 from report.results import Results
 
 ACTIONS = {
@@ -21,13 +21,16 @@ ACTIONS = {
     "publish": "add what is done in runs/rerun to the published runs, then build",
     "finish": "run in runs/rerun what the published study lacks, then publish it",
 }
-QUICK = {"seeds": [0, 1], "total_steps": 2000, "eval_every": 2000, "eval_episodes": 10,
-         "num_envs": 8, "max_steps": 26}  # fmt: skip
+QUICK = dict(total_steps=2000, eval_every=2000, eval_episodes=10, num_envs=8, max_steps=26)
 
 
 def quick_file(folder: Path) -> Path:
     table = read_table(PLAN)
-    table["conditions"] = {name: options | QUICK for name, options in table["conditions"].items()}
+    for options in table["conditions"].values():
+        has_lines = max(seeds := options.get("seeds", [0])) - min(seeds) >= LINE
+        options |= QUICK | {"seeds": [0, 1, LINE, LINE + 1] if has_lines else [0, 1]}
+        if options.get("preset") == "paper":
+            options["learning_starts"] = 0
     table["analysis"]["episodes"] = QUICK["eval_episodes"]
     folder.mkdir(parents=True, exist_ok=True)
     write_json(folder / "study.json", table)

@@ -1,34 +1,27 @@
 """The declared comparisons. None is made until all its runs are in."""
 
+from statistics import fmean, stdev
+
 from report import inference
 from report.inference import Finding
-from report.plan import Comparison, Question, method_of, part_of
-from report.results import RETURN, Results
+from report.plan import Comparison, Question, part_of
+from report.results import RETURN, SCORE, Results, Run, span_of
 
-
-def size_of(results: Results, part: str, comparison: Comparison) -> int:
-    """The largest that both methods have."""
-    sizes = [
-        {
-            size
-            for entry in results.plan.entries
-            if (part_of(entry), method_of(entry)) == (part, method)
-            for size in entry.config.team_sizes
-        }
-        for method in (comparison.first, comparison.second)
-    ]
-    return max(set.intersection(*sizes))
+RELATIVE = "relative_return"
+"""A difference in return, as a share of the second method's mean return."""
 
 
 def paired_so_far(results: Results, comparison: Comparison, measure: str) -> list[float]:
     """The differences on the seeds that are in."""
     differences = []
     for part in comparison.parts:
-        size = size_of(results, part, comparison)
-        first = results.values(part, comparison.first, size, measure)
-        differences += inference.paired(
-            first, results.values(part, comparison.second, size, measure)
+        sizes = results.plan.sizes_compared(part, comparison)
+        first, second = (
+            results.values(part, method, size, RETURN if measure == RELATIVE else measure)
+            for method, size in zip((comparison.first, comparison.second), sizes, strict=True)
         )
+        unit = abs(fmean(second.values())) if measure == RELATIVE and second else 1
+        differences += [each / unit for each in inference.paired(first, second)]
     return differences
 
 
@@ -38,9 +31,36 @@ def _differences(results: Results, comparison: Comparison, measure: str) -> list
 
 
 def answers(results: Results, question: Question) -> dict[Comparison, Finding]:
-    return inference.tested(
-        {each: _differences(results, each, question.measure) for each in question.comparisons}
-    )
+    family = {each: _differences(results, each, question.measure) for each in question.comparisons}
+    return inference.tested(family, question.margin)
+
+
+def _deviation(run: Run, stage: int) -> float:
+    """Of the returns of a stage's games; with two sides, that of each side's fitness, summed."""
+    if not run.config.has_sides:
+        return stdev(game[RETURN] for game in run.scores[stage]["games"] if game)
+    sides = [game["sides"] for game in run.summary["stages"][stage]["games"]]
+    return sum(stdev(each[side]["fitness"] or 0 for each in sides) for side in sides[0])
+
+
+def spread_and_gain(results: Results, part: str) -> tuple[float, float]:
+    """How far the games of one of EPC's stages differ, and its lead over vanilla, as scores."""
+    runs = results.runs_of(part, "epc", results.plan.sizes(part)[0])
+    spreads = [
+        _deviation(run, stage) / span
+        for run in runs
+        for stage, size in enumerate(run.config.team_sizes)
+        if (span := span_of(results.figures(part, run.config.seed, size)))
+    ]
+    gains = paired_so_far(results, Comparison((part,), "epc", "vanilla"), SCORE)
+    return fmean(spreads or [0]), fmean(gains)
+
+
+def spread(results: Results) -> tuple[float, float] | None:
+    """Over the tasks, the rank correlation of those two and its p."""
+    if not all(map(results.is_complete, parts := results.plan.spread_parts)):
+        return None
+    return inference.rank_test(*zip(*(spread_and_gain(results, p) for p in parts), strict=True))
 
 
 def heredity(results: Results) -> dict[str, Finding]:

@@ -66,7 +66,7 @@ On another it is as good as a new seed, and some pairs of runs were made on diff
   {
     set text(size: 8.5pt)
     let asked = none
-    let body = for found in data.findings.values() {
+    let body = for found in data.survey.values() {
       if found.asks != asked { (thin, table.cell(colspan: 7, emph(found.asks))) }
       asked = found.asks
       (found.compares, found.where, found.at("ahead", default: [$n =$ #found.pairs]), found.gap, found.p_alone, found.p, greyed(found.verdict))

@@ -1,27 +1,11 @@
-"""What no learner should fall below, and what none can beat. Neither takes part in training."""
+"""What no learner can beat on PressurePlate. It takes no part in training."""
 
 import functools
 import itertools
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from marl_epc.config import Config
-from marl_epc.envs import make_env
-from marl_epc.envs.episodes import Episodes
 from marl_epc.envs.pressureplate.level import Cell, standard_level
-from marl_epc.teams.evaluation import summarise
-
-
-def random_play(config: Config, size: int, seed: int, episodes: int) -> Mapping[str, Any]:
-    """Uniformly random actions in a run's environment."""
-    env = make_env(config, size, episodes, seed)
-    stream = Episodes(env, config.max_steps or env.spec.time_limit, quota=episodes)
-    rng = np.random.default_rng(seed)
-    while not stream.exhausted:
-        stream.step(rng.integers(env.spec.num_actions, size=(size, episodes)))
-    return summarise(stream.recent_scores())
 
 
 def no_collision_bound(size: int) -> tuple[float, float]:

@@ -42,6 +42,7 @@ def numbers(results: Results) -> dict[str, Any]:
         "parts": {part: PARTS[part] for part in begun},
         "means": tables.means(results),
         "findings": tables.findings(results),
+        "survey": tables.survey_findings(results),
         "first_games": {part: tables.first_games(results, part) for part in ("paper", "food")},
         "battle_head_to_head": cells.ahead(results.head_to_head("battle", "epc", "scratch")),
         "kan_slowdown": tables.kan_slowdown(results),

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from statistics import fmean
 
-from report.inference import Finding
+from report.inference import LEVEL, Finding
 
 Table = list[list[str]]
 """Rows of text, the heading first."""
 MISSING = "not run"
-SHARES = ("success_rate", "coverage")
+SHARES = ("success_rate", "coverage", "relative_return")
 
 
 def number(value: float, measure: str, beside: float = 0) -> str:
@@ -55,10 +55,21 @@ def _probability(p: float) -> str:
 def finding(found: Finding | None, measure: str) -> dict[str, str]:
     if found is None:
         return {"pairs": "", "gap": "", "p_alone": "", "p": "", "verdict": MISSING}
+    gap = means_alike([[float(x)] for x in found.gap], measure)
+    if measure in SHARES and found.bound < 0.1:
+        gap = [number(100 * float(x), "", beside=2) for x in found.gap]
     return {
         "pairs": str(found.pairs),
-        "gap": "{} [{}, {}]".format(*means_alike([[float(x)] for x in found.gap], measure)),
+        "gap": "{} [{}, {}]".format(*gap),
         "p_alone": _probability(found.p_alone),
         "p": _probability(found.p),
         "verdict": found.verdict,
     }
+
+
+def correlation(tested: tuple[float, float] | None) -> dict[str, str]:
+    if tested is None:
+        return finding(None, "")
+    gap, p = number(tested[0], ""), _probability(tested[1])
+    verdict = "higher" if tested[1] < LEVEL else "undecided"
+    return {"pairs": "", "gap": gap, "p_alone": p, "p": p, "verdict": verdict}

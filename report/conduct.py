@@ -34,7 +34,7 @@ def _keep(plan: Plan, entry: Entry) -> None:
     if entry.config.has_sides:
         files[tournament_of(seed)] = to_json(tournaments(plan, part, seed)).encode()
     else:
-        files[f"{home_of(entry)}/{SCORES}"] = to_json(scores(entry.folder, plan.episodes)).encode()
+        files[f"{home_of(entry)}/{SCORES}"] = to_json(scores(plan, entry)).encode()
     with filelock.FileLock(plan.folder / ".lock"):  # several commands may share the folder
         add_to_archive(plan.folder / f"{part}.zip", files)
 
@@ -49,7 +49,7 @@ def _conducted(plan: Plan, entry: Entry) -> Curriculum:
 def conduct(plan: Plan, entries: list[Entry]) -> None:
     """Do what is left of these runs, in the plan's folder."""
     done = Results(plan, plan.folder)
-    left = [entry for entry in entries if done.run(entry) is None]
+    left = plan.runnable([entry for entry in entries if done.run(entry) is None])
     for entry in left:
         check_existing(entry)
     say(f"{len(entries)} runs in {plan.folder}, {len(entries) - len(left)} of them done.")

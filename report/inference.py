@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any, TypeVar
 
+import numpy as np
 from scipy import stats
 
 from marl_epc.formats import StageResult
@@ -25,10 +26,19 @@ class Finding:
     p: float
     """After the allowance."""
     p_alone: float
+    margin: float | None = None
+    """A difference that is smaller than this does not matter."""
+
+    @property
+    def bound(self) -> float:
+        """The largest difference, either way, within the interval."""
+        return max(abs(self.gap.low), abs(self.gap.high))
 
     @property
     def verdict(self) -> str:
-        return "undecided" if self.p >= LEVEL else "higher" if self.gap.value > 0 else "lower"
+        if self.p < LEVEL:
+            return "higher" if self.gap.value > 0 else "lower"
+        return "bounded" if self.margin and self.bound < self.margin else "undecided"
 
 
 def _p_value(differences: Sequence[float]) -> float:
@@ -38,14 +48,16 @@ def _p_value(differences: Sequence[float]) -> float:
         return float(stats.ttest_1samp(differences, 0).pvalue)
 
 
-def tested(family: Mapping[Key, Sequence[float]]) -> dict[Key, Finding]:
+def tested(
+    family: Mapping[Key, Sequence[float]], margin: float | None = None
+) -> dict[Key, Finding]:
     """Each list of differences against zero. An empty one gets no finding, but counts as a test."""
     raw = {key: _p_value(differences) for key, differences in family.items()}
     order = sorted(raw, key=raw.__getitem__)
     scaled = (min((len(order) - rank) * raw[key], 1) for rank, key in enumerate(order))
     adjusted = dict(zip(order, itertools.accumulate(scaled, max), strict=True))
     return {
-        key: Finding(len(differences), mean_interval(differences), adjusted[key], raw[key])
+        key: Finding(len(differences), mean_interval(differences), adjusted[key], raw[key], margin)
         for key, differences in family.items()
         if differences
     }
@@ -54,6 +66,13 @@ def tested(family: Mapping[Key, Sequence[float]]) -> dict[Key, Finding]:
 def paired(first: Mapping[int, float], second: Mapping[int, float]) -> list[float]:
     """The differences on the seeds that both have."""
     return [value - second[seed] for seed, value in first.items() if seed in second]
+
+
+def rank_test(first: Sequence[float], second: Sequence[float]) -> tuple[float, float]:
+    """Spearman's correlation, and the share of all orders in which it is as high."""
+    x, y = stats.zscore(stats.rankdata([first, second], axis=1), axis=1)
+    orders = np.array(list(itertools.permutations(x))) @ y / len(y)
+    return float(orders[0]), float(np.mean(orders >= orders[0] - 1e-9))
 
 
 def brood_contrasts(returns: Mapping[frozenset[int], float], fittest: int) -> dict[str, float]:

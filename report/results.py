@@ -2,16 +2,19 @@
 
 import functools
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from statistics import fmean
 from typing import Any
 
+from marl_epc.config import Config
 from marl_epc.errors import UsageError
-from marl_epc.formats import CONFIG, Summary, first_difference
+from marl_epc.formats import CONFIG, Summary
 from marl_epc.records.archive import Archive, ArchivedRun
 from marl_epc.study.plan import Entry
-from report.plan import Plan, part_of
+from marl_epc.teams.comparison import is_proven
+from report.plan import BEST, Plan, clone_of, method_of, part_of
 
 SCORES = "scores.json"
 RETURN, SUCCESS, SCORE, RANDOM = "mean_return", "success_rate", "score", "random"
@@ -33,6 +36,10 @@ class Run:
     folder: ArchivedRun
 
     @functools.cached_property
+    def config(self) -> Config:
+        return self.folder.read_config()
+
+    @functools.cached_property
     def summary(self) -> Summary:
         return self.folder.read_summary()
 
@@ -42,8 +49,8 @@ class Run:
         return self.folder.read_table(self.folder.path / SCORES)["stages"]
 
     def stage_of(self, size: int) -> int:
-        """The last with this many agents."""
-        return max(n for n, each in enumerate(self.entry.config.team_sizes) if each == size)
+        """The last with at most this many agents."""
+        return max(n for n, each in enumerate(self.entry.config.team_sizes) if each <= size)
 
     def winner(self, size: int) -> dict[str, float]:
         stage = self.stage_of(size)
@@ -60,18 +67,14 @@ class Results:
 
     def __init__(self, plan: Plan, folder: Path):
         self.plan, self.folder, self._runs = plan, folder, {}
+        self.figures = functools.cache(self._figures)
         paths = {part: folder / f"{part}.zip" for part in plan.parts}
         self._archives = {part: Archive(path) for part, path in paths.items() if path.exists()}
         for entry in plan.entries:
             archive = self._archives.get(part_of(entry))
             if archive and f"{home_of(entry)}/{CONFIG}" in archive.names:
-                stored = ArchivedRun(archive, home_of(entry))
-                if difference := first_difference(stored.read_config(), entry.config):
-                    raise UsageError(
-                        "{} was run with {} = {}, but the study now says {}. Rename the condition, "
-                        "or move that archive away.".format(stored.path, *difference)
-                    )
-                self._runs[home_of(entry)] = Run(entry, stored)
+                self._runs[home_of(entry)] = run = Run(entry, ArchivedRun(archive, home_of(entry)))
+                _check_declared(run, plan.declared[entry.condition])
 
     def run(self, entry: Entry) -> Run | None:
         return self._runs.get(home_of(entry))
@@ -81,19 +84,33 @@ class Results:
         return list(self._runs.values())
 
     def is_complete(self, part: str) -> bool:
-        return all(self.run(entry) for entry in self.plan.entries if part_of(entry) == part)
+        return all(map(self.run, self.plan.entries_of(part)))
 
-    def teams(self, part: str, seed: int, size: int) -> dict[str, Run]:
-        entries = self.plan.teams(part, seed, size)
-        return {method: run for method, entry in entries.items() if (run := self.run(entry))}
+    def teams(self, part: str, seed: int, size: int) -> dict[str, list[Run]]:
+        """The methods whose runs are all in."""
+        return {
+            method: [self._runs[home_of(entry)] for entry in entries]
+            for method, entries in self.plan.teams(part, seed, size).items()
+            if all(map(self.run, entries))
+        }
 
-    def runs_of(self, part: str, method: str, size: int) -> list[Run]:
+    def _blocks(self, part: str, method: str, size: int) -> list[list[Run]]:
         blocks = (self.teams(part, seed, size) for seed in self.plan.seeds(part))
         return [teams[method] for teams in blocks if method in teams]
 
+    def runs_of(self, part: str, method: str, size: int) -> list[Run]:
+        """Those whose teams are the method's."""
+        return [run for runs in self._blocks(part, method, size) for run in _kept(method, runs)]
+
+    def spent(self, part: str, method: str, size: int, *keys: str) -> list[float]:
+        """What each of the method's teams took up to that size."""
+        total: Any = sum if method == BEST else fmean
+        blocks = self._blocks(part, method, size)
+        return [total(run.spent(size, *keys) for run in runs) for runs in blocks]
+
     def steps(self, part: str, method: str, size: int) -> list[float]:
-        """What each run took up to that size, evaluations included."""
-        return [run.spent(size, *STEPS) for run in self.runs_of(part, method, size)]
+        """With the evaluations."""
+        return self.spent(part, method, size, *STEPS)
 
     def first_games(self, part: str) -> list[float]:
         """The return of every game in EPC's first stage, on all seeds of a part with one side."""
@@ -112,24 +129,35 @@ class Results:
             if {first, second} <= self.teams(part, seed, size).keys()
         ]
 
-    def figures(self, part: str, seed: int, size: int) -> dict[str, dict[str, float]]:
+    def _measured(self, teams: dict[str, list[Run]], size: int) -> dict[str, dict[str, float]]:
+        """With one side. A method with several runs has their mean."""
+        figures = {}
+        for method, runs in teams.items():
+            if method == clone_of(method_of(runs[0].entry)):
+                stage = self.plan.clone_sizes(runs[0].entry).index(size)
+                played = [run.scores[stage]["clone"]["team"] for run in runs]
+                figures[RANDOM] = runs[0].scores[stage]["clone"][RANDOM]
+            else:
+                played = [run.winner(size) for run in _kept(method, runs)]
+                figures[RANDOM] = runs[0].scores[runs[0].stage_of(size)][RANDOM]
+            figures[method] = {key: fmean(each[key] for each in played) for key in played[0]}
+        return figures
+
+    def _figures(self, part: str, seed: int, size: int) -> dict[str, dict[str, float]]:
         """The measures of each method's best team, and of random play.
 
         A `score` is the return on a scale from random play, 0, to the best of these teams, 1.
         There is none until all of them are in.
         """
-        if not (runs := self.teams(part, seed, size)):
+        if not (teams := self.teams(part, seed, size)):
             return {}
-        first = next(iter(runs.values()))
-        if first.entry.config.has_sides:
+        if self.plan.block(part, seed)[0].config.has_sides:
             figures = tournament_figures(self._tournament(part, seed, size))
         else:
-            figures = {method: run.winner(size) for method, run in runs.items()}
-            figures[RANDOM] = first.scores[first.stage_of(size)][RANDOM]
-        if len(runs) < len(self.plan.teams(part, seed, size)):
+            figures = self._measured(teams, size)
+        if len(teams) < len(self.plan.teams(part, seed, size)):
             return figures
-        floor = figures[RANDOM][RETURN]
-        span = max(each[RETURN] for each in figures.values()) - floor
+        floor, span = figures[RANDOM][RETURN], span_of(figures)
         return {
             method: each | {SCORE: (each[RETURN] - floor) / span if span else 0.0}
             for method, each in figures.items()
@@ -140,6 +168,31 @@ class Results:
         blocks = {seed: self.figures(part, seed, size) for seed in self.plan.seeds(part)}
         own = {seed: each.get(method, {}) for seed, each in blocks.items()}
         return {seed: each[measure] for seed, each in own.items() if measure in each}
+
+
+def _check_declared(run: Run, declared: Iterable[str]) -> None:
+    """What the study leaves to the defaults may differ, since those can change after a run."""
+    stored, wanted = (json.loads(json.dumps(c.identity())) for c in (run.config, run.entry.config))
+    for name in sorted(wanted.keys() & {*declared, "algorithm", "env", "seed"}):
+        if stored.get(name) != wanted[name]:
+            raise UsageError(
+                f"{run.folder.path} was run with {name} = {stored.get(name)}, but the study now "
+                f"says {wanted[name]}. Rename the condition, or move that archive away."
+            )
+
+
+def _kept(method: str, runs: list[Run]) -> list[Run]:
+    """The best run is chosen as EPC would, by its own evaluation and not by the study's."""
+
+    def merit(run: Run) -> tuple[bool, float]:
+        return is_proven(run.summary["evaluation"]), run.summary["evaluation"]["mean_return"]
+
+    return [max(runs, key=merit)] if method == BEST else runs
+
+
+def span_of(figures: dict[str, dict[str, float]]) -> float:
+    """The return between random play and the best team: a score of 1."""
+    return max(each[RETURN] for each in figures.values()) - figures[RANDOM][RETURN]
 
 
 def lead(tournament: dict[str, Any], first: str, second: str) -> float:

@@ -6,7 +6,7 @@
 
 // A test's result. The text around it relies on its verdict, so another verdict stops the build.
 #let finding(key, verdict) = {
-  let found = data.findings.at(key)
+  let found = data.survey.at(key)
   if data.published { assert.eq(found.verdict, verdict, message: "The text on " + key + " needs rewriting") }
   found
 }
@@ -16,8 +16,8 @@
 
 // Of all pairs of runs with tuned settings, those in which EPC leads this method.
 #let led(method) = {
-  let keys = data.findings.keys().filter(key => key.match(regex("^(tuned|opponents|largest) .* epc " + method + "$")) != none)
-  let counts = keys.map(key => data.findings.at(key).ahead).filter(each => each != "").map(each => each.split(" of ").map(int))
+  let keys = data.survey.keys().filter(key => key.match(regex("^(tuned|opponents|largest) .* epc " + method + "$")) != none)
+  let counts = keys.map(key => data.survey.at(key).ahead).filter(each => each != "").map(each => each.split(" of ").map(int))
   (0, 1).map(n => str(counts.map(each => each.at(n)).sum(default: 0))).join(" of ")
 }
 

@@ -15,7 +15,7 @@ from report.baselines import no_collision_bound
 from report.cells import Table
 from report.inference import HEREDITY
 from report.names import CONTRASTS, GAME_METHODS, GAMES, LEARNERS, MEASURES, METHODS, PARTS
-from report.plan import Plan, method_of, part_of
+from report.plan import Plan, Question, clone_of, method_of, part_of
 from report.results import RANDOM, RETURN, SCORE, SUCCESS, Results, Run
 
 
@@ -36,16 +36,15 @@ def part_table(results: Results, part: str) -> Table:
     share = measures[0] if measures[0] in cells.SHARES else None
     by_seed = [f"{MEASURES[measure]} by seed" for measure in measures]
     rows = [["Agents", "Method", "Steps, M", "Minutes", *by_seed, *["Greedy, %"] * bool(share)]]
-    for size, method in itertools.product(results.plan.sizes(part), METHODS):
+    for size, method in itertools.product(results.plan.played_sizes(part), METHODS):
         values = [results.values(part, method, size, each).values() for each in measures]
         if not values[0]:
             continue
         costs, greedy = ["", ""], ""
-        if method != RANDOM:
+        if method != RANDOM and not method.endswith(clone_of("")):
             runs = results.runs_of(part, method, size)
-            minutes = [run.spent(size, "seconds") / 60 for run in runs]
             costs = [cells.millions(results.steps(part, method, size))]
-            costs += [f"{fmean(minutes):.1f}"]
+            costs += [f"{fmean(results.spent(part, method, size, 'seconds')) / 60:.1f}"]
             greedy = _greedy(runs, size, share) if share else ""
         figures = map(cells.each, values, measures)
         rows.append([str(size), METHODS[method], *costs, *figures, *[greedy] * bool(share)])
@@ -96,7 +95,7 @@ def means(results: Results) -> dict[str, str]:
     """By "PART METHOD SIZE MEASURE". `steps` are millions, and count the evaluations."""
     found = {}
     for part in results.plan.parts:
-        for size, method in itertools.product(results.plan.sizes(part), METHODS):
+        for size, method in itertools.product(results.plan.played_sizes(part), METHODS):
             runs = results.runs_of(part, method, size)
             for measure in dict.fromkeys(_measures(results, part) + [SCORE] * (part in GAMES)):
                 if values := results.values(part, method, size, measure).values():
@@ -104,10 +103,10 @@ def means(results: Results) -> dict[str, str]:
                     if measure == SUCCESS:
                         found[f"{part} {method} {size} solved"] = cells.solved(values)
                         found[f"{part} {method} {size} greedy"] = _greedy(runs, size, measure)
-            if runs:
+            if runs and not method.endswith(clone_of("")):
                 steps = results.steps(part, method, size)
                 found[f"{part} {method} {size} steps"] = cells.millions(steps)
-                minutes = fmean(run.spent(size, "seconds") / 60 for run in runs)
+                minutes = fmean(results.spent(part, method, size, "seconds")) / 60
                 found[f"{part} {method} {size} minutes"] = f"{minutes:.0f}"
     return found
 
@@ -119,14 +118,13 @@ def first_games(results: Results, part: str) -> str:
     return " to ".join(cells.means_alike([[min(returns)], [max(returns)]], RETURN))
 
 
-def findings(results: Results) -> dict[str, dict[str, str]]:
-    """Every declared test, by "QUESTION PARTS FIRST SECOND" or "heredity NAME"."""
+def _answered(results: Results, questions: dict[str, Question]) -> dict[str, dict[str, str]]:
     found = {}
-    for name, question in results.plan.questions.items():
+    for name, question in questions.items():
         answered = answers.answers(results, question)
         for each in question.comparisons:
             places = [
-                f"{PARTS[p]},\N{NO-BREAK SPACE}{answers.size_of(results, p, each)}"
+                f"{PARTS[p]},\N{NO-BREAK SPACE}{results.plan.sizes_compared(p, each)[0]}"
                 for p in each.parts
             ]
             found[f"{name} {'+'.join(each.parts)} {each.first} {each.second}"] = {
@@ -134,8 +132,27 @@ def findings(results: Results) -> dict[str, dict[str, str]]:
                 "where": "; ".join(places),
                 "compares": f"{METHODS[each.first]} \N{MINUS SIGN} {METHODS[each.second]}",
                 "ahead": cells.ahead(answers.paired_so_far(results, each, question.measure)),
+                "margin": cells.number(question.margin, question.measure)
+                if question.margin
+                else "",
             } | cells.finding(answered.get(each), question.measure)
-    inherited = answers.heredity(results)
+    return found
+
+
+def findings(results: Results) -> dict[str, dict[str, str]]:
+    """The study's tests, by "QUESTION PARTS FIRST SECOND", and "spread"."""
+    spread = {
+        "asks": "Does the gain follow the spread among a stage's games? (Rank correlation)",
+        "where": f"{len(results.plan.spread_parts)} tasks",
+        "compares": "Gain and spread",
+    }
+    tested = cells.correlation(answers.spread(results))
+    return _answered(results, results.plan.questions) | {"spread": spread | tested}
+
+
+def survey_findings(results: Results) -> dict[str, dict[str, str]]:
+    """The survey's tests, named in the same way or "heredity NAME"."""
+    found, inherited = _answered(results, results.plan.survey), answers.heredity(results)
     for name in HEREDITY:
         found[f"heredity {name}"] = {
             "asks": "Is the best small team the best start for a larger one? (Standard deviations)",

@@ -1,15 +1,18 @@
 """A tiny study, from its declaration to its archives and answers."""
 
 import shutil
+from statistics import fmean, stdev
 
 import pytest
 
 import marl_epc
 from marl_epc.errors import UsageError
 from marl_epc.records.archive import Archive, add_to_archive
+from marl_epc.teams.evaluation import play
+from marl_epc.utils.seeds import Purpose, derive_seed
 from report import answers, tables
 from report.conduct import conduct, publish
-from report.plan import Plan
+from report.plan import Comparison, Plan
 from report.results import Results
 
 STUDY = """seeds = [0, 1]
@@ -24,6 +27,9 @@ hidden_dim = 8
 [analysis]
 episodes = 6
 heredity.parts = ["eight"]
+spread.parts = ["food", "grassland"]
+transfer = { grassland = 10, food = 6 }
+survey = {}
 [analysis.questions.all]
 asks = "Is it better?"
 measure = "mean_return"
@@ -33,6 +39,9 @@ pairs = [["epc", "scratch"]]
 eight-epc = { sizes = [2, 3] }
 eight-scratch-3 = { num_agents = 3 }
 grassland-epc = { env = "grassland", sizes = [5], parallel_games = 2, seeds = [0] }
+grassland-vanilla = { env = "grassland", sizes = [5], hidden_dim = 6, seeds = [0] }
+food-epc = { env = "food_collection", sizes = [3, 4], parallel_games = 2, seeds = [1] }
+food-vanilla = { env = "food_collection", sizes = [3, 4], parallel_games = 1, seeds = [1, 101] }
 grassland-scratch-5 = { env = "grassland", num_agents = 5, hidden_dim = 4, seeds = [0] }
 """
 
@@ -67,10 +76,49 @@ def test_answers_pair_each_part_and_seed(plan):
     assert counted == f"{sum(gap > 0 for gap in gaps)} of 3"
     assert answers.heredity(results)["mixing"].pairs == 2
     assert [row[1] for row in tables.part_table(results, "grassland")[1:]] == [
-        "Random play",
-        "Scratch",
-        "EPC",
+        *("Random play", "Scratch", "Vanilla", "EPC"),
+        *("Random play", "Scratch, cloned", "Vanilla, cloned", "EPC, cloned"),
     ]
+
+
+def test_vanilla_is_the_mean_of_its_runs_and_best_is_picked_by_their_own_evaluations(plan):
+    results = Results(plan, plan.folder)
+    lines = results.runs_of("food", "vanilla", 4)
+    assert plan.seeds("food") == [1] and [run.config.seed for run in lines] == [1, 101]
+    own = [run.summary["evaluation"]["mean_return"] for run in lines]
+    fresh = [run.winner(4)["mean_return"] for run in lines]
+    figures = results.figures("food", 1, 4)
+    assert len(set(fresh)) == 2 and "best" not in results.figures("food", 1, 3)
+    assert figures["vanilla"]["mean_return"] == pytest.approx(fmean(fresh))
+    assert figures["best"]["mean_return"] == fresh[own.index(max(own))]
+    one, both = (results.steps("food", method, 4)[0] for method in ("vanilla", "best"))
+    assert both == pytest.approx(2 * one)
+    best = Comparison(("food",), "epc", "best")
+    gap = figures["epc"]["mean_return"] - figures["best"]["mean_return"]
+    relative = gap / abs(figures["best"]["mean_return"])
+    assert answers.paired_so_far(results, best, "relative_return") == pytest.approx([relative])
+
+
+def test_a_clone_is_the_last_team_at_a_size_that_it_never_saw(plan):
+    team = marl_epc.load_team(plan.folder / "food-epc/seed-1", num_agents=6)
+    returns = play(team, 6, derive_seed(1, 6, 1, Purpose.FINAL))["return"]
+    figures = Results(plan, plan.folder).figures("food", 1, 6)
+    assert figures["epc-clone"]["mean_return"] == returns.mean() and "epc" not in figures
+    assert plan.sizes_compared("food", Comparison((), "epc-clone", "epc")) == (4, 4)
+    assert plan.sizes_compared("grassland", Comparison((), "epc-clone", "epc")) == (10, 5)
+
+
+def test_spread_and_gain_are_on_the_scale_of_the_scores(plan):
+    results = Results(plan, plan.folder)
+    (run,), spreads = results.runs_of("food", "epc", 4), []
+    for stage, size in zip(run.scores, (3, 4), strict=True):
+        returns = [each["mean_return"] for each in results.figures("food", 1, size).values()]
+        if span := max(returns) - stage["random"]["mean_return"]:
+            spreads.append(stdev(game["mean_return"] for game in stage["games"]) / span)
+    last = results.figures("food", 1, 4)
+    expected = fmean(spreads), last["epc"]["score"] - last["vanilla"]["score"]
+    assert answers.spread_and_gain(results, "food") == pytest.approx(expected)
+    assert answers.spread_and_gain(results, "grassland")[0] > 0
 
 
 def test_a_seed_has_no_score_until_all_its_methods_are_in(plan, tmp_path):
@@ -83,9 +131,6 @@ def test_a_seed_has_no_score_until_all_its_methods_are_in(plan, tmp_path):
 
 
 def test_a_score_is_that_of_the_run_s_own_team(plan):
-    from marl_epc.teams.evaluation import play
-    from marl_epc.utils.seeds import Purpose, derive_seed
-
     figures = Results(plan, plan.folder).figures("eight", 1, 3)
     team = marl_epc.load_team(plan.folder / "eight-epc/seed-1")
     returns = play(team, 6, derive_seed(1, 3, 1, Purpose.FINAL))["return"]

@@ -34,6 +34,20 @@ def test_no_difference_and_one_seed_decide_nothing():
     assert [each.verdict for each in found.values()] == ["undecided"] * 2
 
 
+def test_a_bound_needs_the_whole_interval_within_the_margin():
+    # The intervals are 0.5 +- 2.484, its mirror image, and 10 +- 2.484.
+    family = {"up": [-0.5, 0.5, 1.5], "down": [0.5, -0.5, -1.5], "large": [9, 10, 11], "one": [0]}
+    verdicts = [[f.verdict for f in inference.tested(family, m).values()] for m in (2.9, 3, 20)]
+    assert verdicts[0] == ["undecided", "undecided", "higher", "undecided"]
+    assert verdicts[1] == verdicts[2] == ["bounded", "bounded", "higher", "undecided"]
+
+
+def test_the_rank_test_counts_the_orders_that_agree_as_well():
+    assert inference.rank_test([1, 2, 3, 40], [0, 5, 6, 7]) == pytest.approx((1, 1 / 24))
+    # One swap of neighbours: 1 - 6 * 2 / (4 * 15). Three orders have that, and one does better.
+    assert inference.rank_test([2, 1, 3, 4], [1, 2, 3, 4]) == pytest.approx((0.8, 4 / 24))
+
+
 def test_pairs_follow_the_seeds():
     assert inference.paired({1: 5, 2: 7, 3: 0}, {2: 1, 1: 2}) == [3, 6]
 

@@ -13,7 +13,7 @@ from marl_epc.records.run_folder import RunFolder, options_in
 from marl_epc.utils.textfiles import read_table
 from report import build, names, pages, tables
 from report.baselines import no_collision_bound
-from report.plan import Plan, method_of, part_of
+from report.plan import Plan, part_of
 from report.results import Results, lead
 
 
@@ -39,14 +39,17 @@ def test_a_changed_run_changes_the_numbers(results, tmp_path):
     scores = json.loads(files[name])
     scores["stages"][-1]["games"][0]["mean_return"] += 50
     add_to_archive(tmp_path / "poor.zip", files | {name: json.dumps(scores).encode()})
-    found, stored = tables.findings(Results(results.plan, tmp_path)), stored_numbers()["findings"]
+    found, stored = (
+        tables.survey_findings(Results(results.plan, tmp_path)),
+        stored_numbers()["survey"],
+    )
     assert found["poor poor mutate long"]["gap"] != stored["poor poor mutate long"]["gap"]
     assert found["poor poor mutate search"]["gap"] == stored["poor poor mutate search"]["gap"]
 
 
 def test_a_changed_verdict_stops_the_report(tmp_path):
     folder, numbers = shutil.copytree(build.HERE, tmp_path / "report"), stored_numbers()
-    numbers["findings"]["poor poor mutate long"]["verdict"] = "lower"
+    numbers["survey"]["poor poor mutate long"]["verdict"] = "lower"
     (folder / "results.json").write_text(json.dumps(numbers))
     with pytest.raises(Exception, match="needs rewriting"):
         build.compile_pdf(folder)
@@ -55,7 +58,7 @@ def test_a_changed_verdict_stops_the_report(tmp_path):
 def test_the_published_runs_load_and_stay_small(results):
     rows = marl_epc.load_metrics(build.PUBLISHED / "poor.zip/poor-vanilla")
     assert {row["seed"] for row in rows} == set(results.plan.seeds("poor"))
-    assert sum(path.stat().st_size for path in build.PUBLISHED.iterdir()) < 18e6
+    assert sum(path.stat().st_size for path in build.PUBLISHED.iterdir()) < 23e6
 
 
 def test_a_stale_table_is_rewritten():
@@ -74,9 +77,18 @@ def test_the_budgets_are_equal_as_declared(results):
         )
 
     plan = results.plan
-    for part in set(plan.parts) - {"official"}:
+    # The spec of SMAX needs its extra.
+    marines = plan.teams("smax", 2100, 10)
+    assert len({sum(each.config.total_steps) for (each,) in marines.values()}) == 1
+    for part in set(plan.parts) - {"official", "smax"}:
         for size in plan.sizes(part):
-            teams = plan.teams(part, 2000, size)
+            runs = plan.teams(part, plan.seeds(part)[0], size)
+            teams = {method: each[0] for method, each in runs.items() if "clone" not in method}
+            if lines := runs.get("best"):
+                total = steps(teams["epc"], size, all_games=True)
+                assert sum(steps(entry, size) for entry in lines) == total
+            if (part, size) == ("plates24", 24):
+                assert steps(teams.pop("scratch"), size) == total
             if long := teams.pop("long", None):
                 total = steps(teams["epc"], size, all_games=True)
                 assert steps(long, size) == pytest.approx(1.08 * total, rel=1e-3)
@@ -84,10 +96,18 @@ def test_the_budgets_are_equal_as_declared(results):
 
 
 def test_the_study_has_fresh_seeds_and_names_for_all(results):
-    entries = results.plan.entries
+    plan, entries = results.plan, results.plan.entries
     assert min(entry.config.seed for entry in entries) == 2000
+    asked = {p for q in plan.questions.values() for each in q.comparisons for p in each.parts}
+    assert min(plan.seeds(part)[0] for part in asked) == 2100
     assert set(map(part_of, entries)) == set(names.PARTS)
-    assert set(map(method_of, entries)) == set(names.METHODS) - {"random"}
+    methods = {
+        method
+        for part in plan.parts
+        for size in plan.played_sizes(part)
+        for method in plan.teams(part, plan.seeds(part)[0], size)
+    }
+    assert methods == set(names.METHODS) - {"random"}
 
 
 def test_task_runs_were_made_with_their_files():
@@ -120,7 +140,7 @@ def test_tensorboard_has_curves_on_a_fresh_clone():
 
 def test_the_wide_mlp_is_as_large_as_the_kan(results):
     def weights(name):
-        config = results.plan.teams("official", 2000, 4)[name].config
+        config = results.plan.teams("official", 2000, 4)[name][0].config
         networks = config.make_learner(spec_of(config, 4), 1, 1, 0).networks
         return sum(each.numel() for each in networks.parameters())
 

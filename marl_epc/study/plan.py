@@ -3,6 +3,7 @@
 import dataclasses
 import re
 import unicodedata
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -130,9 +131,9 @@ def _conditions(tables: dict[str, Any]) -> dict[str, tuple[str, dict[str, Any]]]
 
 
 def read_study(
-    path: Path, folder: str | None, execution: dict[str, Any]
+    path: Path, folder: str | None, execution: dict[str, Any], only: Container[str] | None = None
 ) -> tuple[Path, list[Entry]]:
-    """The study's folder and its runs, all checked."""
+    """The study's folder and its runs, all checked; or those of `only` these conditions."""
     table, entries = read_table(path), []
     seen: dict[str, str] = {}
     try:
@@ -145,6 +146,8 @@ def read_study(
             raise UsageError("folder must be text in quotes.")
         defaults = {"seeds": table.get("seeds")} | _lowered(table.get("defaults", {}), "defaults")
         for name, (source, own) in _conditions(table["conditions"]).items():
+            if only is not None and name not in only:
+                continue
             try:
                 earlier = _as_begun(user_path(Path(home, name)))
                 config, seeds = _condition(earlier, [defaults, own], execution)
