@@ -21,10 +21,10 @@ lint: .venv/installed-dev
 report: .venv/installed-dev
 	$(BIN)/python -m report build
 
-study: .venv/installed-dev
+study: .venv/installed-smax
 	$(BIN)/python -m report rerun $(ARGS)
 
-quick: .venv/installed-dev
+quick: .venv/installed-smax
 	$(BIN)/python -m report quick $(ARGS)
 
 .venv/installed: requirements.txt setup.py
@@ -33,4 +33,8 @@ quick: .venv/installed-dev
 
 .venv/installed-dev: .venv/installed requirements-dev.txt
 	$(BIN)/pip install -r requirements-dev.txt
+	touch $@
+
+.venv/installed-smax: .venv/installed-dev
+	$(BIN)/pip install --editable ".[smax]"
 	touch $@

@@ -11,14 +11,16 @@ from marl_epc.formats import CONFIG
 from marl_epc.teams import video
 from marl_epc.utils.storage import write_atomically
 from report import cells, pages, tables
-from report.names import PARTS
+from report.battles import Battles
+from report.names import GAMES, PARTS
 from report.results import STEPS, SUCCESS, Results
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent
 PLAN, RUNS = HERE / "study.toml", ROOT / "runs"
-PUBLISHED, TUNING = RUNS / "published", RUNS / "tuning.zip"
+PUBLISHED, TUNING, BATTLES = RUNS / "published", RUNS / "tuning.zip", RUNS / "battles.zip"
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+DOCUMENTS = ("report", "supplement")
 
 
 def numbers(results: Results) -> dict[str, Any]:
@@ -33,6 +35,7 @@ def numbers(results: Results) -> dict[str, Any]:
     return {
         "published": results.folder == PUBLISHED,
         "runs": len(runs),
+        "declared": len(plan.entries),
         "episodes": plan.episodes,
         "steps": cells.millions([steps]),
         "hours": f"{seconds / 3600:.1f}",
@@ -45,9 +48,12 @@ def numbers(results: Results) -> dict[str, Any]:
         "survey": tables.survey_findings(results),
         "first_games": {part: tables.first_games(results, part) for part in ("paper", "food")},
         "battle_head_to_head": cells.ahead(results.head_to_head("battle", "epc", "scratch")),
+        "below_clones": {part: tables.below_clones(results, part) for part in GAMES},
         "kan_slowdown": tables.kan_slowdown(results),
         "tables": {part: tables.part_table(results, part) for part in begun}
         | {
+            "battles": Battles(BATTLES).table(),
+            "seeds8": tables.over_seeds(results, "plates8", 8),
             "games": tables.games(results),
             "levels": tables.levels(results),
             "conditions": tables.conditions(results),
@@ -61,16 +67,17 @@ def numbers(results: Results) -> dict[str, Any]:
 
 
 def current_pages(results: Results) -> dict[Path, str]:
-    """The README and docs/results.md as the runs give them."""
-    blocks = {"headline": pages.headline(results), "tasks": pages.tasks(RUNS / "tasks")}
+    """The README and docs/results.md as the runs give it."""
+    battles = Battles(BATTLES)
+    blocks = {"headline": pages.headline(results, battles), "battles": battles.table()}
     return {path: pages.filled(path.read_text(encoding="utf-8"), blocks) for path in PAGES}
 
 
-def compile_pdf(folder: Path) -> bytes:
+def compile_pdf(folder: Path, name: str = "report") -> bytes:
     """With typst's own fonts and no date, so that the same source gives the same bytes."""
     import typst
 
-    return typst.compile(str(folder / "report.typ"), ignore_system_fonts=True)
+    return typst.compile(str(folder / f"{name}.typ"), ignore_system_fonts=True)
 
 
 def build(results: Results) -> Path:
@@ -78,7 +85,7 @@ def build(results: Results) -> Path:
     from report.figures import draw_all
 
     folder = HERE if results.folder == PUBLISHED else results.folder / "report"
-    draw_all(results, load_team("pretrained:pressureplate-4"), folder / "figures")
+    draw_all(results, Battles(BATTLES), load_team("pretrained:pressureplate-4"), folder / "figures")
     text = json.dumps(numbers(results), indent=1, ensure_ascii=False)
     write_atomically(folder / "results.json", text + "\n")
     if folder == HERE:
@@ -89,5 +96,6 @@ def build(results: Results) -> Path:
     else:
         for source in (*HERE.glob("*.typ"), HERE / "references.yml"):
             shutil.copy(source, folder)
-    write_atomically(folder / "report.pdf", compile_pdf(folder))
+    for name in DOCUMENTS:
+        write_atomically(folder / f"{name}.pdf", compile_pdf(folder, name))
     return folder / "report.pdf"

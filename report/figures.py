@@ -1,5 +1,6 @@
 """The report's figures. A dot is a seed."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import cycle, product
 from pathlib import Path
@@ -15,19 +16,22 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from marl_epc.plots import STYLE
+from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams import video
 from marl_epc.teams.team import Team
 from marl_epc.utils.palette import COLOURS
 from report import cells
+from report.battles import MARINES, PUBLISHED, Battles
 from report.names import GAME_METHODS, GAMES, METHODS, PARTS
-from report.results import RANDOM, RETURN, SCORE, SUCCESS, Results, Run
+from report.plan import BEST
+from report.results import RANDOM, RETURN, SCORE, SUCCESS, Results
 
 WIDTH = 6.6
 """Inches, as printed."""
 BLUE, ORANGE, GREEN, RED, PINK, SKY, _ = COLOURS
 COLOUR = {"scratch": RED, "tuned": ORANGE, "vanilla": GREEN, "long": SKY, "epc": BLUE,
           "mutate": PINK, "search": "0.55", "mlp": "0.45", "meanfield": "0.75",
-          "paper": BLUE, "food": BLUE}  # fmt: skip
+          "best": PINK, "paper": BLUE, "food": BLUE}  # fmt: skip
 CROWD = ("scratch", "tuned", "vanilla", "epc")
 
 
@@ -74,13 +78,16 @@ def _bar_groups(axis: Axes, groups: Mapping[str, Mapping[str, Collection[float]]
 def _returns(
     axis: Axes, results: Results, part: str, size: int, methods: Sequence[str], joint: str = "\n"
 ) -> None:
-    """Each method is labelled with the steps that it took."""
+    """A dot for each run. Each method is labelled with the steps that it took."""
     steps = (results.steps(part, m, size) for m in methods)
     labels = [
         f"{METHODS[m]}{joint}{cells.millions(s)}M steps"
         for m, s in zip(methods, steps, strict=True)
     ]
-    _dot_rows(axis, {m: results.values(part, m, size, RETURN).values() for m in methods}, labels)
+    rows = {
+        m: [run.winner(size)[RETURN] for run in results.runs_of(part, m, size)] for m in methods
+    }
+    _dot_rows(axis, rows, labels)
 
 
 def _chance(axis: Axes, results: Results, part: str, size: int) -> None:
@@ -89,10 +96,36 @@ def _chance(axis: Axes, results: Results, part: str, size: int) -> None:
 
 
 def main_result(results: Results) -> Figure:
-    figure = Figure((WIDTH, 2.2))
-    left, middle, right = figure.subplots(
-        1, 3, width_ratios=(20, 13, 6.5), gridspec_kw={"wspace": 0.06}
-    )
+    figure = Figure((WIDTH, 2.1))
+    left, middle, right = figure.subplots(1, 3, width_ratios=(15, 13, 6.5))
+    methods = ("scratch", "vanilla", BEST, "epc")
+    _returns(left, results, "plates8", 8, methods)
+    for axis, part, sizes in ((middle, "crowd", (6, 12, 24)), (right, "maddpg", (8, 16))):
+        crowds = {
+            f"{size}\nagents": {m: results.values(part, m, size, SUCCESS).values() for m in CROWD}
+            for size in sizes
+        }
+        _bar_groups(axis, crowds)
+        axis.set(ylim=(0, 1.04), yticks=np.linspace(0, 1, 6))
+    middle.set(ylabel="episodes that succeed")
+    middle.yaxis.set_major_formatter(PercentFormatter(1))
+    right.tick_params(labelleft=False)
+    left.set_title("(a) 8 agents, MAPPO", loc="left", weight="bold")
+    middle.set_title("(b) Up to 24, MAPPO", loc="left", weight="bold")
+    right.set_title("(c) MADDPG", loc="left", weight="bold")
+    _legend(figure, (*CROWD, BEST))
+    return figure
+
+
+def _legend(figure: Figure, methods: Collection[str]) -> None:
+    handles = [Patch(color=COLOUR[m], label=METHODS[m]) for m in METHODS if m in methods]
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles),
+                  handlelength=0.9, columnspacing=1.1, handletextpad=0.4)  # fmt: skip
+
+
+def paper_games(results: Results) -> Figure:
+    figure = Figure((WIDTH, 2.0))
+    left, *others = figure.subplots(1, 3, width_ratios=(2.2, 1, 1))
     games = {}
     for part in GAMES:
         size = max(results.plan.sizes(part))
@@ -101,23 +134,37 @@ def main_result(results: Results) -> Figure:
         }
     _bar_groups(left, games)
     left.set(ylabel="score (random 0, best 1)", ylim=(min(-0.02, left.get_ylim()[0]), 1.04))
-    for axis, part, sizes in ((middle, "crowd", (6, 12, 24)), (right, "maddpg", (8, 16))):
-        crowds = {
-            f"{size}\nagents": {m: results.values(part, m, size, SUCCESS).values() for m in CROWD}
-            for size in sizes
-        }
-        _bar_groups(axis, crowds)
-        axis.set(ylim=left.get_ylim(), yticks=np.linspace(0, 1, 6))
-    middle.set(ylabel="episodes that succeed")
-    middle.yaxis.set_major_formatter(PercentFormatter(1))
-    right.tick_params(labelleft=False)
-    left.set_title("(a) The paper's tasks, MADDPG", loc="left", weight="bold")
-    middle.set_title("(b) PressurePlate, MAPPO", loc="left", weight="bold")
-    right.set_title("(c) MADDPG", loc="left", weight="bold")
-    shown = [method for method in METHODS if method in (*GAME_METHODS, *CROWD)]
-    handles = [Patch(color=COLOUR[method], label=METHODS[method]) for method in shown]
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles),
-                  handlelength=0.9, columnspacing=1.1, handletextpad=0.4)  # fmt: skip
+    left.set_title("(a) Each method's score", loc="left", weight="bold")
+    for axis, part, letter in zip(others, GAMES[1:], "bc", strict=True):
+        for run in results.runs_of(part, "vanilla", results.plan.sizes(part)[-1]):
+            x, y = _curve(run.folder, RETURN, "step")
+            clone = run.summary["stages"][-1]["games"][0]["start_fitness"]
+            axis.plot([0, *x], [clone, *y], "o-", markevery=[0], ms=3, color=GREEN, linewidth=1)
+        axis.set(xlabel="steps", ylabel="both sides' return" if letter == "b" else "")
+        axis.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axis.set_title(f"({letter}) {PARTS[part]}, last stage", loc="left", weight="bold")
+    _legend(figure, GAME_METHODS)
+    return figure
+
+
+def marines(battles: Battles) -> Figure:
+    """The curriculum's stages one after another, and scratch on the two larger maps."""
+    figure = Figure((WIDTH, 1.8))
+    axes, starts = figure.subplots(1, len(MARINES), sharey=True), defaultdict[int, float](float)
+    for axis, name in zip(axes, MARINES, strict=True):
+        for method, runs in (("vanilla", name), ("scratch", f"scratch-{name}")):
+            for seed, run in enumerate(battles.runs(runs)):
+                x, y = _curve(run, SUCCESS, "seconds", 20)
+                start = starts[seed] if method == "vanilla" else 0
+                axis.plot((start + x) / 60, y, color=COLOUR[method], linewidth=1.1)
+                if method == "vanilla":
+                    starts[seed] += run.read_summary()["stages"][-1]["games"][0]["seconds"]
+        axis.axhline(PUBLISHED[name] / 100, color="0.5", linewidth=0.9, linestyle=":")
+        axis.set(title=name, xlabel="minutes of training in all", xlim=0, ylim=(-0.03, 1.03))
+        axis.grid(axis="y", color="0.92")
+    axes[0].set(ylabel="battles won")
+    axes[0].yaxis.set_major_formatter(PercentFormatter(1))
+    _legend(figure, ("scratch", "vanilla"))
     return figure
 
 
@@ -142,26 +189,26 @@ def poor_settings(results: Results) -> Figure:
     return figure
 
 
-def _last_stage_curve(run: Run, measure: str) -> tuple[int, list[float], list[float]]:
-    """The steps of the earlier stages, and the winning game's training in 12 stretches."""
-    *before, last = run.summary["stages"]
-    start = sum(stage["games"][stage["winner"]]["env_steps"] for stage in before)
-    rows: list[Any] = run.folder.read_metrics(len(before), last["winner"])
-    log = [(r["step"], r["train"][measure], r["train"]["episodes"]) for r in rows if "train" in r]
-    stretches = np.array_split(np.array(log), min(12, len(log)))
-    x, y = np.transpose([np.average(each[:, :2], 0, weights=each[:, 2]) for each in stretches])
-    return start, list(start + x), list(y)
+def _curve(run: RunFolder, measure: str, along: str, stretches: int = 12) -> np.ndarray:
+    """The training of the last stage's winner: x and y, as means over some stretches."""
+    *before, last = run.read_summary()["stages"]
+    rows: list[Any] = run.read_metrics(len(before), last["winner"])
+    log = [(r[along], r["train"][measure], r["train"]["episodes"]) for r in rows if "train" in r]
+    parts = np.array_split(np.array(log), min(stretches, len(log)))
+    return np.transpose([np.average(each[:, :2], 0, weights=each[:, 2]) for each in parts])
 
 
 def largest_team(results: Results) -> Figure:
     """Training with 24 agents, a column for each method and a line for each seed."""
-    figure = Figure((WIDTH, 2.4))
+    figure = Figure((WIDTH, 2.1))
     axes = figure.subplots(2, len(CROWD), sharex=True, sharey="row")
     for (column, method), (row, measure) in product(*map(enumerate, (CROWD, (RETURN, SUCCESS)))):
         axis, start = axes[row, column], 0
         for run, dashes in zip(results.runs_of("crowd", method, 24), cycle(("-", "--", ":"))):
-            start, x, y = _last_stage_curve(run, measure)
-            axis.plot(x, y, dashes, color=COLOUR[method], linewidth=1.1)
+            before = run.summary["stages"][:-1]
+            start = sum(stage["games"][stage["winner"]]["env_steps"] for stage in before)
+            x, y = _curve(run.folder, measure, "step")
+            axis.plot(start + x, y, dashes, color=COLOUR[method], linewidth=1.1)
         axis.axvspan(0, start, color="0.94", linewidth=0)
         if start and not row:
             axis.text(start / 2, 0.5, "3, 6 and\n12 agents", ha="center", va="center",
@@ -205,34 +252,8 @@ def evolved_settings(results: Results) -> Figure:
     return figure
 
 
-def _zoom(axis: Axes) -> None:
-    """Show the means of `_dot_rows`, and write out at the edge any dot that is far below them."""
-    if not (lines := [np.asarray(line.get_xydata()) for line in axis.lines]):
-        return
-    strokes, dots = np.concatenate(lines[::2]), np.concatenate(lines[1::2])
-    low, high = strokes[:, 0].min(), dots[:, 0].max()
-    edge = low - (high - low) / 2
-    axis.set_xlim(edge, high + (high - low) / 10)
-    for x, y in dots:
-        if x < edge:
-            text = f" \N{LEFTWARDS ARROW} one seed\n at {cells.number(x, RETURN)}"
-            axis.text(edge, round(y), text, va="center", fontsize=7.5)
-
-
-def eight_agents(results: Results) -> Figure:
-    figure = Figure((WIDTH, 2.1))
-    left, right = figure.subplots(1, 2)
-    _returns(left, results, "eight", 8, ("scratch", "vanilla", "epc", "long"))
-    _zoom(left)
-    _returns(right, results, "bare", 8, ("scratch", "vanilla", "epc"))
-    _chance(right, results, "bare", 8)
-    left.set_title("(a) Tuned settings", loc="left", weight="bold")
-    right.set_title("(b) No training aids", loc="left", weight="bold")
-    return figure
-
-
 def filmstrip(team: Team) -> Figure:
-    frames, figure = video.record(team, seed=0), Figure((WIDTH, 2.1))
+    frames, figure = video.record(team, seed=0), Figure((WIDTH, 1.6))
     moments = np.linspace(0, len(frames) - 1, 5).round().astype(int)
     for axis, moment in zip(figure.subplots(1, len(moments)), moments, strict=True):
         axis.imshow(np.asarray(frames[moment])[video.CAPTION_HEIGHT :])
@@ -241,7 +262,7 @@ def filmstrip(team: Team) -> Figure:
     return figure
 
 
-def draw_all(results: Results, team: Team, folder: Path) -> None:
+def draw_all(results: Results, battles: Battles, team: Team, folder: Path) -> None:
     """The same runs give the same bytes."""
     folder.mkdir(parents=True, exist_ok=True)
     style = {"font.size": 8, "axes.titlesize": 8.5, "svg.hashsalt": "epc"}
@@ -252,7 +273,8 @@ def draw_all(results: Results, team: Team, folder: Path) -> None:
             "largest-team.svg": largest_team(results),
             "poor-settings.svg": poor_settings(results),
             "evolved-settings.svg": evolved_settings(results),
-            "eight-agents.svg": eight_agents(results),
+            "paper-games.svg": paper_games(results),
+            "marines.svg": marines(battles),
             "filmstrip.png": filmstrip(team),
         }.items():
             undated = {"Date": None} if name.endswith(".svg") else None

@@ -1,45 +1,31 @@
 """The tables of the README and of docs/results.md, written between their markers."""
 
 import re
-from pathlib import Path
-from typing import Any
+from statistics import fmean
 
-from marl_epc.records.run_folder import RunFolder
-from report import cells
+from report.battles import MARINES, PUBLISHED, Battles
 from report.cells import Table
-from report.names import METHODS
-from report.results import RETURN, SUCCESS, Results
+from report.plan import clone_of
+from report.results import Results
 
 
-def headline(results: Results) -> Table:
-    rows = [["24 agents, MAPPO", "Steps, M", "Success by seed, %", "Mean team return"]]
-    for method in ("scratch", "tuned", "vanilla", "epc"):
-        steps = results.steps("crowd", method, 24)
-        success, returns = (results.values("crowd", method, 24, m) for m in (SUCCESS, RETURN))
-        figures = cells.each(success.values(), SUCCESS), cells.mean(returns.values(), RETURN)
-        rows.append([METHODS[method], cells.millions(steps), *figures])
-    return rows
-
-
-def tasks(folder: Path) -> Table:
-    rows = [["Settings", "Steps per game", "Success by seed, %", "Return by seed", "Greedy"]]
-    for task in sorted(folder.iterdir()):
-        runs = [RunFolder(path) for path in sorted(task.glob("seed-*"))]
-        if not (summaries := [run.read_summary() for run in runs if run.finished]):
-            continue
-        sampled: list[Any] = [summary["evaluation"] for summary in summaries]
-        greedy: list[Any] = [summary["greedy_evaluation"] for summary in summaries]
-        steps = (stage["games"][0]["env_steps"] for stage in summaries[0]["stages"])
-        success = [result[SUCCESS] for result in sampled if result[SUCCESS] is not None]
-        rows.append(
-            [
-                f"[{task.name}](../examples/tasks/{task.name}.toml)",
-                " + ".join(f"{round(count, -3):,}" for count in steps),
-                cells.each(success, SUCCESS) if success else "",
-                cells.each([result[RETURN] for result in sampled], RETURN),
-                cells.mean([result[RETURN] for result in greedy], RETURN),
-            ]
+def headline(results: Results, battles: Battles) -> Table:
+    rows = [["Task", "Ours by seed, %", "Minutes on one core", "Published, %"]]
+    for name in MARINES:
+        task = "StarCraft (SMAX), {} marines against {}: battles won".format(
+            *re.findall(r"\d+", name)
         )
+        rows.append([task, battles.won(name), battles.minutes(name), f"About {PUBLISHED[name]}"])
+    size = results.plan.transfer["swarm"]
+    covered = results.values("swarm", clone_of("vanilla"), size, "coverage").values()
+    rows.append(
+        [
+            f"Swarm of {size:,}: landmarks covered",
+            ", ".join(f"{100 * each:.1f}" for each in covered),
+            f"{fmean(results.spent('swarm', clone_of('vanilla'), size, 'seconds')) / 60:.0f}",
+            "98, with 100 agents",
+        ]
+    )
     return rows
 
 

@@ -61,3 +61,15 @@ agarwal2021:
   author: ["Agarwal, Rishabh", "Schwarzer, Max", "Castro, Pablo Samuel", "Courville, Aaron", "Bellemare, Marc G."]
   date: 2021
   parent: {type: proceedings, title: NeurIPS}
+jaxmarl:
+  type: web
+  title: "JaxMARL, with the SMAX environment"
+  url: https://github.com/FLAIROx/JaxMARL
+mava:
+  type: web
+  title: Mava
+  url: https://github.com/instadeepai/Mava
+vacl:
+  type: web
+  title: "Code of Variational Automatic Curriculum Learning (Chen et al., NeurIPS 2021)"
+  url: https://github.com/jiayu-ch15/Variational-Automatic-Curriculum-Learning

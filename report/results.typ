@@ -1,141 +1,90 @@
 #import "style.typ": *
-#let games = "games food+grassland+battle epc "
 
-= Results
+= PressurePlate
 
-== In the paper's tasks, EPC is far ahead of the simpler baselines <games>
+== The official levels need no curriculum
 
-We ran the paper's five methods and long vanilla with MADDPG and our tuned settings (#ref(<main>)a and @returns). As in the paper, every agent of Food Collection has weights of its own, and $K = 3$. In Grassland and Battle
-a side shares its weights, $K = 2$ and a stage has four of the nine possible games.
-The declared tests pool the three tasks at their largest sizes.
-
-*EPC is far ahead of MLP and mean-field MADDPG,* on every seed of every task. Its score is higher than the first's by #gap(games + "mlp", "higher"), and than the second's by #gap(games + "meanfield", "higher").
-Both learn at each task's first size, and little at its last. But attention from scratch is far ahead of them too, so most of this lead is the networks'.
-The baselines are barely tuned, though: they use the settings that we chose for attention. Lower learning rates and twice the width, in three further tries, at best doubled the MLP's low coverage (@tuning-mlp), and we kept the defaults. Mean-field had no tries.
-
-*Its lead over attention from scratch is small, and undecided:* #gap(games + "scratch", "undecided"). The tasks disagree. On every seed EPC is ahead in Food Collection, with a mean score of #mean("food epc 12 score") against #mean("food scratch 12 score"),
-and in Battle, #mean("battle epc 16 score") against #mean("battle scratch 16 score"), though head to head it beats scratch there on only #data.battle_head_to_head seeds. On every seed it is behind in Grassland, #mean("grassland epc 20 score") against #mean("grassland scratch 20 score").
-Growing alone raises the mean in Food Collection, where vanilla's clones already beat scratch before any training at 12. It lowers the mean in the other two. It does save time, since small teams are cheap: in Food Collection vanilla takes #mean("food vanilla 12 minutes") minutes, and scratch #mean("food scratch 12 minutes").
-
-*Its lead over vanilla is undecided too,* on several times the steps: #gap(games + "vanilla", "undecided"). Nearly all of that comes from Battle, where EPC is ahead on every seed, with #mean("battle epc 16 score") against #mean("battle vanilla 16 score").
+MAPPO and MADDPG solve the official levels from scratch on every seed (@official). MAPPO's returns stay well short of a bound that ignores collisions, probably because
+agents who cannot see each other get in each other's way. With 4 agents, a KAN's return less that of an MLP with as many weights is #gap("kan official kan wide", "undecided"), and the KAN takes #data.kan_slowdown times as long.
 
 #figure(
-  numbers("games", grouped: true),
-  caption: [Mean return in the paper's tasks, over three seeds. At a task's first size, scratch and vanilla are the same run. Tournament returns depend on the opponents, so compare them only within a row. The appendix has every seed.],
-) <returns>
-
-== In a short run with the authors' settings, EPC beats scratch <authors>
-
-We also grew Food Collection from 3 agents to 6 with the authors' procedure and settings, on a fifth of their episodes. That takes away our
-exploration bonus, input features and care in fine-tuning, but keeps our networks and scaled values (@from-paper). These runs also lack the authors' penalty on logits, their wait before the first update, and details of their optimiser and target networks. `--preset paper` has all of those, so it does not repeat these runs, and their learner may do better from scratch.
-
-*Here part of the paper's result appears* (#ref(<gamble>)a). EPC's return is higher than scratch's by #gap("paper paper epc scratch", "higher"), but scratch barely learns: it covers #mean("paper scratch 6 coverage")% of the foods. EPC leads vanilla on #ahead("paper paper epc vanilla", "undecided") seeds too,
-but that is undecided: #gap("paper paper epc vanilla", "undecided"). Vanilla fails on two seeds, and comes near EPC on the other. Evaluations aside, EPC has six times their steps, and we did not run long vanilla.
-
-A likely cause is that with these settings, and so few episodes, a single game is a gamble. First-stage returns are #data.first_games.paper with the authors' settings, so selection has much to choose from; with ours they are #data.first_games.food (#ref(<gamble>)b). Our settings and aids together gain more than selection does: EPC's teams of 6 cover #mean("paper epc 6 coverage")% of the foods with the authors' settings, and one team from scratch covers #mean("food scratch 6 coverage")% with ours, on far fewer steps.
-
-#figure(image("figures/authors-settings.svg"), caption: [*With the authors' settings games vary widely, and EPC keeps the good ones.* Food Collection. A dot is a seed in (a) and a game in (b), and a stroke the mean.
-The dotted line is random play. Vanilla has scratch's training steps, and more evaluations.]) <gamble>
-
-== EPC solves a level that training from scratch does not <growing>
-
-On PressurePlate we grew teams from 3 agents through 6 and 12 to 24, with MAPPO, live observations, one set of weights for all agents, and $K = 2$. At 6 and 12 agents, scratch succeeds as well as the curricula do (#ref(<main>)b). At 24 it solves #mean("crowd scratch 24 solved") seeds, and EPC #mean("crowd epc 24 solved"), on #mean("crowd epc 24 steps") million steps against scratch's #mean("crowd scratch 24 steps").
-The declared test puts EPC's lead in success at #gap("curriculum crowd epc scratch", "higher", unit: [ points]). That overstates the evidence: the interval even passes 100, and three successes against three failures cannot be significant by count alone.
-
-The likely obstacle is the start room, where 24 agents stand in 26 cells and the first must cross the crowd to reach its plate. Scratch's return, #mean("crowd scratch 24 mean_return"), is hardly better than the
-#mean("crowd random 24 mean_return") of random play. A grown team starts badly too, but soon learns to get out (@curves).
-
-We gave scratch #(data.tables.tuning.len() - 1) tries on a tuning seed, half of them at full length (@tuning). None succeeded. The best gives each agent weights of its own, and
-we ran it as _scratch, retuned_. Its return reaches #mean("crowd tuned 24 mean_return") and is still rising slowly, but it never succeeds either, so EPC's lead is the same.
-
-Vanilla, on as many steps as scratch, solves #mean("crowd vanilla 24 solved") seeds. On the other its team learns to pass every door, but not to walk on to the treasure.
-So growing alone can solve the level, yet its lead over scratch is undecided: #gap("curriculum crowd vanilla scratch", "undecided", unit: [ points]). Outside the study, vanilla solved it on every seed that `docs/results.md` lists.
-
-With MADDPG we grew teams in the same way from 2 to 16 (#ref(<main>)c). Every method solves 8 agents, and at 16 scratch meets no such wall: it succeeds in #mean("maddpg scratch 16 success_rate")% of episodes,
-vanilla in #mean("maddpg vanilla 16 success_rate")% and EPC in #mean("maddpg epc 16 success_rate")%. They solve #mean("maddpg scratch 16 solved"), #mean("maddpg vanilla 16 solved") and #mean("maddpg epc 16 solved") seeds. EPC leads scratch on #ahead("curriculum maddpg epc scratch", "undecided") seeds, but that is undecided: #gap("curriculum maddpg epc scratch", "undecided", unit: [ points]).
-So is vanilla's lead, #gap("curriculum maddpg vanilla scratch", "undecided", unit: [ points]).
-
-#figure(image("figures/largest-team.svg"), caption: [*From scratch, 24 agents learn slowly or not at all; grown teams climb.* MAPPO on PressurePlate, a line for each seed; those of scratch coincide.
-For EPC the line is that of the winning game, one of three. Vanilla's dotted run has a good return but no success, so by our rule (@curriculum) it kept the weights that it inherited, and those are what we scored. The curricula spend the shaded steps on smaller teams.]) <curves>
-
-== With tuned settings, we cannot show a gain from evolution <tuned>
-
-@evolved has every comparison of EPC with a single grown team under tuned settings, and none is decided. Two of its rows cross teams: Food Collection, and PressurePlate grown from 2 through 4 to 8
-with MAPPO's defaults, which are weights for each agent, original observations and $K = 3$.
-
-#let cell(key) = {
-  let found = finding(key, "undecided")
-  (found.ahead, found.gap, found.p)
-}
-#figure(
-  {
-    set text(size: 8.5pt)
-    let over(words) = table.cell(colspan: 3, align: center, strong(words))
-    let none-run = table.cell(colspan: 3, align: center, greyed("not run"))
-    ruled(
-      7,
-      (x, _) => if x == 0 { start } else { end },
-      ([], over[EPC − vanilla: equal steps per game], over[EPC − long vanilla: equal total], strong[Task, agents]) + ([Ahead], [Mean \[95%\]], [$p_"Holm"$]).map(strong) * 2,
-      [Food Collection, 12], ..cell("tuned food epc vanilla"), ..cell("tuned food epc long"),
-      [Grassland, 20; Battle, 16 (score)], ..cell("opponents grassland+battle epc vanilla"), ..cell("opponents grassland+battle epc long"),
-      [PressurePlate, 8], ..cell("tuned eight epc vanilla"), ..cell("tuned eight epc long"),
-      [PressurePlate, 16, MADDPG], ..cell("largest maddpg epc vanilla"), none-run,
-      [PressurePlate, 24], ..cell("largest crowd epc vanilla"), none-run,
-    )
-  },
-  caption: [*What evolution adds to growing one team.* Differences are in return unless marked, so their scale changes from row to row. "Ahead" counts the seeds on which EPC leads.],
-) <evolved>
-
-*EPC is ahead in #led("vanilla") pairs at equal steps per game, but in only #led("long") at equal total steps.* In Food Collection and Grassland long vanilla leads on every seed, and from the first size (@returns). That points to longer training as the cause, and not to any harm that evolution does.
-Battle is evolution's best case: there EPC's score is about long vanilla's, #mean("battle epc 16 score") against #mean("battle long 16 score").
-
-*On PressurePlate, EPC's large leads each come from one seed on which the single team did badly.* With 8 agents, long vanilla once got stuck half-way up the level, and is a little ahead on the other seeds (#ref(<eight>)a). With 16 and with 24, vanilla had one poor seed.
-Our rule for keeping weights exaggerates the failure at 24 (@curves).
-At 8 agents, scratch does about as well as EPC on a sixth of the steps.
-
-#figure(image("figures/eight-agents.svg"), caption: [*With 8 agents, evolution's gain is undecided with our aids, and small without them.* MAPPO on PressurePlate. A dot is a seed, and a stroke the mean.
-The panels have different scales, and the dotted line is random play. No team in (b) ever succeeds.]) <eight>
-
-== With none of our aids, and parents joined end to end, growing does harm <bare>
-
-We repeated MAPPO's runs to 8 with none of the aids of @aids, and with parents joined end to end, as in the paper. That leaves no entropy bonus at all, not even PPO's usual one, and a child inherits its critic's weights without their running scale, which may hurt the curricula alone. The other settings stayed as they were tuned with the aids.
-Both curricula solve 2 agents, and no method solves 4 or 8 (#ref(<eight>)b). At 8, vanilla's return is lower than scratch's: #gap("aids bare vanilla scratch", "lower").
-EPC's is higher than vanilla's, as the paper would predict: #gap("aids bare epc vanilla", "higher"). Both remain close to random play.
-
-A likely cause is that a two-agent team's policy ends up nearly deterministic, so that its copies never explore the new rooms. We took all the aids away at once, so we cannot say which of them matter.
-Our success with large teams is a result about EPC _with_ these aids.
-
-== EPC does not repair poor settings; mutation or a random search does <poor>
-
-We gave our MAPPO the course project's learning rates and entropy bonus, which are far below ours, and kept the team at four agents for four generations.
-With those settings nothing solves the level (@poor-returns). EPC stays near random play, behind long vanilla on every seed. EPC with mutation of the three settings
-succeeds in #mean("poor mutate 4 success_rate")% of episodes. Its return is higher than vanilla's by #gap("poor poor mutate vanilla", "higher"), and than long vanilla's by
-#gap("poor poor mutate long", "higher").
-
-The wide first generation is enough for that, without heredity (@settings-found, in the appendix). A _random search_ takes the same six first settings, trains each for all four generations' steps and keeps the best.
-It succeeds in #mean("poor search 4 success_rate")% of episodes, and the difference of EPC with mutation from it is undecided: #gap("poor poor mutate search", "undecided").
-Their returns, #mean("poor mutate 4 mean_return") and #mean("poor search 4 mean_return"), match the #mean("eight scratch 4 mean_return") that our tuned defaults reach on a sixth of the steps (@declared), so a harder task might yet separate them.
-
-#figure(image("figures/poor-settings.svg"), caption: [*Poor settings are repaired by evolving them, or by a random search.* MAPPO on PressurePlate, with four agents. A dot is a seed, a stroke the mean, and the dotted line random play.]) <poor-returns>
-
-== We cannot tell whether fitness picks the wrong parent <heredity>
-
-The fittest team's own child often loses, but that proves nothing: with six children and pure noise it would lose five times in six. We therefore test against chance. Say that A is the fittest of three parents. We pick the best breeder by the mixed children alone: B, say, if AB and BC do best.
-If fitness misleads, BB should then beat AA. Neither was used in the pick, so under pure noise their expected difference is zero. When A is itself the best breeder, it counts as zero.
-
-We pool the #finding("heredity misaligned", "undecided").pairs EPC runs that cross teams as they grow, five of them without aids, and measure in standard deviations of a stage's children. The best breeder's lead is undecided:
-#gap("heredity misaligned", "undecided"). Nor can we show that fitness is a good guide: AA's lead over the mean of BB and CC, by coincidence of the same size, is #gap("heredity heritable", "undecided").
-Children of two parents are not clearly better than children of one: #gap("heredity mixing", "undecided").
-
-== With our aids the official levels need no curriculum, and a KAN shows no gain
-
-MAPPO and MADDPG solve the official levels from scratch on every seed (@official), MADDPG with MLPs too. MAPPO's returns stay well short of a bound that ignores collisions, probably because
-agents who cannot see each other get in each other's way. IPPO does well on its own reward, and fails with the team reward and short horizon that MAPPO uses.
-
-With 4 agents, a KAN's return minus that of a wide MLP, with as many weights, is #gap("kan official kan wide", "undecided"). That is undecided, and the KAN takes #data.kan_slowdown times as long to train.
-
-#figure(
-  numbers("levels", above: ([],) + (4, 5, 6).map(n => table.cell(colspan: 2, align: center, strong[#n agents]))),
-  caption: [From scratch on the official levels. "Solved" counts the seeds with at least 95% success, and the return is the mean over all seeds.
-  Blank cells were not run. As a further aid with 5 and 6 agents, MAPPO and MADDPG train each agent on 90% of the team's mean reward and 10% of its own, MAPPO with a discount of 0.8 and $lambda$ of 0.95. The bound is planned, not learnt: agents pass through each other, and each takes its best path.],
+  numbers("levels", size: 8pt, above: ([],) + (4, 5, 6).map(n => table.cell(colspan: 2, align: center, strong[#n agents]))),
+  caption: [From scratch on the official levels, in the survey. Blank cells were not run. As a further aid with 5 and 6 agents, MAPPO and MADDPG train on 90% of the team's mean reward, MAPPO with a shorter horizon. The bound is planned, not learnt: agents pass through each other.],
 ) <official>
+
+== With 8 agents, evolution repairs the harm that growing does <eight>
+
+The study grows teams from 2 agents through 4 to 8, with MAPPO, weights for each agent, $K = 3$ and six games a stage, on twelve seeds. Each seed also has six vanilla runs, which together take EPC's training steps; in the tests their mean stands for vanilla.
+Differences here are in per cent of the second method's return.
+
+*Growing one team is worse than scratch:* #gap("small plates8 vanilla scratch", "lower", unit: [%]). Most grown teams are only a little behind, but some end far worse (#ref(<main>)a and @seeds).
+*Evolution repairs that:* EPC's lead over vanilla is #gap("evolved8 plates8 epc vanilla", "higher", unit: [%]). Its spread over seeds is a small fraction of vanilla's, which agrees with the paper's claim, though scratch's is as small.
+
+*The best of six does about as well.* EPC's lead over it is #gap("evolved8 plates8 epc best", "undecided", unit: [%]). That interval just passes our margin of #data.findings.at("evolved8 plates8 epc best").margin%, so by our rule the test is undecided. Still, its upper end is all that crossing and selecting at every stage are likely to add to one selection at the end.
+
+#figure(numbers("seeds8", size: 8pt), caption: [Eight agents. The deviation is the standard deviation of the return over runs. Steps include evaluations.]) <seeds>
+
+== With 24 agents, only grown teams succeed <growing>
+
+In the survey we grew teams from 3 agents through 6 and 12 to 24, with MAPPO, one set of weights for all agents, and $K = 2$. At 6 and 12 agents scratch does as well as the curricula (#ref(<main>)b). At 24 it solves #mean("crowd scratch 24 solved") seeds,
+vanilla #mean("crowd vanilla 24 solved") on as many steps, and EPC #mean("crowd epc 24 solved") on three times as many.
+EPC's lead in success is #gap("curriculum crowd epc scratch", "higher", unit: [ points]), though three successes against three failures could not be significant by count alone. Vanilla's one failure leaves its own lead undecided, and EPC's over it.
+
+The likely obstacle is the start room, where 24 agents stand in 26 cells and the first must cross the crowd to its plate. A grown team starts badly too, but soon learns to get out (@curves).
+The best of our tries at tuning scratch gives each agent weights of its own. It never succeeds either, but it is still rising, so the study gives it all of EPC's steps.
+MADDPG meets no such wall up to 16 agents (#ref(<main>)c), where scratch succeeds in #mean("maddpg scratch 16 success_rate")% of episodes, vanilla in #mean("maddpg vanilla 16 success_rate")% and EPC in #mean("maddpg epc 16 success_rate")%; those differences are undecided.
+
+#figure(image("figures/largest-team.svg"), caption: [*From scratch, 24 agents learn slowly or not at all; grown teams climb.* A line is a seed's training, and for EPC that of the winning game.
+Vanilla's dotted run passes every door but never goes on to the treasure. The curricula spend the shaded steps on smaller teams.]) <curves>
+
+== Evolution is no substitute for a good learner <bare>
+
+Without our aids, with no entropy bonus at all and no retuning, no method solves even 4 agents. Growing then does harm: at 8 agents vanilla's return less scratch's is #gap("aids bare vanilla scratch", "lower").
+Evolution wins back a little, #gap("aids bare epc vanilla", "higher"). So our results are about EPC _with_ these aids.
+
+Nor does EPC repair the course project's learning rates and entropy bonus, which are far below ours: four agents stay near random play for four generations. If those three settings mutate too, which is not in the paper, they succeed in #mean("poor mutate 4 success_rate")% of episodes.
+But a random search over the same first settings reaches #mean("poor search 4 success_rate")%, so heredity is not needed.
+
+= The paper's games <games>
+
+Discs move in a square for 26 steps. In _Food Collection_ they cover foods together. In _Grassland_ slow wolves chase fast sheep, which must also eat. In _Battle_ two sides gather food, and an agent dies if two enemies touch it.
+The last two agree step for step with recordings of the authors' code. There weights are shared within a side, and a method's return is the sum of its two sides' in a tournament against all methods.
+A _score_ puts a return on the scale from random play, 0, to the seed's best method, 1. The survey ran MADDPG with our settings to half the paper's largest sizes (#ref(<three>)a).
+
+#let scores(place) = [EPC scores #mean(place.replace("@", "epc") + " score"), vanilla #mean(place.replace("@", "vanilla") + " score") and scratch #mean(place.replace("@", "scratch") + " score"); long vanilla has #mean(place.replace("@", "long") + " score")]
+- *Food Collection: growing helps, and evolution does not.* #scores("food @ 12").
+- *Grassland: neither helps.* #scores("grassland @ 20").
+- *Battle: EPC leads, but no more than a longer game does.* #scores("battle @ 16").
+
+Those are descriptions. The declared tests pool the three tasks. EPC's score is far above the MLP's, by #gap("games food+grassland+battle epc mlp", "higher"), and as far above mean-field's. But those baselines are barely tuned, and attention from scratch is far ahead of them too.
+EPC's lead over that is undecided, #gap("games food+grassland+battle epc scratch", "undecided"), and so is its lead over vanilla, #gap("games food+grassland+battle epc vanilla", "undecided").
+
+#figure(image("figures/paper-games.svg"), caption: [*In the paper's games attention gives most of the gain, and longer training the rest.* In (a) a dot is a seed; EPC and long vanilla have three to four times the others' steps.
+In (b) and (c) a line is the training of a vanilla child, from the dot of its clone.]) <three>
+
+*Many children end below their own clones.* Of the winning children of vanilla and EPC, that is #data.below_clones.grassland in Grassland and #data.below_clones.battle in Battle, but #data.below_clones.food in Food Collection, where a game may keep its clone. We see two causes.
+First, a game's fitness is measured against its own other side, which learns too, so both sides can improve while their sum falls. Second, children with opponents are always tuned boldly, and the fresh exploration knocks a good clone down faster than a short game can rebuild it (#ref(<three>)c).
+On tuning seeds we played children and clones against common opponents. In Grassland (one seed) the child was the better, which points to the first cause. In Battle (two) it was the worse, and gentle tuning removed most of the loss.
+So the survey probably understates the curricula in Battle. The study tests both causes.
+
+*With most of the authors' settings, EPC beats scratch.* On Food Collection from 3 agents to 6, and a fifth of their episodes, its return is higher by #gap("paper paper epc scratch", "higher"), and its lead over vanilla is undecided.
+There a game is a gamble: first-stage returns run from #data.first_games.paper, and with our settings from #data.first_games.food, so selection has more to choose from. But these runs lack the authors' penalty on logits and details of their update, and scratch barely learns in them, covering #mean("paper scratch 6 coverage")% of the foods.
+The study repeats them with those restored. EPC covers #mean("paper epc 6 coverage")% here, and scratch with our settings and aids #mean("food scratch 6 coverage")%.
+
+*We cannot tell whether fitness picks the wrong parent,* the paper's motive. In standard deviations of a stage's children, the best breeder's own child leads the fittest parent's by #gap("heredity misaligned", "undecided"). Children of two parents lead those of one by #gap("heredity mixing", "undecided").
+
+= Beyond the paper's sizes <scale>
+
+*A swarm of 16 transfers to 1,000.* In the swarm task of VACL @vacl, $N$ agents should cover $N$ landmarks. We give each agent a view of only its nearest landmarks and neighbours, and a reward for its own part, and train 16 with MAPPO for about #mean("swarm vanilla 16 minutes") minute.
+Cloned to 1,000 with no more training they cover #mean("swarm vanilla-clone 1000 coverage")% of the landmarks, where random play covers #mean("swarm random 1000 coverage")%. The change from 16 is #gap("thousand swarm vanilla-clone vanilla", "lower", unit: [ points]): real, but within our margin of #data.findings.at("thousand swarm vanilla-clone vanilla").margin.
+The local view and reward do this work, so it is no evidence for the curriculum.
+
+*Marines win StarCraft battles after minutes on one core.* SMAX @jaxmarl sets our units against a scripted enemy. We score each attack from its target's embedding, so one policy fits any number of enemies, and grow a team from 5 marines to 10 to 27 (@marines and @won).
+These runs are no part of the declared study, and we lengthened the last stage and made it gentle after a first try on the same seeds. They pass the published rates @mava, but those networks differ and ours get derived features, so we claim no record.
+Scratch does about as well in the same time, on its one seed. So here too the gain is the learner's.
+
+#figure(image("figures/marines.svg"), caption: [*Grown teams and scratch both win.* A line is a seed's training, and the dotted line the published rate. The seed that leaps on the first map has learnt to step aside, so that the scripted enemy arrives a few at a time.]) <marines>
+
+#figure(numbers("battles", size: 8pt), caption: [SMAX, over 500 episodes. Steps and minutes count all earlier stages. The published rates are read by eye from plots.]) <won>
+
+#figure(tests(data.findings, size: 7.5pt), placement: auto, caption: [*The study's declared tests.* "Ahead" counts the seeds on which the first method leads. The supplement has the survey's.]) <tests>

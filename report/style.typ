@@ -6,7 +6,7 @@
 
 // A test's result. The text around it relies on its verdict, so another verdict stops the build.
 #let finding(key, verdict) = {
-  let found = data.survey.at(key)
+  let found = (data.findings + data.survey).at(key)
   if data.published { assert.eq(found.verdict, verdict, message: "The text on " + key + " needs rewriting") }
   found
 }
@@ -60,10 +60,27 @@
   ruled(columns, start, head.map(strong), ..body)
 }
 
+// Declared tests, each under its question and measure.
+#let tests(findings, size: 8.5pt) = {
+  set text(size: size)
+  let asked = none
+  let body = for found in findings.values() {
+    if found.asks != asked { (thin, table.cell(colspan: 6, emph(found.asks))) }
+    asked = found.asks
+    (found.compares, found.where, found.at("ahead", default: ""), found.gap, found.p, greyed(found.verdict))
+  }
+  ruled(
+    (auto, 1fr, auto, auto, auto, auto),
+    (x, _) => if x in (2, 3, 4) { end } else { start },
+    ([Difference], [Where, and agents], [Ahead], [Mean \[95%\]], [$p_"Holm"$], [Verdict]).map(strong),
+    ..body,
+  )
+}
+
 #let paper(title, body) = {
   set document(title: title, date: none)
   set page(paper: "a4", margin: (x: 2.1cm, y: 1.9cm), numbering: "1")
-  set text(font: "Libertinus Serif", size: 10.5pt, lang: "en", region: "gb")
+  set text(font: "Libertinus Serif", size: 10pt, lang: "en", region: "gb")
   set par(justify: true, leading: 0.58em, spacing: 1em)
   set heading(numbering: "1.1")
   set math.equation(numbering: "(1)")

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any
 
 from marl_epc.config import EXECUTION_OPTIONS, Config
@@ -15,7 +15,7 @@ from report.baselines import no_collision_bound
 from report.cells import Table
 from report.inference import HEREDITY
 from report.names import CONTRASTS, GAME_METHODS, GAMES, LEARNERS, MEASURES, METHODS, PARTS
-from report.plan import Plan, Question, clone_of, method_of, part_of
+from report.plan import BEST, Plan, Question, clone_of, method_of, part_of
 from report.results import RANDOM, RETURN, SCORE, SUCCESS, Results, Run
 
 
@@ -109,6 +109,29 @@ def means(results: Results) -> dict[str, str]:
                 minutes = fmean(results.spent(part, method, size, "seconds")) / 60
                 found[f"{part} {method} {size} minutes"] = f"{minutes:.0f}"
     return found
+
+
+def over_seeds(results: Results, part: str, size: int) -> Table:
+    """Each run is a value of its own here, also where a seed has several of vanilla's."""
+    rows = [["Method", "Runs", "Steps, M", "Solved", "Mean return", "Deviation", "Worst"]]
+    for method in ("scratch", "vanilla", BEST, "epc"):
+        if len(teams := [run.winner(size) for run in results.runs_of(part, method, size)]) > 1:
+            returns = [team[RETURN] for team in teams]
+            steps = cells.millions(results.steps(part, method, size))
+            solved = cells.solved([team[SUCCESS] for team in teams])
+            figures = cells.means_alike([returns, [stdev(returns)], [min(returns)]], RETURN)
+            rows.append([METHODS[method], str(len(teams)), steps, solved, *figures])
+    return rows
+
+
+def below_clones(results: Results, part: str) -> str:
+    """How many winning children of vanilla and EPC ended with less fitness than they began with."""
+    size = results.plan.sizes(part)[-1]
+    runs = [run for method in ("vanilla", "epc") for run in results.runs_of(part, method, size)]
+    games: list[Any] = [
+        stage["games"][stage["winner"]] for run in runs for stage in run.summary["stages"][1:]
+    ]
+    return cells.ahead([game["start_fitness"] - game["fitness"] for game in games])
 
 
 def first_games(results: Results, part: str) -> str:

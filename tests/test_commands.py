@@ -155,7 +155,7 @@ def test_entry_points(words, folder, algorithm, tmp_path):
     assert "Final team of 2" in process.communicate()[0] and process.returncode == 0
 
 
-@pytest.mark.parametrize("algorithm", ["mappo", "maddpg"])
+@pytest.mark.parametrize("algorithm", ["mappo", "maddpg", "qmix"])
 def test_the_docs_name_every_option(algorithm):
     page = (ROOT / "docs/options.md").read_text()
     assert [name for name in options_of(config_class(algorithm)) if f"`--{name}`" not in page] == []

@@ -72,10 +72,8 @@ def test_the_network_in_the_docs_learns(in_tmp):
     assert scope["summary"]["evaluation"]["success_rate"] > 0.9
 
 
-def test_the_learner_in_the_docs_learns_and_evolves(in_tmp, monkeypatch):
-    (in_tmp / "bandit_epc").mkdir()
-    (in_tmp / "bandit_epc/__init__.py").write_text(examples()[1])
-    monkeypatch.syspath_prepend(in_tmp)
+def test_the_example_learner_learns_and_evolves(in_tmp, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
     options = dict(sizes=[2, 2], parallel_games=1, total_steps=600, num_envs=8, eval_episodes=10)
     cue = dict(env="pettingzoo:odd_env", env_args={"habit": "cue_once", "max_cycles": 1})
     assert marl_epc.train("bandit", **options, **cue)["evaluation"]["mean_return"] > 1.8

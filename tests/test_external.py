@@ -1,4 +1,3 @@
-import re
 import shlex
 import sys
 import types
@@ -6,9 +5,10 @@ import types
 import gymnasium
 import numpy as np
 import pytest
-from helpers import ROOT, config_of, played, same, summary_of, weights_of
+from helpers import config_of, played, same, summary_of, weights_of
 
 import marl_epc
+from examples import corridor
 from examples.corridor import Corridor
 from mappo_epc import Config
 from marl_epc.cli.train import main
@@ -27,19 +27,11 @@ def needs(options):
     return options
 
 
-def test_the_example_in_the_docs_learns(tmp_path):
-    page = (ROOT / "docs/environments.md").read_text().replace("\\\n", "")
-    command = re.search(r"python -m mappo_epc (--env pettingzoo:examples.*)", page)[1]
-    assert (
-        main(
-            Config,
-            "mappo_epc",
-            [*shlex.split(command), "--parallel_games", "1", "--run_dir", str(tmp_path)],
-        )
-        == 0
-    )
+def test_the_example_learns_by_its_own_command(tmp_path):
+    words = shlex.split(corridor.__doc__.split("mappo_epc")[1])
+    assert main(Config, "mappo_epc", [*words, "--stages", "1", "--run_dir", str(tmp_path)]) == 0
     assert summary_of(tmp_path)["evaluation"]["success_rate"] >= 0.9
-    env, team = Corridor(4), marl_epc.load_team(tmp_path, seed=0)
+    env, team = Corridor(4), marl_epc.load_team(tmp_path, seed=0, num_agents=4)
     observations, _ = env.reset(seed=0)
     while env.agents:
         actions = dict(zip(env.possible_agents, team.act(observations, greedy=True), strict=True))

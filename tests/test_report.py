@@ -28,7 +28,8 @@ def stored_numbers():
 
 def test_the_report_holds_the_numbers_that_the_runs_give(results):
     assert stored_numbers() == build.numbers(results), "run make report"
-    assert (build.HERE / "report.pdf").read_bytes() == build.compile_pdf(build.HERE)
+    for name in build.DOCUMENTS:
+        assert (build.HERE / f"{name}.pdf").read_bytes() == build.compile_pdf(build.HERE, name)
     for path, text in build.current_pages(results).items():
         assert "<!-- end -->" in text and path.read_text(encoding="utf-8") == text, path
 

@@ -1,4 +1,6 @@
 #import "style.typ": *
+#import "diagrams.typ"
+#show: paper.with([Does evolution help a team grow? \ #text(size: 13pt, weight: "regular")[Supplement: departures, every test, and every run]])
 
 = Departures from the paper and the course project <departures>
 
@@ -9,17 +11,17 @@
     (auto, 1fr, 1.35fr),
     ([], [The authors' code], [Ours]),
     [Tasks], [Food Collection, Grassland, Battle], [Those, and PressurePlate],
-    [Learners], [MADDPG], [MADDPG, MAPPO, IPPO and KANs],
-    [Actions], [Soft mixtures of the five moves], [One of the five],
+    [Learners], [MADDPG], [MADDPG, MAPPO, IPPO, KANs and QMIX],
     [Networks], [Attention over entities, and over agents], [Also the course project's attention, and a direct product of an agent's embedding and its action],
-    [Values], [As they are], [Rewards scaled per agent; a square-root scale],
-    [Size of the actor's gradient], [As it is], [Scaled to one per agent],
     [Weights], [Each agent's own], [Its own; shared within a side in Grassland and Battle, and in PressurePlate's largest teams],
-    [Largest teams], [Food 24, Grassland 40, Battle 32], [12, 20 and 16],
+    [Largest teams], [Food 24, Grassland 40, Battle 32], [12, 20 and 16 in the survey],
     [Comparison], [Equal steps per game; one method's side against another's], [Also equal total steps; every side against every method's],
     [Settings evolve], [No], [Optionally],
     thin,
-    [Observations\*], [Raw], [Added features (@aids)],
+    [Actions\*], [Soft mixtures of the five moves], [One of the five],
+    [Values\*], [As they are], [Rewards scaled per agent; a square-root scale],
+    [Size of the actor's gradient\*], [As it is, with a penalty on logits], [Scaled to one per agent],
+    [Observations\*], [Raw], [Added features],
     [Actor's gradient\*], [Gumbel-softmax], [The exact expectation],
     [Exploration\*], [Sampling alone], [An annealed bonus for entropy, with a log-barrier],
     [Critic's target\*], [One step], [Three steps],
@@ -30,7 +32,7 @@
     [Crossing\*], [Parents joined end to end], [Agents matched by job; either parent may come first],
     [Fine-tuning\*], [From the unchanged copy], [A bad child is made more random. A good one gets smaller steps, and its near-identical agents pool their gradients],
     [A game's team\*], [Its last weights], [A play-off among the last, best and inherited weights; with two sides, the last],
-    [Selection\*], [By return, on as many episodes as training; the preset plays the 2,000 that their scripts ask for], [On at most 15% as many steps, spent on close calls. A team that never succeeds ranks last],
+    [Selection\*], [By return, on as many episodes as training. Their scripts ask for 2,000, but the code never reads that; the preset plays 2,000], [On at most 15% as many steps, spent on close calls. A team that never succeeds ranks last],
   ),
   caption: [Departures from the paper.],
 ) <from-paper>
@@ -48,43 +50,39 @@
     thin,
     [Training\*], [One episode (MAPPO) or 1,000 (MADDPG)], [Hundreds of thousands of steps, or more],
     [Time limit\*], [500 steps (MAPPO) or 100 (MADDPG)], [$25 N$ steps],
-    [MAPPO\*], [Learning rates 0.00002 and entropy bonus 0.001, both constant], [@settings, and the aids of @aids],
+    [MAPPO\*], [Learning rates 0.00002 and entropy bonus 0.001, both constant], [@settings, and the report's aids],
     [MADDPG\*], [Embeddings of width 512, and the paper's learning rate, discount, $tau$, batch and gradient], [Width 16, @settings, and the aids],
   ),
   caption: [Departures from the course project.],
 ) <from-course>
 
-= The declared study <declared>
+#figure(diagrams.critic, caption: [Agent $i$'s networks in MADDPG. Attention is $sum_(j != i) alpha_j x_j$, with $alpha_j = op("softmax")_j ((W_q x_i)^top W_k x_j slash sqrt(d))$ for keys of width $d$.])
 
-The #data.runs runs took #data.steps million steps, and #data.hours hours of one core of an
+= The declared runs <declared>
+
+Of the #data.declared declared runs, #data.runs are published. They took #data.steps million steps, and #data.hours hours of one core of an
 #data.processors.map(((name, _)) => name).join(", ", last: " or "), on a busy machine. A run repeats exactly from its `config.json` on the same processor and libraries.
 On another it is as good as a new seed, and some pairs of runs were made on different ones.
 
-#figure(numbers("conditions", left: 3, columns: (auto, auto, 1fr, auto)), caption: [The study's parts.]) <parts>
+#figure(numbers("conditions", left: 3, columns: (auto, auto, 1fr, auto)), caption: [The parts of the study and of the survey, with their published runs.]) <parts>
+
+#figure(tests(data.findings), caption: [The study's tests. "Ahead" counts the pairs in which the first method leads. Intervals make no allowance for the other tests.])
+
+#figure(tests(data.survey), caption: [The survey's tests, which have no margins. A comparison that serves two questions is corrected within each. `report/study.toml` defines the last three.])
 
 #figure(
-  {
-    set text(size: 8.5pt)
-    let asked = none
-    let body = for found in data.survey.values() {
-      if found.asks != asked { (thin, table.cell(colspan: 7, emph(found.asks))) }
-      asked = found.asks
-      (found.compares, found.where, found.at("ahead", default: [$n =$ #found.pairs]), found.gap, found.p_alone, found.p, greyed(found.verdict))
-    }
-    ruled(
-      (3cm, 1fr, auto, auto, auto, auto, auto),
-      (x, _) => if x in (2, 3, 4, 5) { end } else { start },
-      ([Difference], [Where, and agents], [Ahead], [Mean \[95%\]], [$p$], [$p_"Holm"$], [Verdict]).map(strong),
-      ..body,
-    )
-  },
-  caption: [Every declared test, under its question and measure. "Ahead" counts the pairs in which the first method leads. The interval and $p$ make no allowance for the other tests. A comparison that serves two questions is corrected within each.],
-) <tests>
+  numbers("games", grouped: true),
+  caption: [The survey's mean returns in the paper's games. At a task's first size, scratch and vanilla are the same run. Tournament returns depend on the opponents, so compare them only within a row.],
+)
+
+#figure(image("figures/authors-settings.svg"), caption: [Food Collection with most of the authors' settings. A dot is a seed in (a) and a game in (b), a stroke the mean, and the dotted line random play.])
+
+#figure(image("figures/poor-settings.svg"), caption: [MAPPO with four agents, from the course project's learning rates and entropy bonus. The random search trains six first settings for all four generations' steps, and keeps the best.])
 
 #for (part, name) in data.parts {
   figure(
     numbers(part, left: 2, grouped: true),
-    caption: [#name: every run, in order of seed. Steps and minutes are a run's mean, over all its games up to that size. #if "Greedy, %" in data.tables.at(part).first() ["Greedy" is the mean share when agents always take their likeliest action.] else [Returns are from the tournament.] #if "Coverage, % by seed" in data.tables.at(part).first() [Coverage is the share of foods covered at the last step.]],
+    caption: [#name: every run, in order of seed. Steps and minutes are a run's mean, over all its games up to that size. Where a seed has several vanilla runs, it has their mean. #if "Greedy, %" in data.tables.at(part).first() ["Greedy" is the mean share when agents always take their likeliest action.] else [Returns are from the tournament.] #if "Coverage, % by seed" in data.tables.at(part).first() [Coverage is the share of foods covered at the last step.]],
   )
 }
 
@@ -101,5 +99,5 @@ On another it is as good as a new seed, and some pairs of runs were made on diff
 #figure(
   grid(columns: 2, column-gutter: 1.5cm, row-gutter: 0.5em, [*MAPPO*], [*MADDPG*], numbers("mappo_settings"), numbers("maddpg_settings")),
   kind: table,
-  caption: [The learners' default settings. The bonus's $beta$ starts at `entropy_coef`, and $c$ is `barrier`. `docs/options.md` explains the others.],
+  caption: [The learners' default settings. The bonus's $beta$ starts at `entropy_coef`, and $c$ is `barrier`. `--help_all` explains the others.],
 ) <settings>
