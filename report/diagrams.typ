@@ -30,7 +30,7 @@
   }
   at(0, 0, [*Train* $K$ teams of $N$])
   at(4.4, 0, [*Cross* every pair])
-  at(7.9, 0, [*Fine-tune* each child])
+  at(7.9, 0, [*Fine-tune* each clone])
   at(11.6, 0, [*Select* $K$ teams of $2N$])
   for team in range(3) { node(0.5, 0.9 + team, 1, 0.4, fills.at(team), "ABC".at(team)) }
   for (index, pair) in pairs.enumerate() {

@@ -96,10 +96,11 @@ def _chance(axis: Axes, results: Results, part: str, size: int) -> None:
 
 
 def main_result(results: Results) -> Figure:
-    figure = Figure((WIDTH, 2.1))
+    figure = Figure((WIDTH, 2.4))
     left, middle, right = figure.subplots(1, 3, width_ratios=(15, 13, 6.5))
     methods = ("scratch", "vanilla", BEST, "epc")
     _returns(left, results, "plates8", 8, methods)
+    left.set(xlabel="team return")
     for axis, part, sizes in ((middle, "crowd", (6, 12, 24)), (right, "maddpg", (8, 16))):
         crowds = {
             f"{size}\nagents": {m: results.values(part, m, size, SUCCESS).values() for m in CROWD}
@@ -142,7 +143,7 @@ def paper_games(results: Results) -> Figure:
             axis.plot([0, *x], [clone, *y], "o-", markevery=[0], ms=3, color=GREEN, linewidth=1)
         axis.set(xlabel="steps", ylabel="both sides' return" if letter == "b" else "")
         axis.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axis.set_title(f"({letter}) {PARTS[part]}, last stage", loc="left", weight="bold")
+        axis.set_title(f"({letter}) {PARTS[part]}", loc="left", weight="bold")
     _legend(figure, GAME_METHODS)
     return figure
 

@@ -32,7 +32,7 @@ class Finding:
     @property
     def bound(self) -> float:
         """The largest difference, either way, within the interval."""
-        return max(abs(self.gap.low), abs(self.gap.high))
+        return float(max(abs(self.gap.low), abs(self.gap.high)))
 
     @property
     def verdict(self) -> str:

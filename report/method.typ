@@ -23,7 +23,7 @@ Where agents share one network, a clone can copy only one parent, so EPC selects
 over their embeddings of each type, which is the course project's idea. So no weight's shape depends on the team's size. With five discrete actions the actor can
 maximise the exact expectation of $Q_i$, with the others' actions taken from replay:
 $ J_i = EE_(o, a_(-i)) [sum_(a_i) pi_i (a_i | o_i) Q_i (o, a_i, a_(-i)) + beta B(pi_i)], quad B(pi) = H(pi) + c / abs(A) sum_a log pi(a). $ <actor>
-The bonus $B$ adds a log-barrier to the entropy $H$, and its weight $beta$ falls over a game. The paper's two simpler baselines have MLPs in place of attention. The _MLP_ critic takes every action, and the _mean-field_ critic the others' mean.
+The bonus $B$ adds a log-barrier of weight $c$ to the entropy $H$, and its own weight $beta$ falls over a game. The paper's two simpler baselines have MLPs in place of attention. The _MLP_ critic takes every action, and the _mean-field_ critic the others' mean.
 
 *MAPPO.* Actors and critics are MLPs, trained by PPO's clipped loss with the same bonus. Each critic sees the global state from its agent's point of view, at one width for every team size; in independent PPO (IPPO) it sees only the actor's input.
 As an option both are Kolmogorov–Arnold networks (KANs) @liu2024 @efficientkan, which learn a spline on every connection.
@@ -36,10 +36,10 @@ recordings of the original @pressureplate, whose _official_ levels are for 4, 5 
 
 #figure(image("figures/filmstrip.png"), caption: [A team of four, trained by MAPPO. Three agents have the colours of their plates and doors.]) <film>
 
-An agent's reward is flat within any room but its own, and differs a hundredfold between rooms. Every method, scratch too, therefore gets three _aids_: the bonus $B$, with a partial reset if MAPPO stalls; values on a square-root scale; and
+An agent's reward is flat within any room but its own, and differs a hundredfold between rooms. Every method, scratch too, therefore gets three _aids_: the bonus $B$, with the last layers shrunk if MAPPO stalls; values on a square-root scale; and
 features worked out from an agent's own observation and index, such as "this is my room". The other tasks get distances as features. No reward is added, and no scripted policy takes part.
 
-The curricula have two more. Agents' jobs differ, so each seat of a clone copies the parent's seat whose job is most like its own. And fine-tuning adapts. A clone that loses nothing by acting more at random is tuned _boldly_, with fresh exploration; any other _gently_, with smaller steps.
+The curricula have two more. Agents' jobs differ, so each agent of a clone copies the parent's agent whose job is most like its own. And fine-tuning adapts. A clone that loses nothing by acting more at random is tuned _boldly_, with fresh exploration; any other _gently_, with smaller steps.
 A game keeps the best of its last, best-evaluated and inherited weights. The supplement lists every departure from the authors' code and from the course project.
 
 == The experiments <setup>
@@ -47,6 +47,6 @@ A game keeps the best of its last, best-evaluated and inherited weights. The sup
 _Scratch_ trains at one size, on vanilla's steps. _Vanilla_ has EPC's steps per game, as in the authors' code, so EPC has several times its total. Two controls get EPC's total: _long vanilla_ is one team on longer games, and _best of $k$_ keeps the best of $k$ independent vanilla runs.
 Each run's team plays #data.episodes episodes that neither training nor selection saw, sampling its actions. Its _return_ is the reward summed over agents and steps, and a seed is _solved_ at 95% success.
 
-Since a few runs easily mislead @agarwal2021, every run and test was declared beforehand in `report/study.toml`, on seeds that tuning never saw. A _survey_ tried many conditions on three or five seeds, and left most questions open.
+Since a few runs easily mislead @agarwal2021, every run and test but the StarCraft runs of @scale was declared beforehand in `report/study.toml`, on seeds that tuning never saw. A _survey_ tried many conditions on three or five seeds, and left most questions open.
 The _study_ asks fewer, with more seeds; @tests shows which of its tests have been run. We pair methods by seed in a two-sided $t$-test, and quote a difference with its 95% interval.
-It is an _effect_ if $p < 0.05$ after Holm's correction within its question; else it is _bounded_ if the interval lies within a declared margin, or _undecided_.
+The first method is _higher_ or _lower_ if $p < 0.05$ after Holm's correction within its question, which the intervals lack. Otherwise the difference is _bounded_ if the interval lies within a declared margin, or _undecided_.

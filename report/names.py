@@ -1,11 +1,11 @@
 """What the report calls the study's parts, methods and measures."""
 
 PARTS = {
-    "plates8": "PressurePlate to 8",
-    "plates24": "PressurePlate to 24",
-    "food24": "Food Collection to 24",
-    "grassland40": "Grassland to 40",
-    "battle32": "Battle to 32",
+    "plates8": "PressurePlate (small)",
+    "plates24": "PressurePlate (large)",
+    "food24": "Food Collection (large)",
+    "grassland40": "Grassland (large)",
+    "battle32": "Battle (large)",
     "authors": "The authors' settings",
     "smax": "StarCraft battles",
     "swarm": "Swarm",

@@ -20,18 +20,18 @@ Differences here are in per cent of the second method's return.
 *Growing one team is worse than scratch:* #gap("small plates8 vanilla scratch", "lower", unit: [%]). Most grown teams are only a little behind, but some end far worse (#ref(<main>)a and @seeds).
 *Evolution repairs that:* EPC's lead over vanilla is #gap("evolved8 plates8 epc vanilla", "higher", unit: [%]). Its spread over seeds is a small fraction of vanilla's, which agrees with the paper's claim, though scratch's is as small.
 
-*The best of six does about as well.* EPC's lead over it is #gap("evolved8 plates8 epc best", "undecided", unit: [%]). That interval just passes our margin of #data.findings.at("evolved8 plates8 epc best").margin%, so by our rule the test is undecided. Still, its upper end is all that crossing and selecting at every stage are likely to add to one selection at the end.
+*The best of six does about as well.* EPC's lead over it is #gap("evolved8 plates8 epc best", "undecided", unit: [%]). That interval just exceeds our margin of #data.findings.at("evolved8 plates8 epc best").margin%, so by our rule the test is undecided. Still, its upper end is all that crossing and selecting at every stage are likely to add to one selection at the end.
 
 #figure(numbers("seeds8", size: 8pt), caption: [Eight agents. The deviation is the standard deviation of the return over runs. Steps include evaluations.]) <seeds>
 
 == With 24 agents, only grown teams succeed <growing>
 
-In the survey we grew teams from 3 agents through 6 and 12 to 24, with MAPPO, one set of weights for all agents, and $K = 2$. At 6 and 12 agents scratch does as well as the curricula (#ref(<main>)b). At 24 it solves #mean("crowd scratch 24 solved") seeds,
+In the survey we grew teams from 3 agents through 6 and 12 to 24, with MAPPO and $K = 2$. The agents see each other, and share their weights, so EPC selects but does not cross. At 6 and 12 agents scratch does as well as the curricula (#ref(<main>)b). At 24 it solves #mean("crowd scratch 24 solved") seeds,
 vanilla #mean("crowd vanilla 24 solved") on as many steps, and EPC #mean("crowd epc 24 solved") on three times as many.
-EPC's lead in success is #gap("curriculum crowd epc scratch", "higher", unit: [ points]), though three successes against three failures could not be significant by count alone. Vanilla's one failure leaves its own lead undecided, and EPC's over it.
+The declared test finds EPC's success #finding("curriculum crowd epc scratch", "higher").verdict, though three successes against three failures could not be significant by count alone. Vanilla's one failure leaves its own lead undecided, and EPC's over it.
 
 The likely obstacle is the start room, where 24 agents stand in 26 cells and the first must cross the crowd to its plate. A grown team starts badly too, but soon learns to get out (@curves).
-The best of our tries at tuning scratch gives each agent weights of its own. It never succeeds either, but it is still rising, so the study gives it all of EPC's steps.
+The best of our tries at tuning scratch gives each agent weights of its own. It never succeeds either, but it is still rising, so the study declares a run on all of EPC's steps.
 MADDPG meets no such wall up to 16 agents (#ref(<main>)c), where scratch succeeds in #mean("maddpg scratch 16 success_rate")% of episodes, vanilla in #mean("maddpg vanilla 16 success_rate")% and EPC in #mean("maddpg epc 16 success_rate")%; those differences are undecided.
 
 #figure(image("figures/largest-team.svg"), caption: [*From scratch, 24 agents learn slowly or not at all; grown teams climb.* A line is a seed's training, and for EPC that of the winning game.
@@ -43,39 +43,39 @@ Without our aids, with no entropy bonus at all and no retuning, no method solves
 Evolution wins back a little, #gap("aids bare epc vanilla", "higher"). So our results are about EPC _with_ these aids.
 
 Nor does EPC repair the course project's learning rates and entropy bonus, which are far below ours: four agents stay near random play for four generations. If those three settings mutate too, which is not in the paper, they succeed in #mean("poor mutate 4 success_rate")% of episodes.
-But a random search over the same first settings reaches #mean("poor search 4 success_rate")%, so heredity is not needed.
+But a random search over the same first settings reaches #mean("poor search 4 success_rate")%, so nothing need be inherited.
 
-= The paper's games <games>
+= The paper's tasks <games>
 
 Discs move in a square for 26 steps. In _Food Collection_ they cover foods together. In _Grassland_ slow wolves chase fast sheep, which must also eat. In _Battle_ two sides gather food, and an agent dies if two enemies touch it.
-The last two agree step for step with recordings of the authors' code. There weights are shared within a side, and a method's return is the sum of its two sides' in a tournament against all methods.
-A _score_ puts a return on the scale from random play, 0, to the seed's best method, 1. The survey ran MADDPG with our settings to half the paper's largest sizes (#ref(<three>)a).
+The last two agree step for step with recordings of the authors' code, and the first follows its rules. In those two weights are shared within a side, and a method's return is the sum of its two sides' in a tournament against all methods.
+A _score_ puts a return on the scale from random play, 0, to the seed's best method, 1. The survey ran MADDPG with our settings to half the paper's largest sizes (#ref(<three>)a). These are means of three seeds, with no test of their own:
 
-#let scores(place) = [EPC scores #mean(place.replace("@", "epc") + " score"), vanilla #mean(place.replace("@", "vanilla") + " score") and scratch #mean(place.replace("@", "scratch") + " score"); long vanilla has #mean(place.replace("@", "long") + " score")]
-- *Food Collection: growing helps, and evolution does not.* #scores("food @ 12").
-- *Grassland: neither helps.* #scores("grassland @ 20").
-- *Battle: EPC leads, but no more than a longer game does.* #scores("battle @ 16").
+#let scores(place) = [EPC scores #mean(place.replace("@", "epc") + " score"), vanilla #mean(place.replace("@", "vanilla") + " score") and scratch #mean(place.replace("@", "scratch") + " score"), while long vanilla has #mean(place.replace("@", "long") + " score")]
+- *Food Collection: growing is ahead, and evolution shows no gain.* #scores("food @ 12").
+- *Grassland: neither shows a gain.* #scores("grassland @ 20").
+- *Battle: EPC is ahead, but so is one team on as many steps.* #scores("battle @ 16").
 
-Those are descriptions. The declared tests pool the three tasks. EPC's score is far above the MLP's, by #gap("games food+grassland+battle epc mlp", "higher"), and as far above mean-field's. But those baselines are barely tuned, and attention from scratch is far ahead of them too.
+The declared tests pool the three tasks. EPC's score is far above the MLP's, by #gap("games food+grassland+battle epc mlp", "higher"), and as far above mean-field's. But those baselines are barely tuned, and attention from scratch is far ahead of them too.
 EPC's lead over that is undecided, #gap("games food+grassland+battle epc scratch", "undecided"), and so is its lead over vanilla, #gap("games food+grassland+battle epc vanilla", "undecided").
 
-#figure(image("figures/paper-games.svg"), caption: [*In the paper's games attention gives most of the gain, and longer training the rest.* In (a) a dot is a seed; EPC and long vanilla have three to four times the others' steps.
-In (b) and (c) a line is the training of a vanilla child, from the dot of its clone.]) <three>
+#figure(image("figures/paper-games.svg"), caption: [*In the paper's tasks the attention networks give most of the gain.* In (a) a dot is a seed; EPC and long vanilla have three to four times the others' steps.
+In (b) and (c) a line is the training of vanilla's last child, from the dot of its clone.]) <three>
 
 *Many children end below their own clones.* Of the winning children of vanilla and EPC, that is #data.below_clones.grassland in Grassland and #data.below_clones.battle in Battle, but #data.below_clones.food in Food Collection, where a game may keep its clone. We see two causes.
-First, a game's fitness is measured against its own other side, which learns too, so both sides can improve while their sum falls. Second, children with opponents are always tuned boldly, and the fresh exploration knocks a good clone down faster than a short game can rebuild it (#ref(<three>)c).
+First, a game's fitness is measured against its own other side, which learns too, so both sides can improve while their sum falls. Second, the survey's children with opponents were all tuned boldly, and the fresh exploration knocks a good clone down faster than a short game can rebuild it (#ref(<three>)c).
 On tuning seeds we played children and clones against common opponents. In Grassland (one seed) the child was the better, which points to the first cause. In Battle (two) it was the worse, and gentle tuning removed most of the loss.
-So the survey probably understates the curricula in Battle. The study tests both causes.
+So the survey probably understates the curricula in Battle. The study declares a test of each cause.
 
-*With most of the authors' settings, EPC beats scratch.* On Food Collection from 3 agents to 6, and a fifth of their episodes, its return is higher by #gap("paper paper epc scratch", "higher"), and its lead over vanilla is undecided.
+*With most of the authors' settings, EPC beats scratch, on several times the steps.* On Food Collection from 3 agents to 6, and a fifth of their episodes, its return is higher by #gap("paper paper epc scratch", "higher"), and its lead over vanilla is undecided. With evaluations, which are long here, EPC takes #mean("paper epc 6 steps") million steps, vanilla #mean("paper vanilla 6 steps") and scratch #mean("paper scratch 6 steps").
 There a game is a gamble: first-stage returns run from #data.first_games.paper, and with our settings from #data.first_games.food, so selection has more to choose from. But these runs lack the authors' penalty on logits and details of their update, and scratch barely learns in them, covering #mean("paper scratch 6 coverage")% of the foods.
-The study repeats them with those restored. EPC covers #mean("paper epc 6 coverage")% here, and scratch with our settings and aids #mean("food scratch 6 coverage")%.
+The study declares a repeat with those restored. EPC covers #mean("paper epc 6 coverage")% here, and scratch with our settings and aids #mean("food scratch 6 coverage")%.
 
-*We cannot tell whether fitness picks the wrong parent,* the paper's motive. In standard deviations of a stage's children, the best breeder's own child leads the fittest parent's by #gap("heredity misaligned", "undecided"). Children of two parents lead those of one by #gap("heredity mixing", "undecided").
+*We cannot tell whether fitness picks the wrong parent,* the paper's motive. Take the parent whose mixed children do best. In standard deviations of a stage's children, its child with itself leads the fittest parent's by #gap("heredity misaligned", "undecided"). Children of two parents lead those of one by #gap("heredity mixing", "undecided").
 
 = Beyond the paper's sizes <scale>
 
-*A swarm of 16 transfers to 1,000.* In the swarm task of VACL @vacl, $N$ agents should cover $N$ landmarks. We give each agent a view of only its nearest landmarks and neighbours, and a reward for its own part, and train 16 with MAPPO for about #mean("swarm vanilla 16 minutes") minute.
+*A swarm of 16 transfers to 1,000.* In a task from other work on curricula @vacl, $N$ agents should cover $N$ landmarks. We give each agent a view of only its nearest landmarks and neighbours, and a reward for its own part, and train 16 with MAPPO for about #mean("swarm vanilla 16 minutes") minute.
 Cloned to 1,000 with no more training they cover #mean("swarm vanilla-clone 1000 coverage")% of the landmarks, where random play covers #mean("swarm random 1000 coverage")%. The change from 16 is #gap("thousand swarm vanilla-clone vanilla", "lower", unit: [ points]): real, but within our margin of #data.findings.at("thousand swarm vanilla-clone vanilla").margin.
 The local view and reward do this work, so it is no evidence for the curriculum.
 
@@ -85,6 +85,4 @@ Scratch does about as well in the same time, on its one seed. So here too the ga
 
 #figure(image("figures/marines.svg"), caption: [*Grown teams and scratch both win.* A line is a seed's training, and the dotted line the published rate. The seed that leaps on the first map has learnt to step aside, so that the scripted enemy arrives a few at a time.]) <marines>
 
-#figure(numbers("battles", size: 8pt), caption: [SMAX, over 500 episodes. Steps and minutes count all earlier stages. The published rates are read by eye from plots.]) <won>
-
-#figure(tests(data.findings, size: 7.5pt), placement: auto, caption: [*The study's declared tests.* "Ahead" counts the seeds on which the first method leads. The supplement has the survey's.]) <tests>
+#figure(numbers("battles", size: 8pt), caption: [SMAX, over 500 episodes. Steps and minutes count all earlier stages; 2s3z has two kinds of unit, and is trained from scratch. The published rates are read by eye from plots.]) <won>

@@ -72,7 +72,7 @@
   ruled(
     (auto, 1fr, auto, auto, auto, auto),
     (x, _) => if x in (2, 3, 4) { end } else { start },
-    ([Difference], [Where, and agents], [Ahead], [Mean \[95%\]], [$p_"Holm"$], [Verdict]).map(strong),
+    ([Difference], [Task and agents], [Ahead], [Mean \[95%\]], [$p_"Holm"$], [Verdict]).map(strong),
     ..body,
   )
 }
@@ -80,7 +80,7 @@
 #let paper(title, body) = {
   set document(title: title, date: none)
   set page(paper: "a4", margin: (x: 2.1cm, y: 1.9cm), numbering: "1")
-  set text(font: "Libertinus Serif", size: 10pt, lang: "en", region: "gb")
+  set text(font: "Libertinus Serif", size: 10.8pt, lang: "en", region: "gb")
   set par(justify: true, leading: 0.58em, spacing: 1em)
   set heading(numbering: "1.1")
   set math.equation(numbering: "(1)")

@@ -66,9 +66,7 @@ On another it is as good as a new seed, and some pairs of runs were made on diff
 
 #figure(numbers("conditions", left: 3, columns: (auto, auto, 1fr, auto)), caption: [The parts of the study and of the survey, with their published runs.]) <parts>
 
-#figure(tests(data.findings), caption: [The study's tests. "Ahead" counts the pairs in which the first method leads. Intervals make no allowance for the other tests.])
-
-#figure(tests(data.survey), caption: [The survey's tests, which have no margins. A comparison that serves two questions is corrected within each. `report/study.toml` defines the last three.])
+#figure(tests(data.survey), caption: [The survey's tests, which have no margins; the report has the study's. A comparison that serves two questions is corrected within each. `report/study.toml` defines the last three.])
 
 #figure(
   numbers("games", grouped: true),

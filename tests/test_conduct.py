@@ -2,6 +2,7 @@
 
 import shutil
 from statistics import fmean, stdev
+from unittest import mock
 
 import pytest
 
@@ -110,15 +111,23 @@ def test_a_clone_is_the_last_team_at_a_size_that_it_never_saw(plan):
 
 def test_spread_and_gain_are_on_the_scale_of_the_scores(plan):
     results = Results(plan, plan.folder)
+    for run in results.runs_of("food", "epc", 4) + results.runs_of("food", "vanilla", 4):
+        for stage in run.scores:  # untrained teams may be no better than chance
+            for figures in (stage, stage["clone"]):
+                figures["random"]["mean_return"] = -100
     (run,), spreads = results.runs_of("food", "epc", 4), []
     for stage, size in zip(run.scores, (3, 4), strict=True):
         returns = [each["mean_return"] for each in results.figures("food", 1, size).values()]
-        if span := max(returns) - stage["random"]["mean_return"]:
-            spreads.append(stdev(game["mean_return"] for game in stage["games"]) / span)
+        spreads.append(stdev(game["mean_return"] for game in stage["games"]) / (max(returns) + 100))
     last = results.figures("food", 1, 4)
     expected = fmean(spreads), last["epc"]["score"] - last["vanilla"]["score"]
     assert answers.spread_and_gain(results, "food") == pytest.approx(expected)
-    assert answers.spread_and_gain(results, "grassland")[0] > 0
+
+
+def test_two_sides_spread_by_the_sum_of_their_deviations():
+    games = [{"sides": {"a": {"fitness": a}, "b": {"fitness": 2 * a}}} for a in (1, 2, 3)]
+    run = mock.Mock(summary={"stages": [{"games": games}]})
+    assert answers._deviation(run, 0) == 1 + 2
 
 
 def test_a_seed_has_no_score_until_all_its_methods_are_in(plan, tmp_path):

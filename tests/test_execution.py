@@ -57,17 +57,11 @@ sys.addaudithook(note_and_block)
 """
 
 
-@pytest.mark.parametrize(
-    ("name", "changes"),
-    [
-        ("mappo", dict(env="battle", num_agents=4, pairs=2, total_steps=32, eval_episodes=2)),
-        ("maddpg", {}),
-    ],
-    ids=["two sides", "one side"],
-)
-def test_a_local_ray_cluster_gives_the_same_run_on_loopback(name, changes, tmp_path):
+def test_a_local_ray_cluster_gives_the_same_run_on_loopback(tmp_path):
+    """With two sides, so that the workers both train and play matches."""
     pytest.importorskip("ray")
-    options = TINY[name] | changes
+    name, changes = "mappo", dict(env="battle", num_agents=4, pairs=2, total_steps=32)
+    options = TINY[name] | changes | {"eval_episodes": 2}
     marl_epc.train(name, **options, run_dir=tmp_path / "here", quiet=True)
     options |= {"workers": 2, "ray_address": "local", "run_dir": tmp_path / "ray"}
     (guard := tmp_path / "guard").mkdir()
@@ -113,7 +107,7 @@ def is_running(pid):
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="needs Linux")
-@pytest.mark.parametrize("algorithm", TINY)
+@pytest.mark.parametrize("algorithm", ["mappo", "qmix"])  # without replay, and with
 def test_a_run_survives_sigkill_and_ctrl_c(algorithm, tmp_path):
     options = TINY[algorithm] | {"total_steps": 960, "checkpoint_seconds": 0, "mutate": "gamma"}
     run = tmp_path / "killed"

@@ -50,7 +50,7 @@ def test_a_changed_run_changes_the_numbers(results, tmp_path):
 
 def test_a_changed_verdict_stops_the_report(tmp_path):
     folder, numbers = shutil.copytree(build.HERE, tmp_path / "report"), stored_numbers()
-    numbers["survey"]["poor poor mutate long"]["verdict"] = "lower"
+    numbers["findings"]["small plates8 vanilla scratch"]["verdict"] = "higher"
     (folder / "results.json").write_text(json.dumps(numbers))
     with pytest.raises(Exception, match="needs rewriting"):
         build.compile_pdf(folder)
