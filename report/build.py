@@ -53,7 +53,7 @@ def numbers(results: Results) -> dict[str, Any]:
         "tables": {part: tables.part_table(results, part) for part in begun}
         | {
             "battles": Battles(BATTLES).table(),
-            "seeds8": tables.over_seeds(results, "plates8", 8),
+            "over_seeds": tables.over_seeds(results, ("plates8", "plates24")),
             "games": tables.games(results),
             "levels": tables.levels(results),
             "conditions": tables.conditions(results),

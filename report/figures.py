@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from itertools import cycle, product
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -22,8 +22,7 @@ from marl_epc.teams.team import Team
 from marl_epc.utils.palette import COLOURS
 from report import cells
 from report.battles import MARINES, PUBLISHED, Battles
-from report.names import GAME_METHODS, GAMES, METHODS, PARTS
-from report.plan import BEST
+from report.names import CONTROLLED, GAME_METHODS, GAMES, METHODS, PARTS
 from report.results import RANDOM, RETURN, SCORE, SUCCESS, Results
 
 WIDTH = 6.6
@@ -75,6 +74,14 @@ def _bar_groups(axis: Axes, groups: Mapping[str, Mapping[str, Collection[float]]
     axis.margins(0.02)
 
 
+def _by_run(
+    results: Results, part: str, size: int, methods: Sequence[str], measure: str
+) -> dict[str, list[float]]:
+    return {
+        m: [run.winner(size)[measure] for run in results.runs_of(part, m, size)] for m in methods
+    }
+
+
 def _returns(
     axis: Axes, results: Results, part: str, size: int, methods: Sequence[str], joint: str = "\n"
 ) -> None:
@@ -84,10 +91,7 @@ def _returns(
         f"{METHODS[m]}{joint}{cells.millions(s)}M steps"
         for m, s in zip(methods, steps, strict=True)
     ]
-    rows = {
-        m: [run.winner(size)[RETURN] for run in results.runs_of(part, m, size)] for m in methods
-    }
-    _dot_rows(axis, rows, labels)
+    _dot_rows(axis, _by_run(results, part, size, methods, RETURN), labels)
 
 
 def _chance(axis: Axes, results: Results, part: str, size: int) -> None:
@@ -96,25 +100,36 @@ def _chance(axis: Axes, results: Results, part: str, size: int) -> None:
 
 
 def main_result(results: Results) -> Figure:
-    figure = Figure((WIDTH, 2.4))
-    left, middle, right = figure.subplots(1, 3, width_ratios=(15, 13, 6.5))
-    methods = ("scratch", "vanilla", BEST, "epc")
-    _returns(left, results, "plates8", 8, methods)
-    left.set(xlabel="team return")
-    for axis, part, sizes in ((middle, "crowd", (6, 12, 24)), (right, "maddpg", (8, 16))):
+    figure = Figure((WIDTH, 2.1))
+    left, middle, right = figure.subplots(1, 3, width_ratios=(6, 6, 4))
+    for axis, part, size in ((left, "plates8", 8), (middle, "plates24", 24)):
+        _returns(axis, results, part, size, CONTROLLED)
+        axis.set(xlabel="team return")
+    _chance(middle, results, "plates24", 24)
+    _dot_rows(right, _by_run(results, "plates24", 24, CONTROLLED, SUCCESS), [""] * len(CONTROLLED))
+    right.set(xlabel="episodes that succeed", xticks=(0, 0.5, 1), xlim=(-0.08, 1.08))
+    right.xaxis.set_major_formatter(PercentFormatter(1))
+    left.set_title("(a) 8 agents", loc="left", weight="bold")
+    middle.set_title("(b) 24 agents", loc="left", weight="bold")
+    right.set_title("(c) The same runs", loc="left", weight="bold")
+    return figure
+
+
+def team_sizes(results: Results) -> Figure:
+    """The survey's success on PressurePlate at each size."""
+    figure = Figure((WIDTH, 2.0))
+    left, right = figure.subplots(1, 2, width_ratios=(13, 7), sharey=True)
+    for axis, part, sizes in ((left, "crowd", (6, 12, 24)), (right, "maddpg", (8, 16))):
         crowds = {
-            f"{size}\nagents": {m: results.values(part, m, size, SUCCESS).values() for m in CROWD}
+            f"{size} agents": {m: results.values(part, m, size, SUCCESS).values() for m in CROWD}
             for size in sizes
         }
         _bar_groups(axis, crowds)
-        axis.set(ylim=(0, 1.04), yticks=np.linspace(0, 1, 6))
-    middle.set(ylabel="episodes that succeed")
-    middle.yaxis.set_major_formatter(PercentFormatter(1))
-    right.tick_params(labelleft=False)
-    left.set_title("(a) 8 agents, MAPPO", loc="left", weight="bold")
-    middle.set_title("(b) Up to 24, MAPPO", loc="left", weight="bold")
-    right.set_title("(c) MADDPG", loc="left", weight="bold")
-    _legend(figure, (*CROWD, BEST))
+    left.set(ylabel="episodes that succeed", ylim=(0, 1.04), yticks=np.linspace(0, 1, 6))
+    left.yaxis.set_major_formatter(PercentFormatter(1))
+    left.set_title("(a) MAPPO", loc="left", weight="bold")
+    right.set_title("(b) MADDPG", loc="left", weight="bold")
+    _legend(figure, CROWD)
     return figure
 
 
@@ -200,27 +215,28 @@ def _curve(run: RunFolder, measure: str, along: str, stretches: int = 12) -> np.
 
 
 def largest_team(results: Results) -> Figure:
-    """Training with 24 agents, a column for each method and a line for each seed."""
-    figure = Figure((WIDTH, 2.1))
-    axes = figure.subplots(2, len(CROWD), sharex=True, sharey="row")
-    for (column, method), (row, measure) in product(*map(enumerate, (CROWD, (RETURN, SUCCESS)))):
+    """Training with 24 agents, a column for each method and a line for each run."""
+    figure, methods = Figure((WIDTH, 2.1)), ("scratch", "vanilla", "epc")
+    axes = figure.subplots(2, len(methods), sharex="col", sharey="row")
+    for (column, method), (row, measure) in product(*map(enumerate, (methods, (RETURN, SUCCESS)))):
         axis, start = axes[row, column], 0
-        for run, dashes in zip(results.runs_of("crowd", method, 24), cycle(("-", "--", ":"))):
+        for run in results.runs_of("plates24", method, 24):
             before = run.summary["stages"][:-1]
             start = sum(stage["games"][stage["winner"]]["env_steps"] for stage in before)
             x, y = _curve(run.folder, measure, "step")
-            axis.plot(start + x, y, dashes, color=COLOUR[method], linewidth=1.1)
+            axis.plot(start + x, y, color=COLOUR[method], linewidth=0.8)
         axis.axvspan(0, start, color="0.94", linewidth=0)
         if start and not row:
             axis.text(start / 2, 0.5, "3, 6 and\n12 agents", ha="center", va="center",
                       color="0.35", fontsize=7.5, transform=axis.get_xaxis_transform())  # fmt: skip
         axis.set(xlabel="steps per game" if row else "", title="" if row else METHODS[method])
         axis.grid(axis="y", color="0.92")
-    axes[0, 0].set(ylabel="team return", xlim=0)
+        axis.set_xlim(left=0)
+        axis.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes[0, 0].set(ylabel="team return")
     axes[1, 0].set(ylabel="success", yticks=(0, 0.5, 1))
     axes[1, 0].yaxis.set_major_formatter(PercentFormatter(1))
-    for each in (axes[0, 0].xaxis, axes[0, 0].yaxis):
-        each.set_major_formatter(EngFormatter(sep=""))
+    axes[0, 0].yaxis.set_major_formatter(EngFormatter(sep=""))
     return figure
 
 
@@ -270,6 +286,7 @@ def draw_all(results: Results, battles: Battles, team: Team, folder: Path) -> No
     with matplotlib.rc_context(STYLE | style):  # type: ignore[arg-type]
         for name, figure in {
             "main-result.svg": main_result(results),
+            "team-sizes.svg": team_sizes(results),
             "authors-settings.svg": authors_settings(results),
             "largest-team.svg": largest_team(results),
             "poor-settings.svg": poor_settings(results),

@@ -44,7 +44,7 @@ A game keeps the best of its last, best-evaluated and inherited weights. The sup
 
 == The experiments <setup>
 
-_Scratch_ trains at one size, on vanilla's steps. _Vanilla_ has EPC's steps per game, as in the authors' code, so EPC has several times its total. Two controls get EPC's total: _long vanilla_ is one team on longer games, and _best of $k$_ keeps the best of $k$ independent vanilla runs.
+_Scratch_ trains at one size, on vanilla's steps or more. _Vanilla_ has EPC's steps per game, as in the authors' code, so EPC has several times its total. Two controls get EPC's total: _long vanilla_ is one team on longer games, and _best of $k$_ keeps the best of $k$ independent vanilla runs.
 Each run's team plays #data.episodes episodes that neither training nor selection saw, sampling its actions. Its _return_ is the reward summed over agents and steps, and a seed is _solved_ at 95% success.
 
 Since a few runs easily mislead @agarwal2021, every run and test but the StarCraft runs of @scale was declared beforehand in `report/study.toml`, on seeds that tuning never saw. A _survey_ tried many conditions on three or five seeds, and left most questions open.

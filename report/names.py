@@ -43,6 +43,8 @@ METHODS = {
     "kan": "MAPPO (KAN)",
     "maddpg": "MADDPG (attention)",
 }
+CONTROLLED = ("scratch", "vanilla", "best", "epc")
+"""The methods of the study's parts that test evolution."""
 GAMES = ("food", "grassland", "battle")
 """The parts that are the paper's games."""
 GAME_METHODS = ("mlp", "meanfield", "scratch", "vanilla", "epc", "long")

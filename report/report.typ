@@ -4,22 +4,23 @@
 #pad(x: 1cm, y: 0.2cm)[
   *Abstract.* Evolutionary Population Curriculum (EPC) trains large teams of agents by growing small ones in stages.
   At each stage it combines teams into larger ones, trains those and keeps the fittest. We rebuilt it for discrete actions, and ran it on PressurePlate, a cooperative puzzle, and on its authors' tasks.
-  With 8 agents, a single grown team sometimes goes wrong. Evolution removes those failures, but so does keeping the best of several independent runs, and training from scratch does as well on a sixth of the steps.
-  With 24 agents only grown teams solved the puzzle, on three seeds. In the authors' tasks, at half their largest sizes, attention networks are far ahead of barely tuned MLPs, and EPC's further gain is undecided. All these results use our added training aids.
+  With 24 agents only grown teams solve the puzzle, even if training from scratch gets as many steps; with 8, scratch does as well on a sixth of them.
+  A single grown team sometimes goes wrong. Evolution removes those failures, but so does keeping the best of several independent runs.
+  In the authors' tasks, at half their largest sizes, attention networks are far ahead of barely tuned MLPs, and EPC's further gain is undecided. All these results use our added training aids.
   On one core, the same code wins StarCraft battles, and trains a swarm of 16 whose policy steers a thousand.
 ]
 
-#figure(image("figures/main-result.svg"), caption: [*On PressurePlate, growing a team hurts with 8 agents and helps with 24.* A dot is a run, and a stroke or bar the mean.
-_Scratch_ trains at the final size, _vanilla_ grows one team without evolution, and _best of $k$_ keeps the best of six vanilla runs. In (b) and (c) agents see each other and share weights, and EPC has about three times the others' steps. All methods have our training aids.]) <main>
+#figure(image("figures/main-result.svg"), caption: [*On PressurePlate, growing a team hurts with 8 agents and is needed with 24; evolution matches the best of several grown teams.* A dot is a run, a stroke the mean, and the dotted line random play.
+_Scratch_ trains at the final size, and _vanilla_ grows one team without evolution. _Best of $k$_ keeps the best of six vanilla runs in (a), and of three in (b). All methods use MAPPO and our training aids.]) <main>
 
 = The question, and our answers
 
 A university course project @course asked whether EPC @long2020, "the paper" below, carries over to discrete actions and to PressurePlate @pressureplate. We take up that question with new code.
 EPC joins three ideas: networks with attention, growing the team, and evolution. We ask what each is worth.
 
-+ *Does EPC work on PressurePlate? Yes, with our training aids* (@aids). It solves #mean("plates8 epc 8 solved") seeds with 8 agents, and #mean("crowd epc 24 solved") with 24. With none of them, not even an entropy bonus, it fails (@bare).
++ *Does EPC work on PressurePlate? Yes, with our training aids* (@aids). It solves #mean("plates8 epc 8 solved") seeds with 8 agents, and #mean("plates24 epc 24 solved") with 24. With none of them, not even an entropy bonus, it fails (@bare).
 + *Does growing help? It depends on the size.* With 8 agents it does harm (@eight), and with 24 it is the only way that we found (@growing). In the paper's tasks it is ahead in one of three (@games).
-+ *Does evolution add to growing? It buys reliability.* With 8 agents it beats one grown team, but we find no lead over the best of six, which costs the same (@eight).
++ *Does evolution add to growing? It buys reliability.* One grown team sometimes fails, and EPC's never did. But at both sizes we find no lead over the best of several independent runs, which costs the same (@eight and @growing).
 + *Do teams transfer? A swarm does,* from 16 agents to 1,000 (@scale).
 
 #include "method.typ"
@@ -28,10 +29,10 @@ EPC joins three ideas: networks with attention, growing the team, and evolution.
 = Limitations <limits>
 
 - *We could not read the paper's full text,* only its abstract and opening. We take its method and tasks from the authors' code, and set none of its figures beside ours.
-- *The study is not complete* (@tests). What we say of 24 agents, the paper's tasks and the authors' settings rests on the survey's three seeds, which show only large effects. "Undecided" does not mean "no difference".
+- *The study is not complete* (@tests). What we say of the paper's tasks and the authors' settings rests on the survey's three seeds, which show only large effects. "Undecided" does not mean "no difference".
 - *Runs tend to work or to fail outright,* while the $t$-test assumes normal differences. One failure makes an interval very wide, and the lack of any makes it too narrow.
 - *Scratch had less tuning than EPC.* Fine-tuning was developed on teams of up to 24, while scratch at 24 had #(data.tables.tuning.len() - 1) tries. The survey followed exploratory runs, and the study the survey, so neither was planned blind.
-- *Large teams need to sample their actions.* Always taking the likeliest, EPC's teams of 8 and 24 succeed in only #mean("plates8 epc 8 greedy")% and #mean("crowd epc 24 greedy")% of episodes.
+- *Large teams need to sample their actions.* Always taking the likeliest, EPC's teams of 8 and 24 succeed in only #mean("plates8 epc 8 greedy")% and #mean("plates24 epc 24 greedy")% of episodes.
 - *Each team trains for minutes.* On the paper's tasks more steps still help, which favours one long game over several short ones. With cores to spare, EPC's games run side by side and take no longer than one.
 
 = Conclusion

@@ -22,20 +22,22 @@ Differences here are in per cent of the second method's return.
 
 *The best of six does about as well.* EPC's lead over it is #gap("evolved8 plates8 epc best", "undecided", unit: [%]). That interval just exceeds our margin of #data.findings.at("evolved8 plates8 epc best").margin%, so by our rule the test is undecided. Still, its upper end is all that crossing and selecting at every stage are likely to add to one selection at the end.
 
-#figure(numbers("seeds8", size: 8pt), caption: [Eight agents. The deviation is the standard deviation of the return over runs. Steps include evaluations.]) <seeds>
+#figure(numbers("over_seeds", left: 2, grouped: true, size: 8pt), caption: [The study's runs on PressurePlate. The deviation is the standard deviation of the return over runs. Steps include evaluations.]) <seeds>
 
 == With 24 agents, only grown teams succeed <growing>
 
-In the survey we grew teams from 3 agents through 6 and 12 to 24, with MAPPO and $K = 2$. The agents see each other, and share their weights, so EPC selects but does not cross. At 6 and 12 agents scratch does as well as the curricula (#ref(<main>)b). At 24 it solves #mean("crowd scratch 24 solved") seeds,
-vanilla #mean("crowd vanilla 24 solved") on as many steps, and EPC #mean("crowd epc 24 solved") on three times as many.
-The declared test finds EPC's success #finding("curriculum crowd epc scratch", "higher").verdict, though three successes against three failures could not be significant by count alone. Vanilla's one failure leaves its own lead undecided, and EPC's over it.
+Here teams grow from 3 agents through 6 and 12 to 24, with MAPPO, $K = 2$ and three games a stage, on five seeds with three vanilla runs each. The agents see each other and share their weights, so EPC selects but does not cross.
+Scratch has four seeds, all of EPC's training steps, and the best settings that we found for it, which give each agent weights of its own.
 
-The likely obstacle is the start room, where 24 agents stand in 26 cells and the first must cross the crowd to its plate. A grown team starts badly too, but soon learns to get out (@curves).
-The best of our tries at tuning scratch gives each agent weights of its own. It never succeeds either, but it is still rising, so the study declares a run on all of EPC's steps.
-MADDPG meets no such wall up to 16 agents (#ref(<main>)c), where scratch succeeds in #mean("maddpg scratch 16 success_rate")% of episodes, vanilla in #mean("maddpg vanilla 16 success_rate")% and EPC in #mean("maddpg epc 16 success_rate")%; those differences are undecided.
+*Scratch never succeeds.* EPC's success rate is higher by #gap("crowd plates24 epc scratch", "higher", unit: [ points]), and vanilla's, on a third of the steps, by #gap("crowd plates24 vanilla scratch", "higher", unit: [ points]). The $t$-interval ignores the ceiling of 100.
+The likely obstacle is the start room, where 24 agents stand in 26 cells and the first must cross the crowd to its plate. A grown team starts badly too, but soon learns to get out, while scratch's return is still creeping up when its steps end (@curves).
+The survey met no such wall at 6 or 12 agents, nor with MADDPG at 16, where scratch succeeds in #mean("maddpg scratch 16 success_rate")% of episodes, vanilla in #mean("maddpg vanilla 16 success_rate")% and EPC in #mean("maddpg epc 16 success_rate")%.
 
-#figure(image("figures/largest-team.svg"), caption: [*From scratch, 24 agents learn slowly or not at all; grown teams climb.* A line is a seed's training, and for EPC that of the winning game.
-Vanilla's dotted run passes every door but never goes on to the treasure. The curricula spend the shaded steps on smaller teams.]) <curves>
+*Evolution adds little or nothing to the best of three.* EPC's lead in return is #gap("evolved24 plates24 epc best", "bounded", unit: [%]), within our margin of #data.findings.at("evolved24 plates24 epc best").margin%. Both solve every seed, while single grown teams solve #mean("plates24 vanilla 24 solved") and vary far more (@seeds).
+EPC is ahead of vanilla's mean on #ahead("evolved24 plates24 epc vanilla", "undecided") seeds, but one run that failed outright widens the interval, and that test is undecided: #gap("evolved24 plates24 epc vanilla", "undecided", unit: [%]).
+
+#figure(image("figures/largest-team.svg"), caption: [*From scratch, 24 agents learn too slowly to succeed; grown teams climb.* A line is a run's training, and for EPC that of the winning game.
+Scratch's axis is three times as long. The curricula spend the shaded steps on smaller teams.]) <curves>
 
 == Evolution is no substitute for a good learner <bare>
 

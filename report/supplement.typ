@@ -73,6 +73,8 @@ On another it is as good as a new seed, and some pairs of runs were made on diff
   caption: [The survey's mean returns in the paper's games. At a task's first size, scratch and vanilla are the same run. Tournament returns depend on the opponents, so compare them only within a row.],
 )
 
+#figure(image("figures/team-sizes.svg"), caption: [PressurePlate in the survey, where agents see each other. A dot is a seed, and a bar the mean. Weights are shared, except in the retuned scratch, and EPC has about three times the others' steps.])
+
 #figure(image("figures/authors-settings.svg"), caption: [Food Collection with most of the authors' settings. A dot is a seed in (a) and a game in (b), a stroke the mean, and the dotted line random play.])
 
 #figure(image("figures/poor-settings.svg"), caption: [MAPPO with four agents, from the course project's learning rates and entropy bonus. The random search trains six first settings for all four generations' steps, and keeps the best.])

@@ -14,8 +14,17 @@ from report import answers, cells
 from report.baselines import no_collision_bound
 from report.cells import Table
 from report.inference import HEREDITY
-from report.names import CONTRASTS, GAME_METHODS, GAMES, LEARNERS, MEASURES, METHODS, PARTS
-from report.plan import BEST, Plan, Question, clone_of, method_of, part_of
+from report.names import (
+    CONTRASTS,
+    CONTROLLED,
+    GAME_METHODS,
+    GAMES,
+    LEARNERS,
+    MEASURES,
+    METHODS,
+    PARTS,
+)
+from report.plan import Plan, Question, clone_of, method_of, part_of
 from report.results import RANDOM, RETURN, SCORE, SUCCESS, Results, Run
 
 
@@ -101,7 +110,8 @@ def means(results: Results) -> dict[str, str]:
                 if values := results.values(part, method, size, measure).values():
                     found[f"{part} {method} {size} {measure}"] = cells.mean(values, measure)
                     if measure == SUCCESS:
-                        found[f"{part} {method} {size} solved"] = cells.solved(values)
+                        by_run = [run.winner(size)[measure] for run in runs]
+                        found[f"{part} {method} {size} solved"] = cells.solved(by_run or values)
                         found[f"{part} {method} {size} greedy"] = _greedy(runs, size, measure)
             if runs and not method.endswith(clone_of("")):
                 steps = results.steps(part, method, size)
@@ -111,16 +121,17 @@ def means(results: Results) -> dict[str, str]:
     return found
 
 
-def over_seeds(results: Results, part: str, size: int) -> Table:
+def over_seeds(results: Results, parts: Sequence[str]) -> Table:
     """Each run is a value of its own here, also where a seed has several of vanilla's."""
-    rows = [["Method", "Runs", "Steps, M", "Solved", "Mean return", "Deviation", "Worst"]]
-    for method in ("scratch", "vanilla", BEST, "epc"):
+    rows = [["Agents", "Method", "Runs", "Steps, M", "Solved", "Mean return", "Deviation", "Worst"]]
+    for part, method in itertools.product(parts, CONTROLLED):
+        size = results.plan.sizes(part)[-1]
         if len(teams := [run.winner(size) for run in results.runs_of(part, method, size)]) > 1:
             returns = [team[RETURN] for team in teams]
             steps = cells.millions(results.steps(part, method, size))
             solved = cells.solved([team[SUCCESS] for team in teams])
             figures = cells.means_alike([returns, [stdev(returns)], [min(returns)]], RETURN)
-            rows.append([METHODS[method], str(len(teams)), steps, solved, *figures])
+            rows.append([str(size), METHODS[method], str(len(teams)), steps, solved, *figures])
     return rows
 
 
