@@ -29,7 +29,7 @@ EPC joins three ideas: networks with attention, growing the team, and evolution.
 = Limitations <limits>
 
 - *We could not read the paper's full text,* only its abstract and opening. We take its method and tasks from the authors' code, and set none of its figures beside ours.
-- *The study is not complete* (@tests). What we say of the paper's tasks and the authors' settings rests on the survey's three seeds, which show only large effects. "Undecided" does not mean "no difference".
+- *The study is not complete* (@tests). What we say of Grassland, Battle and the authors' settings rests on the survey's three seeds, which show only large effects. "Undecided" does not mean "no difference".
 - *Runs tend to work or to fail outright,* while the $t$-test assumes normal differences. One failure makes an interval very wide, and the lack of any makes it too narrow.
 - *Scratch had less tuning than EPC.* Fine-tuning was developed on teams of up to 24, while scratch at 24 had #(data.tables.tuning.len() - 1) tries. The survey followed exploratory runs, and the study the survey, so neither was planned blind.
 - *Large teams need to sample their actions.* Always taking the likeliest, EPC's teams of 8 and 24 succeed in only #mean("plates8 epc 8 greedy")% and #mean("plates24 epc 24 greedy")% of episodes.

@@ -51,7 +51,19 @@ But a random search over the same first settings reaches #mean("poor search 4 su
 
 Discs move in a square for 26 steps. In _Food Collection_ they cover foods together. In _Grassland_ slow wolves chase fast sheep, which must also eat. In _Battle_ two sides gather food, and an agent dies if two enemies touch it.
 The last two agree step for step with recordings of the authors' code, and the first follows its rules. In those two weights are shared within a side, and a method's return is the sum of its two sides' in a tournament against all methods.
-A _score_ puts a return on the scale from random play, 0, to the seed's best method, 1. The survey ran MADDPG with our settings to half the paper's largest sizes (#ref(<three>)a). These are means of three seeds, with no test of their own:
+A _score_ puts a return on the scale from random play, 0, to the seed's best method, 1. The learner is MADDPG.
+
+== Growing to the paper's largest sizes <largest>
+
+Here one team is grown with our settings and shared weights, and scratch gets as many steps. Both are then cloned to twice that size, and play with no more training, as in the paper's test of transfer.
+
+*In Food Collection with 24 agents the grown team is ahead* on #ahead("largest_games food24 vanilla scratch", "undecided") seeds. It covers #mean("food24 vanilla 24 coverage")% of the foods and scratch #mean("food24 scratch 24 coverage")%, and since small teams are cheap it trains in #mean("food24 vanilla 24 minutes") minutes against #mean("food24 scratch 24 minutes").
+Cloned to 48, they cover #mean("food24 vanilla-clone 48 coverage")% and #mean("food24 scratch-clone 48 coverage")%. Its leads in score are #gap("largest_games food24 vanilla scratch", "undecided") and #gap("doubled food24 vanilla-clone scratch-clone", "undecided"), both undecided once corrected for three tasks.
+Cloning does most of the work: before any training with 24, the clone of the team of 12 already covers #mean("food24 vanilla-clone 24 coverage")%.
+
+== Evolution, and the paper's baselines
+
+The survey ran EPC with our settings to half those sizes (#ref(<three>)a). These are means of three seeds, with no test of their own:
 
 #let scores(place) = [EPC scores #mean(place.replace("@", "epc") + " score"), vanilla #mean(place.replace("@", "vanilla") + " score") and scratch #mean(place.replace("@", "scratch") + " score"), while long vanilla has #mean(place.replace("@", "long") + " score")]
 - *Food Collection: growing is ahead, and evolution shows no gain.* #scores("food @ 12").
