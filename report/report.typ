@@ -19,7 +19,7 @@ A university course project @course asked whether EPC @long2020, "the paper" bel
 EPC joins three ideas: networks with attention, growing the team, and evolution. We ask what each is worth.
 
 + *Does EPC work on PressurePlate? Yes, with our training aids* (@aids). It solves #mean("plates8 epc 8 solved") seeds with 8 agents, and #mean("plates24 epc 24 solved") with 24. With none of them, not even an entropy bonus, it fails (@bare).
-+ *Does growing help? It depends on the size.* With 8 agents it does harm (@eight), and with 24 it is the only way that we found (@growing). In the paper's tasks it is ahead in one of three (@games).
++ *Does growing help? It depends on the size.* With 8 agents it does harm (@eight), and with 24 it is the only way that we found (@growing). In the paper's tasks it is ahead in one of three, though no test decides that (@games), and in StarCraft battles a little behind (@scale).
 + *Does evolution add to growing? It buys reliability.* One grown team sometimes fails, and EPC's never did. But at both sizes we find no lead over the best of several independent runs, which costs the same (@eight and @growing).
 + *Do teams transfer? A swarm does,* from 16 agents to 1,000 (@scale).
 

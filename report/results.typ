@@ -95,7 +95,10 @@ The local view and reward do this work, so it is no evidence for the curriculum.
 
 *Marines win StarCraft battles after minutes on one core.* SMAX @jaxmarl sets our units against a scripted enemy. We score each attack from its target's embedding, so one policy fits any number of enemies, and grow a team from 5 marines to 10 to 27 (@marines and @won).
 These runs are no part of the declared study, and we lengthened the last stage and made it gentle after a first try on the same seeds. They pass the published rates @mava, but those networks differ and ours get derived features, so we claim no record.
-Scratch does about as well in the same time, on its one seed. So here too the gain is the learner's.
+Scratch does about as well in the same time, on its one seed.
+
+*Growing does not help them, step for step.* The declared test has four seeds on `10m_vs_11m`, with half those steps. Teams grown from 5 win #mean("smax vanilla 10 success_rate")% of battles and scratch #mean("smax scratch 10 success_rate")%, a difference of #gap("marines smax vanilla scratch", "lower", unit: [ points]).
+Their steps are cheaper, though: #mean("smax vanilla 10 minutes") minutes against #mean("smax scratch 10 minutes"). So here too the gain is the learner's.
 
 #figure(image("figures/marines.svg"), caption: [*Grown teams and scratch both win.* A line is a seed's training, and the dotted line the published rate. The seed that leaps on the first map has learnt to step aside, so that the scripted enemy arrives a few at a time.]) <marines>
 
