@@ -32,7 +32,7 @@ EPC joins three ideas: networks with attention, growing the team, and evolution.
 - *The study is not complete* (@tests). What we say of Grassland, Battle and the authors' settings rests on the survey's three seeds, which show only large effects. "Undecided" does not mean "no difference".
 - *Runs tend to work or to fail outright,* while the $t$-test assumes normal differences. One failure makes an interval very wide, and the lack of any makes it too narrow.
 - *Scratch had less tuning than EPC.* Fine-tuning was developed on teams of up to 24, while scratch at 24 had #(data.tables.tuning.len() - 1) tries. The survey followed exploratory runs, and the study the survey, so neither was planned blind.
-- *Large teams need to sample their actions.* Always taking the likeliest, EPC's teams of 8 and 24 succeed in only #mean("plates8 epc 8 greedy")% and #mean("plates24 epc 24 greedy")% of episodes.
+- *Large teams need to sample their actions.* Always taking the likeliest, EPC's teams succeed in only #mean("plates8 epc 8 greedy")% of episodes with 8 agents, and #mean("plates24 epc 24 greedy")% with 24.
 - *Each team trains for minutes.* On the paper's tasks more steps still help, which favours one long game over several short ones. With cores to spare, EPC's games run side by side and take no longer than one.
 
 = Conclusion
@@ -40,10 +40,10 @@ EPC joins three ideas: networks with attention, growing the team, and evolution.
 EPC carries over to discrete actions and to PressurePlate, given a learner that explores. Attention gave a large gain over barely tuned MLPs, and growing gave us teams of 24 that we could not train from scratch. Evolution made growing reliable, but we found no sign that it is more than a choice among several tries.
 To train a large team we would tune the learner on a small one, and try scratch. If that fails, we would grow several teams side by side, and keep the best.
 
-#figure(tests(data.findings, size: 8pt), caption: [*The study's declared tests.* "Ahead" counts the seeds on which the first method leads. The supplement has the survey's.]) <tests>
+#figure(tests(data.findings, size: 8pt), caption: [*The study's declared tests.* "Ahead" counts the seeds on which the first method leads. Holm's correction counts the tests that are not run, too. The supplement has the survey's.]) <tests>
 
 #[
-  #set text(size: 8.5pt)
-  #set par(spacing: 0.6em)
+  #set text(size: 8pt)
+  #set par(spacing: 0.5em, leading: 0.45em)
   #bibliography("references.yml", title: "References", style: "association-for-computing-machinery")
 ]
