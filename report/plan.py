@@ -109,7 +109,7 @@ class Plan:
         conditions = {entry.condition for entry in entries}
         execution = {
             "workers": self.workers,
-            "checkpoint_seconds": 120,
+            "checkpoint_seconds": 900,  # the largest replay buffers take ten seconds to write
         }  # replay can take gigabytes
         _, found = read_study(self.file, str(self.folder), execution, conditions)
         by_name = {(entry.condition, entry.config.seed): entry for entry in found}
