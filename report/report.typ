@@ -19,9 +19,9 @@ A university course project @course asked whether EPC @long2020, "the paper" bel
 EPC joins three ideas: networks with attention, growing the team, and evolution. We ask what each is worth.
 
 + *Does EPC work on PressurePlate? Yes, with our training aids* (@aids). It solves #mean("plates8 epc 8 solved") seeds with 8 agents, and #mean("plates24 epc 24 solved") with 24. With none of them, not even an entropy bonus, it fails (@bare).
-+ *Does growing help? It depends on the size.* With 8 agents it does harm (@eight), and with 24 it is the only way that we found (@growing). In the paper's tasks it is ahead in one of three, though no test decides that (@games), and in StarCraft battles a little behind (@scale).
++ *Does growing help? It depends on the size.* With 8 agents it does harm (@eight), and with 24 it is the only way that we found (@growing). At the paper's largest sizes it is ahead in Food Collection and Battle (@largest), and in StarCraft battles a little behind (@scale).
 + *Does evolution add to growing? It buys reliability.* One grown team sometimes fails, and EPC's never did. But at both sizes we find no lead over the best of several independent runs, which costs the same (@eight and @growing).
-+ *Do teams transfer? A swarm does,* from 16 agents to 1,000 (@scale).
++ *Do teams transfer? Yes.* Grown teams keep their lead at twice their size (@largest), and a swarm of 16 works with 1,000 (@scale).
 
 #include "method.typ"
 #include "results.typ"
@@ -29,7 +29,7 @@ EPC joins three ideas: networks with attention, growing the team, and evolution.
 = Limitations <limits>
 
 - *We could not read the paper's full text,* only its abstract and opening. We take its method and tasks from the authors' code, and set none of its figures beside ours.
-- *The study is not complete* (@tests). What we say of Grassland, Battle and the authors' settings rests on the survey's three seeds, which show only large effects. "Undecided" does not mean "no difference".
+- *The study is not complete* (@tests). What we say of Grassland and the authors' settings rests on the survey's three seeds, which show only large effects. "Undecided" does not mean "no difference".
 - *Runs tend to work or to fail outright,* while the $t$-test assumes normal differences. One failure makes an interval very wide, and the lack of any makes it too narrow.
 - *Scratch had less tuning than EPC.* Fine-tuning was developed on teams of up to 24, while scratch at 24 had #(data.tables.tuning.len() - 1) tries. The survey followed exploratory runs, and the study the survey, so neither was planned blind.
 - *Large teams need to sample their actions.* Always taking the likeliest, EPC's teams succeed in only #mean("plates8 epc 8 greedy")% of episodes with 8 agents, and #mean("plates24 epc 24 greedy")% with 24.

@@ -57,9 +57,11 @@ A _score_ puts a return on the scale from random play, 0, to the seed's best met
 
 Here one team is grown with our settings and shared weights, and scratch gets as many steps. Both are then cloned to twice that size, and play with no more training, as in the paper's test of transfer.
 
-*In Food Collection with 24 agents the grown team is ahead* on #ahead("largest_games food24 vanilla scratch", "undecided") seeds. It covers #mean("food24 vanilla 24 coverage")% of the foods and scratch #mean("food24 scratch 24 coverage")%, and since small teams are cheap it trains in #mean("food24 vanilla 24 minutes") minutes against #mean("food24 scratch 24 minutes").
-Cloned to 48, they cover #mean("food24 vanilla-clone 48 coverage")% and #mean("food24 scratch-clone 48 coverage")%. Its leads in score are #gap("largest_games food24 vanilla scratch", "undecided") and #gap("doubled food24 vanilla-clone scratch-clone", "undecided"), both undecided once corrected for three tasks.
-Cloning does most of the work: before any training with 24, the clone of the team of 12 already covers #mean("food24 vanilla-clone 24 coverage")%.
+*In Food Collection with 24 agents the grown team is ahead,* by #gap("largest_games food24 vanilla scratch", "higher") in score. It covers #mean("food24 vanilla 24 coverage")% of the foods and scratch #mean("food24 scratch 24 coverage")%, and since small teams are cheap it trains in #mean("food24 vanilla 24 minutes") minutes against #mean("food24 scratch 24 minutes").
+*In Battle with 32 it is far ahead,* on #ahead("largest_games battle32 vanilla scratch", "higher") seeds and by #gap("largest_games battle32 vanilla scratch", "higher"), in #mean("battle32 vanilla 32 minutes") minutes against #mean("battle32 scratch 32 minutes").
+
+*The leads last at twice the size:* #gap("doubled food24 vanilla-clone scratch-clone", "higher") with 48 agents in Food Collection, and #gap("doubled battle32 vanilla-clone scratch-clone", "higher") with 64 in Battle.
+Cloning does the work. Before any training at the largest size, the clone of the team before covers #mean("food24 vanilla-clone 24 coverage")% of the foods, and in Battle it scores #mean("battle32 vanilla-clone 32 score") to its child's #mean("battle32 vanilla 32 score").
 
 == Evolution, and the paper's baselines
 
@@ -78,8 +80,8 @@ In (b) and (c) a line is the training of vanilla's last child, from the dot of i
 
 *Many children end below their own clones.* Of the winning children of vanilla and EPC, that is #data.below_clones.grassland in Grassland and #data.below_clones.battle in Battle, but #data.below_clones.food in Food Collection, where a game may keep its clone. We see two causes.
 First, a game's fitness is measured against its own other side, which learns too, so both sides can improve while their sum falls. Second, the survey's children with opponents were all tuned boldly, and the fresh exploration knocks a good clone down faster than a short game can rebuild it (#ref(<three>)c).
-On tuning seeds we played children and clones against common opponents. In Grassland (one seed) the child was the better, which points to the first cause. In Battle (two) it was the worse, and gentle tuning removed most of the loss.
-So the survey probably understates the curricula in Battle. The study declares a test of each cause.
+The study plays children and clones against common opponents. In Battle with 16 agents a bold child's score less its clone's is #gap("fighters battle32 bold vanilla-clone", "lower"), and gentle tuning wins back #gap("fighters battle32 vanilla bold", "higher").
+So the survey understates the curricula in Battle.
 
 *With most of the authors' settings, EPC beats scratch, on several times the steps.* On Food Collection from 3 agents to 6, and a fifth of their episodes, its return is higher by #gap("paper paper epc scratch", "higher"), and its lead over vanilla is undecided. With evaluations, which are long here, EPC takes #mean("paper epc 6 steps") million steps, vanilla #mean("paper vanilla 6 steps") and scratch #mean("paper scratch 6 steps").
 There a game is a gamble: first-stage returns run from #data.first_games.paper, and with our settings from #data.first_games.food, so selection has more to choose from. But these runs lack the authors' penalty on logits and details of their update, and scratch barely learns in them, covering #mean("paper scratch 6 coverage")% of the foods.
