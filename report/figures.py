@@ -30,8 +30,10 @@ WIDTH = 6.6
 BLUE, ORANGE, GREEN, RED, PINK, SKY, _ = COLOURS
 COLOUR = {"scratch": RED, "tuned": ORANGE, "vanilla": GREEN, "long": SKY, "epc": BLUE,
           "mutate": PINK, "search": "0.55", "mlp": "0.45", "meanfield": "0.75",
-          "best": PINK, "paper": BLUE, "food": BLUE}  # fmt: skip
+          "best": PINK, "scratch-clone": "#eeb38a", "vanilla-clone": "#8fd4c1",
+          "paper": BLUE, "food": BLUE}  # fmt: skip
 CROWD = ("scratch", "tuned", "vanilla", "epc")
+LARGEST = {"food24": 24, "grassland40": 40, "battle32": 32}
 
 
 def _spread(values: Collection[float], width: float) -> np.ndarray:
@@ -163,6 +165,25 @@ def paper_games(results: Results) -> Figure:
     return figure
 
 
+def largest_games(results: Results) -> Figure:
+    """The study's scores at the paper's largest sizes, and at twice those."""
+    figure = Figure((WIDTH, 1.9))
+    left, right = figure.subplots(1, 2, sharey=True)
+    trained, clones = ("scratch", "vanilla-clone", "vanilla"), ("scratch-clone", "vanilla-clone")
+    for axis, factor, methods in ((left, 1, trained), (right, 2, clones)):
+        games = {}
+        for game, (part, size) in zip(GAMES, LARGEST.items(), strict=True):
+            games[f"{PARTS[game]}\n{factor * size} agents"] = {
+                m: results.values(part, m, factor * size, SCORE).values() for m in methods
+            }
+        _bar_groups(axis, games)
+    left.set(ylabel="score (random 0, best 1)", ylim=(min(-0.02, left.get_ylim()[0]), 1.04))
+    left.set_title("(a) The paper's largest sizes", loc="left", weight="bold")
+    right.set_title("(b) Twice those, with no more training", loc="left", weight="bold")
+    _legend(figure, trained + clones)
+    return figure
+
+
 def marines(battles: Battles) -> Figure:
     """The curriculum's stages one after another, and scratch on the two larger maps."""
     figure = Figure((WIDTH, 1.8))
@@ -291,6 +312,7 @@ def draw_all(results: Results, battles: Battles, team: Team, folder: Path) -> No
             "largest-team.svg": largest_team(results),
             "poor-settings.svg": poor_settings(results),
             "evolved-settings.svg": evolved_settings(results),
+            "largest-games.svg": largest_games(results),
             "paper-games.svg": paper_games(results),
             "marines.svg": marines(battles),
             "filmstrip.png": filmstrip(team),

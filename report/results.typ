@@ -63,6 +63,8 @@ Here one team is grown with our settings and shared weights, and scratch gets as
 *The leads last at twice the size:* #gap("doubled food24 vanilla-clone scratch-clone", "higher") with 48 agents in Food Collection, and #gap("doubled battle32 vanilla-clone scratch-clone", "higher") with 64 in Battle.
 Cloning does the work. Before any training at the largest size, the clone of the team before covers #mean("food24 vanilla-clone 24 coverage")% of the foods, and in Battle it scores #mean("battle32 vanilla-clone 32 score") to its child's #mean("battle32 vanilla 32 score").
 
+#figure(image("figures/largest-games.svg"), caption: [*Growing beats scratch in Food Collection and Battle, where cloning is enough.* A dot is a seed, and a bar the mean. A cloned team is that method's team of half the size, doubled and not trained again.]) <grown>
+
 == Evolution, and the paper's baselines
 
 The survey ran EPC with our settings to half those sizes (#ref(<three>)a). These are means of three seeds, with no test of their own:
