@@ -48,7 +48,7 @@ def numbers(results: Results) -> dict[str, Any]:
         "survey": tables.survey_findings(results),
         "first_games": {part: tables.first_games(results, part) for part in ("paper", "food")},
         "battle_head_to_head": cells.ahead(results.head_to_head("battle", "epc", "scratch")),
-        "below_clones": {part: tables.below_clones(results, part) for part in GAMES},
+        "below_clones": {p: tables.below_clones(results, p) for p in (*GAMES, "grassland40")},
         "kan_slowdown": tables.kan_slowdown(results),
         "tables": {part: tables.part_table(results, part) for part in begun}
         | {

@@ -6,7 +6,7 @@
   At each stage it combines teams into larger ones, trains those and keeps the fittest. We rebuilt it for discrete actions, and ran it on PressurePlate, a cooperative puzzle, and on its authors' tasks.
   With 24 agents only grown teams solve the puzzle, even if training from scratch gets as many steps; with 8, scratch does as well on a sixth of them.
   A single grown team sometimes goes wrong. Evolution removes those failures, but so does keeping the best of several independent runs.
-  In the authors' tasks, at half their largest sizes, attention networks are far ahead of barely tuned MLPs, and EPC's further gain is undecided. All these results use our added training aids.
+  At the largest sizes of the authors' tasks, growing beats scratch in two and loses in one. At half those sizes attention networks are far ahead of barely tuned MLPs, and evolution's further gain is undecided. All these results use our added training aids.
   On one core, the same code wins StarCraft battles, and trains a swarm of 16 whose policy steers a thousand.
 ]
 
@@ -19,9 +19,9 @@ A university course project @course asked whether EPC @long2020, "the paper" bel
 EPC joins three ideas: networks with attention, growing the team, and evolution. We ask what each is worth.
 
 + *Does EPC work on PressurePlate? Yes, with our training aids* (@aids). It solves #mean("plates8 epc 8 solved") seeds with 8 agents, and #mean("plates24 epc 24 solved") with 24. With none of them, not even an entropy bonus, it fails (@bare).
-+ *Does growing help? It depends on the size.* With 8 agents it does harm (@eight), and with 24 it is the only way that we found (@growing). At the paper's largest sizes it is ahead in Food Collection and Battle (@largest), and in StarCraft battles a little behind (@scale).
++ *Does growing help? It depends on the size and the task.* With 8 agents it does harm (@eight), and with 24 it is the only way that we found (@growing). At the paper's largest sizes it is ahead in Food Collection and Battle, and behind in Grassland (@largest). In StarCraft battles it is a little behind (@scale).
 + *Does evolution add to growing? It buys reliability.* One grown team sometimes fails, and EPC's never did. But at both sizes we find no lead over the best of several independent runs, which costs the same (@eight and @growing).
-+ *Do teams transfer? Yes.* Grown teams keep their lead at twice their size (@largest), and a swarm of 16 works with 1,000 (@scale).
++ *Do teams transfer? Yes.* A swarm of 16 works with 1,000 (@scale). In the paper's tasks, whichever method leads still does at twice the size (@largest).
 
 #include "method.typ"
 #include "results.typ"
@@ -29,7 +29,7 @@ EPC joins three ideas: networks with attention, growing the team, and evolution.
 = Limitations <limits>
 
 - *We could not read the paper's full text,* only its abstract and opening. We take its method and tasks from the authors' code, and set none of its figures beside ours.
-- *The study is not complete* (@tests). What we say of Grassland and the authors' settings rests on the survey's three seeds, which show only large effects. "Undecided" does not mean "no difference".
+- *The study is not complete* (@tests). What we say of evolution in the paper's tasks, and of the authors' settings, rests on the survey's three seeds, which show only large effects. "Undecided" does not mean "no difference".
 - *Runs tend to work or to fail outright,* while the $t$-test assumes normal differences. One failure makes an interval very wide, and the lack of any makes it too narrow.
 - *Scratch had less tuning than EPC.* Fine-tuning was developed on teams of up to 24, while scratch at 24 had #(data.tables.tuning.len() - 1) tries. The survey followed exploratory runs, and the study the survey, so neither was planned blind.
 - *Large teams need to sample their actions.* Always taking the likeliest, EPC's teams succeed in only #mean("plates8 epc 8 greedy")% of episodes with 8 agents, and #mean("plates24 epc 24 greedy")% with 24.
@@ -37,7 +37,7 @@ EPC joins three ideas: networks with attention, growing the team, and evolution.
 
 = Conclusion
 
-EPC carries over to discrete actions and to PressurePlate, given a learner that explores. Attention gave a large gain over barely tuned MLPs, and growing gave us teams of 24 that we could not train from scratch. Evolution made growing reliable, but we found no sign that it is more than a choice among several tries.
+EPC carries over to discrete actions and to PressurePlate, given a learner that explores. Attention gave a large gain over barely tuned MLPs, and growing gave us teams of 24 that we could not train from scratch. In the paper's tasks growing took far less time, and won two of three. Evolution made growing reliable, but we found no sign that it is more than a choice among several tries.
 To train a large team we would tune the learner on a small one, and try scratch. If that fails, we would grow several teams side by side, and keep the best.
 
 #figure(tests(data.findings, size: 8pt), caption: [*The study's declared tests.* "Ahead" counts the seeds on which the first method leads. Holm's correction counts the tests that are not run, too. The supplement has the survey's.]) <tests>

@@ -57,13 +57,19 @@ A _score_ puts a return on the scale from random play, 0, to the seed's best met
 
 Here one team is grown with our settings and shared weights, and scratch gets as many steps. Both are then cloned to twice that size, and play with no more training, as in the paper's test of transfer.
 
-*In Food Collection with 24 agents the grown team is ahead,* by #gap("largest_games food24 vanilla scratch", "higher") in score. It covers #mean("food24 vanilla 24 coverage")% of the foods and scratch #mean("food24 scratch 24 coverage")%, and since small teams are cheap it trains in #mean("food24 vanilla 24 minutes") minutes against #mean("food24 scratch 24 minutes").
-*In Battle with 32 it is far ahead,* on #ahead("largest_games battle32 vanilla scratch", "higher") seeds and by #gap("largest_games battle32 vanilla scratch", "higher"), in #mean("battle32 vanilla 32 minutes") minutes against #mean("battle32 scratch 32 minutes").
+#let lead(part, verdict) = gap("largest_games " + part + " vanilla scratch", verdict)
+#let minutes(part, size) = [#mean(part + " vanilla " + size + " minutes") minutes to scratch's #mean(part + " scratch " + size + " minutes")]
+The winner depends on the task (#ref(<grown>)a), but growing is always the faster, since small teams are cheap.
 
-*The leads last at twice the size:* #gap("doubled food24 vanilla-clone scratch-clone", "higher") with 48 agents in Food Collection, and #gap("doubled battle32 vanilla-clone scratch-clone", "higher") with 64 in Battle.
-Cloning does the work. Before any training at the largest size, the clone of the team before covers #mean("food24 vanilla-clone 24 coverage")% of the foods, and in Battle it scores #mean("battle32 vanilla-clone 32 score") to its child's #mean("battle32 vanilla 32 score").
+- *Food Collection, 24 agents: growing is ahead,* by #lead("food24", "higher") in score. It covers #mean("food24 vanilla 24 coverage")% of the foods to scratch's #mean("food24 scratch 24 coverage")%, in #minutes("food24", "24").
+- *Grassland, 40 agents: growing is behind,* at #lead("grassland40", "lower"), but takes #minutes("grassland40", "40"). Its last stage is short, and we did not try equal time.
+- *Battle, 32 agents: growing is far ahead,* by #lead("battle32", "higher"), in #minutes("battle32", "32").
 
-#figure(image("figures/largest-games.svg"), caption: [*Growing beats scratch in Food Collection and Battle, where cloning is enough.* A dot is a seed, and a bar the mean. A cloned team is that method's team of half the size, doubled and not trained again.]) <grown>
+#let doubled(part, verdict) = gap("doubled " + part + " vanilla-clone scratch-clone", verdict)
+*The order is the same at twice the size* (#ref(<grown>)b). The differences are #doubled("food24", "higher") in Food Collection, #doubled("grassland40", "lower") in Grassland, and #doubled("battle32", "higher") in Battle.
+Where growing wins, cloning does the work. Before any training at the largest size, the clone already covers #mean("food24 vanilla-clone 24 coverage")% of the foods, and in Battle it scores #mean("battle32 vanilla-clone 32 score") to its child's #mean("battle32 vanilla 32 score").
+
+#figure(image("figures/largest-games.svg"), caption: [*Growing beats scratch in Food Collection and Battle, and loses in Grassland.* A dot is a seed, and a bar the mean. A cloned team is that method's team of half the size, doubled and not trained again.]) <grown>
 
 == Evolution, and the paper's baselines
 
@@ -80,10 +86,10 @@ EPC's lead over that is undecided, #gap("games food+grassland+battle epc scratch
 #figure(image("figures/paper-games.svg"), caption: [*In the paper's tasks the attention networks give most of the gain.* In (a) a dot is a seed; EPC and long vanilla have three to four times the others' steps.
 In (b) and (c) a line is the training of vanilla's last child, from the dot of its clone.]) <three>
 
-*Many children end below their own clones.* Of the winning children of vanilla and EPC, that is #data.below_clones.grassland in Grassland and #data.below_clones.battle in Battle, but #data.below_clones.food in Food Collection, where a game may keep its clone. We see two causes.
-First, a game's fitness is measured against its own other side, which learns too, so both sides can improve while their sum falls. Second, the survey's children with opponents were all tuned boldly, and the fresh exploration knocks a good clone down faster than a short game can rebuild it (#ref(<three>)c).
-The study plays children and clones against common opponents. In Battle with 16 agents a bold child's score less its clone's is #gap("fighters battle32 bold vanilla-clone", "lower"), and gentle tuning wins back #gap("fighters battle32 vanilla bold", "higher").
-So the survey understates the curricula in Battle.
+*Many children end with less fitness than their own clones.* Of the survey's winning children, that is #data.below_clones.grassland in Grassland and #data.below_clones.battle in Battle, but #data.below_clones.food in Food Collection, where a game may keep its clone. To find out why, the study plays children and clones against common opponents.
+
+- *In Grassland the loss is not real.* Fitness is measured against a game's own other side, which learns too, so both sides can improve while their sum falls. It falls for #data.below_clones.grassland40 of the study's children, who are tuned gently, yet with 40 agents the child outscores its clone by #gap("sheep grassland40 vanilla vanilla-clone", "higher").
+- *In Battle it is real, and bold tuning causes much of it.* Fresh exploration knocks a good clone down faster than a short game can rebuild it (#ref(<three>)c). With 16 agents a bold child's score less its clone's is #gap("fighters battle32 bold vanilla-clone", "lower"), and gentle tuning wins back #gap("fighters battle32 vanilla bold", "higher"). The survey tuned boldly, so it understates the curricula in Battle.
 
 *With most of the authors' settings, EPC beats scratch, on several times the steps.* On Food Collection from 3 agents to 6, and a fifth of their episodes, its return is higher by #gap("paper paper epc scratch", "higher"), and its lead over vanilla is undecided. With evaluations, which are long here, EPC takes #mean("paper epc 6 steps") million steps, vanilla #mean("paper vanilla 6 steps") and scratch #mean("paper scratch 6 steps").
 There a game is a gamble: first-stage returns run from #data.first_games.paper, and with our settings from #data.first_games.food, so selection has more to choose from. But these runs lack the authors' penalty on logits and details of their update, and scratch barely learns in them, covering #mean("paper scratch 6 coverage")% of the foods.

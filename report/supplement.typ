@@ -14,7 +14,7 @@
     [Learners], [MADDPG], [MADDPG, MAPPO, IPPO, KANs and QMIX],
     [Networks], [Attention over entities, and over agents], [Also the course project's attention, and a direct product of an agent's embedding and its action],
     [Weights], [Each agent's own], [Its own; shared within a side in Grassland and Battle, and in PressurePlate's largest teams],
-    [Largest teams], [Food 24, Grassland 40, Battle 32], [12, 20 and 16 with evolution; Food 24 and Battle 32 without it],
+    [Largest teams], [Food 24, Grassland 40, Battle 32], [12, 20 and 16 with evolution; the same as theirs without it],
     [Comparison], [Equal steps per game; one method's side against another's], [Also equal total steps; every side against every method's],
     [Settings evolve], [No], [Optionally],
     thin,
