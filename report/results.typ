@@ -31,7 +31,7 @@ Scratch has four seeds, all of EPC's training steps, and the best settings that 
 
 *Scratch never succeeds.* EPC's success rate is higher by #gap("crowd plates24 epc scratch", "higher", unit: [ points]), and vanilla's, on a third of the steps, by #gap("crowd plates24 vanilla scratch", "higher", unit: [ points]). The $t$-interval ignores the ceiling of 100.
 The likely obstacle is the start room, where 24 agents stand in 26 cells and the first must cross the crowd to its plate. A grown team starts badly too, but soon learns to get out, while scratch's return is still creeping up when its steps end (@curves).
-The survey met no such wall at 6 or 12 agents, nor with MADDPG at 16, where scratch succeeds in #mean("maddpg scratch 16 success_rate")% of episodes, vanilla in #mean("maddpg vanilla 16 success_rate")% and EPC in #mean("maddpg epc 16 success_rate")%.
+The survey met no such wall at 6 or 12 agents, nor with MADDPG at 16, where scratch succeeds in #mean("maddpg scratch 16 success_rate")% of episodes, vanilla in #mean("maddpg vanilla 16 success_rate")% and EPC in #mean("maddpg epc 16 success_rate")%, though it solves only #mean("maddpg epc 16 solved") seeds.
 
 *Evolution adds little or nothing to the best of three.* EPC's lead in return is #gap("evolved24 plates24 epc best", "bounded", unit: [%]), within our margin of #data.findings.at("evolved24 plates24 epc best").margin%. Both solve every seed, while single grown teams solve #mean("plates24 vanilla 24 solved") and vary far more (@seeds).
 EPC is ahead of vanilla's mean on #ahead("evolved24 plates24 epc vanilla", "undecided") seeds, but one run that failed outright widens the interval, and that test is undecided: #gap("evolved24 plates24 epc vanilla", "undecided", unit: [%]).
@@ -66,30 +66,33 @@ The winner depends on the task (#ref(<grown>)a), but growing is always the faste
 - *Battle, 32 agents: growing is far ahead,* by #lead("battle32", "higher"), in #minutes("battle32", "32").
 
 #let doubled(part, verdict) = gap("doubled " + part + " vanilla-clone scratch-clone", verdict)
-*The order is the same at twice the size* (#ref(<grown>)b). The differences are #doubled("food24", "higher") in Food Collection, #doubled("grassland40", "lower") in Grassland, and #doubled("battle32", "higher") in Battle.
-Where growing wins, cloning does the work. Before any training at the largest size, the clone already covers #mean("food24 vanilla-clone 24 coverage")% of the foods, and in Battle it scores #mean("battle32 vanilla-clone 32 score") to its child's #mean("battle32 vanilla 32 score").
+*The order is the same at twice the size* (#ref(<grown>)b). The differences are #doubled("food24", "higher") in Food Collection, #doubled("grassland40", "lower") in Grassland, and #doubled("battle32", "higher") in Battle. In Food Collection the grown team still covers #mean("food24 vanilla-clone 48 coverage")%.
+
+*Where growing wins, cloning does the work* (#ref(<grown>)a). With no training at the largest size, the clone of the team before already covers #mean("food24 vanilla-clone 24 coverage")% of the foods, and in Battle it scores #mean("battle32 vanilla-clone 32 score") to its child's #mean("battle32 vanilla 32 score").
 
 #figure(image("figures/largest-games.svg"), caption: [*Growing beats scratch in Food Collection and Battle, and loses in Grassland.* A dot is a seed, and a bar the mean. A cloned team is that method's team of half the size, doubled and not trained again.]) <grown>
 
 == Evolution, and the paper's baselines
 
-The survey ran EPC with our settings to half those sizes (#ref(<three>)a). These are means of three seeds, with no test of their own:
+The survey ran EPC with our settings to half those sizes (#ref(<three>)a). These are means of three seeds, which only describe:
 
 #let scores(place) = [EPC scores #mean(place.replace("@", "epc") + " score"), vanilla #mean(place.replace("@", "vanilla") + " score") and scratch #mean(place.replace("@", "scratch") + " score"), while long vanilla has #mean(place.replace("@", "long") + " score")]
-- *Food Collection: growing is ahead, and evolution shows no gain.* #scores("food @ 12").
+- *Food Collection: growing has the higher mean, and evolution adds nothing to it.* #scores("food @ 12").
 - *Grassland: neither shows a gain.* #scores("grassland @ 20").
-- *Battle: EPC is ahead, but so is one team on as many steps.* #scores("battle @ 16").
+- *Battle: EPC has a high mean, but so has one team on as many steps.* #scores("battle @ 16"). Head to head, EPC beats scratch on #data.battle_head_to_head seeds. These curricula were tuned boldly, unlike those of @largest.
 
-The declared tests pool the three tasks. EPC's score is far above the MLP's, by #gap("games food+grassland+battle epc mlp", "higher"), and as far above mean-field's. But those baselines are barely tuned, and attention from scratch is far ahead of them too.
-EPC's lead over that is undecided, #gap("games food+grassland+battle epc scratch", "undecided"), and so is its lead over vanilla, #gap("games food+grassland+battle epc vanilla", "undecided").
+Long vanilla has the top mean in all three. EPC less long vanilla is undecided, though: #gap("tuned food epc long", "undecided") in Food Collection's return, and #gap("opponents grassland+battle epc long", "undecided") in the other two tasks' score.
+
+The tests against the baselines pool the three tasks. EPC's score is far above the MLP's, by #gap("games food+grassland+battle epc mlp", "higher"), and as far above mean-field's. But those baselines are barely tuned, and attention from scratch is far ahead of them too.
+EPC's lead over scratch is undecided, #gap("games food+grassland+battle epc scratch", "undecided"), and so is its lead over vanilla, #gap("games food+grassland+battle epc vanilla", "undecided").
 
 #figure(image("figures/paper-games.svg"), caption: [*In the paper's tasks the attention networks give most of the gain.* In (a) a dot is a seed; EPC and long vanilla have three to four times the others' steps.
 In (b) and (c) a line is the training of vanilla's last child, from the dot of its clone.]) <three>
 
 *Many children end with less fitness than their own clones.* Of the survey's winning children, that is #data.below_clones.grassland in Grassland and #data.below_clones.battle in Battle, but #data.below_clones.food in Food Collection, where a game may keep its clone. To find out why, the study plays children and clones against common opponents.
 
-- *In Grassland the loss is not real.* Fitness is measured against a game's own other side, which learns too, so both sides can improve while their sum falls. It falls for #data.below_clones.grassland40 of the study's children, who are tuned gently, yet with 40 agents the child outscores its clone by #gap("sheep grassland40 vanilla vanilla-clone", "higher").
-- *In Battle it is real, and bold tuning causes much of it.* Fresh exploration knocks a good clone down faster than a short game can rebuild it (#ref(<three>)c). With 16 agents a bold child's score less its clone's is #gap("fighters battle32 bold vanilla-clone", "lower"), and gentle tuning wins back #gap("fighters battle32 vanilla bold", "higher"). The survey tuned boldly, so it understates the curricula in Battle.
+- *In Grassland a fall in fitness need not be a loss.* Fitness is measured against a game's own other side, which learns too, so both sides can improve while their sum falls. It falls for #data.below_clones.grassland40 of the study's children, who are tuned gently, yet with 40 agents the child outscores its clone by #gap("sheep grassland40 vanilla vanilla-clone", "higher"). We did not test the survey's bold children.
+- *In Battle the loss is real, and bold tuning causes much of it.* Fresh exploration knocks a good clone down faster than a short game can rebuild it (#ref(<three>)c). With 16 agents a bold child's score less its clone's is #gap("fighters battle32 bold vanilla-clone", "lower"), and gentle tuning wins back #gap("fighters battle32 vanilla bold", "higher"). The survey tuned boldly, so it understates the curricula in Battle.
 
 *With most of the authors' settings, EPC beats scratch, on several times the steps.* On Food Collection from 3 agents to 6, and a fifth of their episodes, its return is higher by #gap("paper paper epc scratch", "higher"), and its lead over vanilla is undecided. With evaluations, which are long here, EPC takes #mean("paper epc 6 steps") million steps, vanilla #mean("paper vanilla 6 steps") and scratch #mean("paper scratch 6 steps").
 There a game is a gamble: first-stage returns run from #data.first_games.paper, and with our settings from #data.first_games.food, so selection has more to choose from. But these runs lack the authors' penalty on logits and details of their update, and scratch barely learns in them, covering #mean("paper scratch 6 coverage")% of the foods.

@@ -14,13 +14,6 @@
 #let gap(key, verdict, unit: none) = quoted(finding(key, verdict), unit)
 #let ahead(key, verdict) = finding(key, verdict).ahead
 
-// Of all pairs of runs with tuned settings, those in which EPC leads this method.
-#let led(method) = {
-  let keys = data.survey.keys().filter(key => key.match(regex("^(tuned|opponents|largest) .* epc " + method + "$")) != none)
-  let counts = keys.map(key => data.survey.at(key).ahead).filter(each => each != "").map(each => each.split(" of ").map(int))
-  (0, 1).map(n => str(counts.map(each => each.at(n)).sum(default: 0))).join(" of ")
-}
-
 #let ruled(columns, align, head, ..body) = table(
   columns: columns,
   stroke: none,
@@ -67,7 +60,7 @@
   let body = for found in findings.values() {
     if found.asks != asked { (thin, table.cell(colspan: 6, emph(found.asks))) }
     asked = found.asks
-    (found.compares, found.where, found.at("ahead", default: ""), found.gap, found.p, greyed(found.verdict))
+    (found.compares + h(4pt), found.where, found.at("ahead", default: ""), found.gap, found.p, greyed(found.verdict))
   }
   ruled(
     (auto, 1fr, auto, auto, auto, auto),
