@@ -33,7 +33,6 @@ COLOUR = {"scratch": RED, "tuned": ORANGE, "vanilla": GREEN, "long": SKY, "epc":
           "best": PINK, "scratch-clone": "#eeb38a", "vanilla-clone": "#8fd4c1",
           "paper": BLUE, "food": BLUE}  # fmt: skip
 CROWD = ("scratch", "tuned", "vanilla", "epc")
-LARGEST = {"food24": 24, "grassland40": 40, "battle32": 32}
 
 
 def _spread(values: Collection[float], width: float) -> np.ndarray:
@@ -172,9 +171,10 @@ def largest_games(results: Results) -> Figure:
     trained, clones = ("scratch", "vanilla-clone", "vanilla"), ("scratch-clone", "vanilla-clone")
     for axis, factor, methods in ((left, 1, trained), (right, 2, clones)):
         games = {}
-        for game, (part, size) in zip(GAMES, LARGEST.items(), strict=True):
-            games[f"{PARTS[game]}\n{factor * size} agents"] = {
-                m: results.values(part, m, factor * size, SCORE).values() for m in methods
+        for game, part in zip(GAMES, ("food24", "grassland40", "battle32"), strict=True):
+            size = factor * max(results.plan.sizes(part))
+            games[f"{PARTS[game]}\n{size} agents"] = {
+                m: results.values(part, m, size, SCORE).values() for m in methods
             }
         _bar_groups(axis, games)
     left.set(ylabel="score (random 0, best 1)", ylim=(min(-0.02, left.get_ylim()[0]), 1.04))
