@@ -54,6 +54,7 @@ def numbers(results: Results) -> dict[str, Any]:
         | {
             "battles": Battles(BATTLES).table(),
             "over_seeds": tables.over_seeds(results, ("plates8", "plates24")),
+            "spreads": tables.spreads(results),
             "games": tables.games(results),
             "levels": tables.levels(results),
             "conditions": tables.conditions(results),
