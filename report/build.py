@@ -46,7 +46,7 @@ def numbers(results: Results) -> dict[str, Any]:
         "means": tables.means(results),
         "findings": tables.findings(results),
         "survey": tables.survey_findings(results),
-        "first_games": {part: tables.first_games(results, part) for part in ("paper", "food")},
+        "first_games": tables.first_games(results, "authors"),
         "battle_head_to_head": cells.ahead(results.head_to_head("battle", "epc", "scratch")),
         "below_clones": {p: tables.below_clones(results, p) for p in (*GAMES, "grassland40")},
         "kan_slowdown": tables.kan_slowdown(results),
@@ -54,7 +54,6 @@ def numbers(results: Results) -> dict[str, Any]:
         | {
             "battles": Battles(BATTLES).table(),
             "over_seeds": tables.over_seeds(results, ("plates8", "plates24")),
-            "spreads": tables.spreads(results),
             "games": tables.games(results),
             "levels": tables.levels(results),
             "conditions": tables.conditions(results),

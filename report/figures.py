@@ -20,7 +20,7 @@ from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams import video
 from marl_epc.teams.team import Team
 from marl_epc.utils.palette import COLOURS
-from report import cells
+from report import answers, cells
 from report.battles import MARINES, PUBLISHED, Battles
 from report.names import CONTROLLED, GAME_METHODS, GAMES, METHODS, PARTS
 from report.results import RANDOM, RETURN, SCORE, SUCCESS, Results
@@ -30,8 +30,7 @@ WIDTH = 6.6
 BLUE, ORANGE, GREEN, RED, PINK, SKY, _ = COLOURS
 COLOUR = {"scratch": RED, "tuned": ORANGE, "vanilla": GREEN, "long": SKY, "epc": BLUE,
           "mutate": PINK, "search": "0.55", "mlp": "0.45", "meanfield": "0.75",
-          "best": PINK, "scratch-clone": "#eeb38a", "vanilla-clone": "#8fd4c1",
-          "paper": BLUE, "food": BLUE}  # fmt: skip
+          "best": PINK, "scratch-clone": "#eeb38a", "vanilla-clone": "#8fd4c1"}  # fmt: skip
 CROWD = ("scratch", "tuned", "vanilla", "epc")
 
 
@@ -84,7 +83,13 @@ def _by_run(
 
 
 def _returns(
-    axis: Axes, results: Results, part: str, size: int, methods: Sequence[str], joint: str = "\n"
+    axis: Axes,
+    results: Results,
+    part: str,
+    size: int,
+    methods: Sequence[str],
+    joint: str = "\n",
+    measure: str = RETURN,
 ) -> None:
     """A dot for each run. Each method is labelled with the steps that it took."""
     steps = (results.steps(part, m, size) for m in methods)
@@ -92,7 +97,7 @@ def _returns(
         f"{METHODS[m]}{joint}{cells.millions(s)}M steps"
         for m, s in zip(methods, steps, strict=True)
     ]
-    _dot_rows(axis, _by_run(results, part, size, methods, RETURN), labels)
+    _dot_rows(axis, _by_run(results, part, size, methods, measure), labels)
 
 
 def _chance(axis: Axes, results: Results, part: str, size: int) -> None:
@@ -206,15 +211,24 @@ def marines(battles: Battles) -> Figure:
 
 
 def authors_settings(results: Results) -> Figure:
-    figure = Figure((WIDTH, 1.7))
-    left, right = figure.subplots(1, 2)
-    _returns(left, results, "paper", 6, ("scratch", "vanilla", "epc"))
-    _chance(left, results, "paper", 6)
-    games = {part: results.first_games(part) for part in ("paper", "food")}
-    _dot_rows(right, games, ["Authors'\nsettings", "Our\nsettings"])
-    _chance(right, results, "paper", 3)
-    left.set_title("(a) Each run's best team of 6", loc="left", weight="bold")
-    right.set_title("(b) EPC's first games, 3 agents", loc="left", weight="bold")
+    """Their runs, beside the test of spread and gain that they are a part of."""
+    figure = Figure((WIDTH, 2.0))
+    left, right = figure.subplots(1, 2, width_ratios=(4, 5))
+    _returns(left, results, "authors", 6, CONTROLLED, measure="coverage")
+    left.set(xlabel="foods covered")
+    left.xaxis.set_major_formatter(PercentFormatter(1, 0))
+    parts = filter(results.is_complete, results.plan.spread_parts)
+    points = sorted((answers.spread_and_gain(results, part), part) for part in parts)
+    for (spread, gain), part in points:
+        right.plot(spread, gain, "o", ms=3.6, color=BLUE)
+        side = -1 if spread > points[-1][0][0] / 2 else 1
+        drop = 6 if part == points[0][1] else 0  # the first would run into its neighbour
+        right.annotate(PARTS[part], (spread, gain), (4 * side, -drop), textcoords="offset points",
+                       ha="left" if side > 0 else "right", va="center", fontsize=7.5)  # fmt: skip
+    right.set(xlabel="spread of score among a stage's games", ylabel="EPC's score less vanilla's")
+    right.set(xlim=0, ymargin=0.15)
+    left.set_title("(a) The authors' settings, 6 agents", loc="left", weight="bold")
+    right.set_title("(b) Gain and spread", loc="left", weight="bold")
     return figure
 
 

@@ -48,5 +48,5 @@ _Scratch_ trains at one size, on vanilla's steps or more. _Vanilla_ has EPC's st
 Each run's team plays #data.episodes episodes that neither training nor selection saw, sampling its actions. Its _return_ is the reward summed over agents and steps, and a seed is _solved_ at 95% success.
 
 Since a few runs easily mislead @agarwal2021, every run and test but the StarCraft runs of @won was declared beforehand in `report/study.toml`, on seeds that tuning never saw. A _survey_ tried many conditions on three or five seeds, and left most questions open.
-The _study_ asks fewer, with more seeds; @tests shows which of its tests have been run. We pair methods by seed in a two-sided $t$-test, and quote a difference with its 95% interval.
+The _study_ asks fewer, with more seeds, and @tests has all its tests. We pair methods by seed in a two-sided $t$-test, and quote a difference with its 95% interval.
 The first method is _higher_ or _lower_ if $p < 0.05$ after Holm's correction within its question, which the intervals lack. Otherwise the difference is _bounded_ if the interval lies within a declared margin, or _undecided_.

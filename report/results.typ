@@ -94,9 +94,19 @@ In (b) and (c) a line is the training of vanilla's last child, from the dot of i
 - *In Grassland a fall in fitness need not be a loss.* Fitness is measured against a game's own other side, which learns too, so both sides can improve while their sum falls. It falls for #data.below_clones.grassland40 of the study's children, who are tuned gently, yet with 40 agents the child outscores its clone by #gap("sheep grassland40 vanilla vanilla-clone", "higher"). We did not test the survey's bold children.
 - *In Battle the loss is real, and bold tuning causes much of it.* Fresh exploration knocks a good clone down faster than a short game can rebuild it (#ref(<three>)c). With 16 agents a bold child's score less its clone's is #gap("fighters battle32 bold vanilla-clone", "lower"), and gentle tuning wins back #gap("fighters battle32 vanilla bold", "higher"). The survey tuned boldly, so it understates the curricula in Battle.
 
-*With most of the authors' settings, EPC beats scratch, on several times the steps.* On Food Collection from 3 agents to 6, and a fifth of their episodes, its return is higher by #gap("paper paper epc scratch", "higher"), and its lead over vanilla is undecided. With evaluations, which are long here, EPC takes #mean("paper epc 6 steps") million steps, vanilla #mean("paper vanilla 6 steps") and scratch #mean("paper scratch 6 steps").
-There a game is a gamble: first-stage returns run from #data.first_games.paper, and with our settings from #data.first_games.food, so selection has more to choose from. But these runs lack the authors' penalty on logits and details of their update, and scratch barely learns in them, covering #mean("paper scratch 6 coverage")% of the foods.
-The study declares a repeat with those restored. EPC covers #mean("paper epc 6 coverage")% here, and scratch with our settings and aids #mean("food scratch 6 coverage")%.
+== When does evolution pay? <pays>
+
+*With the authors' settings, too, EPC matches the best of six.* These runs grow Food Collection from 3 agents to 6 on five seeds, with the authors' procedure, update and soft actions, none of our aids, and 12% of their episodes (#ref(<theirs>)a).
+#let covers(other, verdict) = gap("authors authors epc " + other, verdict, unit: [ points])
+EPC covers #mean("authors epc 6 coverage")% of the foods. Its lead over the best of six is #covers("best", "bounded"), within our margin of #data.findings.at("authors authors epc best").margin.
+On six times their steps, it is ahead of scratch on #ahead("authors authors epc scratch", "undecided") seeds, by #covers("scratch", "undecided"), and of vanilla on #ahead("authors authors epc vanilla", "undecided"), by #covers("vanilla", "undecided"). That is the paper's order, but both tests just miss our level, and are undecided.
+What EPC gains, it has after the first stage, where games' returns run from #data.first_games. The best team of 3, cloned and not trained again, already covers #mean("authors epc-clone 6 coverage")%.
+The survey's runs, which lacked the authors' penalty on logits, soft actions and details of their update, were far less steady: vanilla covered #mean("paper vanilla 6 coverage")% and EPC #mean("paper epc 6 coverage")%.
+
+*The spread among a stage's games does not clearly predict the gain.* We expected evolution to pay where it has most to choose from. Over seven tasks the rank correlation is #finding("spread", "undecided").gap, with a one-sided $p$ of #finding("spread", "undecided").p (#ref(<theirs>)b).
+Both tasks with a wide spread gain. But so do the two largest teams of PressurePlate, whose games differ little: there one bad run of vanilla makes most of the gain.
+
+#figure(image("figures/authors-settings.svg"), caption: [*Evolution cuts off the bad runs, as keeping the best of six does.* In (a) a dot is a run, and steps include evaluations. In (b) a dot is one of the supplement's parts, and the spread is a standard deviation, averaged over EPC's stages.]) <theirs>
 
 *We cannot tell whether fitness picks the wrong parent,* the paper's motive. Take the parent whose mixed children do best. In standard deviations of a stage's children, its child with itself leads the fittest parent's by #gap("heredity misaligned", "undecided"). Children of two parents lead those of one by #gap("heredity mixing", "undecided").
 

@@ -60,7 +60,7 @@
 
 = The declared runs <declared>
 
-Of the #data.declared declared runs, #data.runs are published. They took #data.steps million steps, and #data.hours hours of one core of an
+#if data.runs == data.declared [All #data.runs declared runs] else [Of the #data.declared declared runs, #data.runs] are published. They took #data.steps million steps, and #data.hours hours of one core of an
 #data.processors.map(((name, _)) => name).join(", ", last: " or "), on a busy machine. A run repeats exactly from its `config.json` on the same processor and libraries.
 On another it is as good as a new seed, and some pairs of runs were made on different ones.
 
@@ -74,8 +74,6 @@ On another it is as good as a new seed, and some pairs of runs were made on diff
 )
 
 #figure(image("figures/team-sizes.svg"), caption: [PressurePlate in the survey, where agents see each other. A dot is a seed, and a bar the mean. Weights are shared, except in the retuned scratch, and EPC has about three times the others' steps.])
-
-#figure(image("figures/authors-settings.svg"), caption: [Food Collection with most of the authors' settings. A dot is a seed in (a) and a game in (b), a stroke the mean, and the dotted line random play.])
 
 #figure(image("figures/poor-settings.svg"), caption: [MAPPO with four agents, from the course project's learning rates and entropy bonus. The random search trains six first settings for all four generations' steps, and keeps the best.])
 

@@ -152,15 +152,6 @@ def first_games(results: Results, part: str) -> str:
     return " to ".join(cells.means_alike([[min(returns)], [max(returns)]], RETURN))
 
 
-def spreads(results: Results) -> Table:
-    """The tasks of the test of spread and gain, least spread first."""
-    parts = filter(results.is_complete, results.plan.spread_parts)
-    rows = [["Part", "Spread", "Gain"]]
-    for figures, part in sorted((answers.spread_and_gain(results, part), part) for part in parts):
-        rows.append([PARTS[part], *(cells.number(100 * each, "", beside=2) for each in figures)])
-    return rows
-
-
 def _answered(results: Results, questions: dict[str, Question]) -> dict[str, dict[str, str]]:
     found = {}
     for name, question in questions.items():

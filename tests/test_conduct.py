@@ -122,9 +122,6 @@ def test_spread_and_gain_are_on_the_scale_of_the_scores(plan):
     last = results.figures("food", 1, 4)
     expected = fmean(spreads), last["epc"]["score"] - last["vanilla"]["score"]
     assert answers.spread_and_gain(results, "food") == pytest.approx(expected)
-    shown = {name: figures for name, *figures in tables.spreads(results)[1:]}["Food Collection"]
-    points = [float(each.replace("\N{MINUS SIGN}", "-")) for each in shown]
-    assert points == pytest.approx([100 * each for each in expected], abs=0.05)
 
 
 def test_two_sides_spread_by_the_sum_of_their_deviations():
