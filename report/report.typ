@@ -5,8 +5,8 @@
   *Abstract.* Evolutionary Population Curriculum (EPC) trains large teams of agents by growing small ones in stages.
   At each stage it combines teams into larger ones, trains those and keeps the fittest. We rebuilt it for discrete actions, and ran it on PressurePlate, a cooperative puzzle, and on its authors' tasks.
   With 24 agents only grown teams solve the puzzle, even if training from scratch gets as many steps; with 8, scratch beats one grown team, and matches EPC on a sixth of EPC's steps.
-  A single grown team sometimes goes wrong. With MAPPO evolution avoided those failures, but so did keeping the best of several independent runs. With the authors' own settings, too, EPC matches that control.
-  At the largest sizes of the authors' tasks, growing without evolution beats scratch in two and loses in one, on equal steps. At half those sizes attention networks are far ahead of barely tuned MLPs, and we find no lead for EPC over one longer run. All these results use our added training aids.
+  A single grown team sometimes goes wrong. With MAPPO evolution avoided those failures, but so did keeping the best of several independent runs.
+  At the largest sizes of the authors' tasks, growing without evolution beats scratch in two and loses in one, on equal steps. At half those sizes attention networks are far ahead of barely tuned MLPs, and we find no lead for EPC over one longer run. All these results use our added training aids. With the authors' settings instead, on one small task, EPC again matches the best of several runs.
   On one core, the same code wins StarCraft battles, and trains a swarm of 16 whose policy steers a thousand.
 ]
 

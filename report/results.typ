@@ -96,7 +96,7 @@ In (b) and (c) a line is the training of vanilla's last child, from the dot of i
 
 == When does evolution pay? <pays>
 
-*With the authors' settings, too, EPC matches the best of six.* These runs grow Food Collection from 3 agents to 6 on five seeds, with the authors' procedure, update and soft actions, none of our aids, and 12% of their episodes (#ref(<theirs>)a).
+*With the authors' settings, too, EPC matches the best of six.* These runs grow Food Collection from 3 agents to 6 on five seeds, with the authors' procedure, update and soft actions, and 12% of their episodes. The networks are ours, with none of our aids (#ref(<theirs>)a).
 #let covers(other, verdict) = gap("authors authors epc " + other, verdict, unit: [ points])
 EPC covers #mean("authors epc 6 coverage")% of the foods. Its lead over the best of six is #covers("best", "bounded"), within our margin of #data.findings.at("authors authors epc best").margin.
 On six times their steps, it is ahead of scratch on #ahead("authors authors epc scratch", "undecided") seeds, by #covers("scratch", "undecided"), and of vanilla on #ahead("authors authors epc vanilla", "undecided"), by #covers("vanilla", "undecided"). That is the paper's order, but both tests just miss our level, and are undecided.
@@ -104,7 +104,7 @@ What EPC gains, it has after the first stage, where games' returns run from #dat
 The survey's runs, which lacked the authors' penalty on logits, soft actions and details of their update, were far less steady: vanilla covered #mean("paper vanilla 6 coverage")% and EPC #mean("paper epc 6 coverage")%.
 
 *The spread among a stage's games does not clearly predict the gain.* We expected evolution to pay where it has most to choose from. Over seven tasks the rank correlation is #finding("spread", "undecided").gap, with a one-sided $p$ of #finding("spread", "undecided").p (#ref(<theirs>)b).
-Both tasks with a wide spread gain. But so do the two largest teams of PressurePlate, whose games differ little: there one bad run of vanilla makes most of the gain.
+EPC gains in both tasks whose spread is wide. But it does too with the two largest teams of PressurePlate, whose games differ little: there one bad run of vanilla makes most of the gain.
 
 #figure(image("figures/authors-settings.svg"), caption: [*Evolution cuts off the bad runs, as keeping the best of six does.* In (a) a dot is a run, and steps include evaluations. In (b) a dot is one of the supplement's parts, and the spread is a standard deviation, averaged over EPC's stages.]) <theirs>
 

@@ -73,7 +73,7 @@
 #let paper(title, body) = {
   set document(title: title, date: none)
   set page(paper: "a4", margin: (x: 2.1cm, y: 1.9cm), numbering: "1")
-  set text(font: "Libertinus Serif", size: 10.8pt, lang: "en", region: "gb")
+  set text(font: "Libertinus Serif", size: 10.5pt, lang: "en", region: "gb")
   set par(justify: true, leading: 0.58em, spacing: 1em)
   set heading(numbering: "1.1")
   set math.equation(numbering: "(1)")
