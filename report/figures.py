@@ -212,7 +212,7 @@ def marines(battles: Battles) -> Figure:
 
 def authors_settings(results: Results) -> Figure:
     """Their runs, beside the test of spread and gain that they are a part of."""
-    figure = Figure((WIDTH, 1.9))
+    figure = Figure((WIDTH, 1.85))
     left, right = figure.subplots(1, 2, width_ratios=(4, 5))
     _returns(left, results, "authors", 6, CONTROLLED, measure="coverage")
     left.set(xlabel="foods covered")
@@ -221,14 +221,15 @@ def authors_settings(results: Results) -> Figure:
     points = sorted((answers.spread_and_gain(results, part), part) for part in parts)
     for (spread, gain), part in points:
         right.plot(spread, gain, "o", ms=3.6, color=BLUE)
-        side = -1 if spread > points[-1][0][0] / 2 else 1
+        side = -1 if part == points[-1][1] else 1
         drop = 6 if part == points[0][1] else 0  # the first would run into its neighbour
-        right.annotate(PARTS[part], (spread, gain), (4 * side, -drop), textcoords="offset points",
+        name = f"{PARTS[part].partition(' (')[0]}, {results.plan.sizes(part)[-1]}"
+        right.annotate(name, (spread, gain), (4 * side, -drop), textcoords="offset points",
                        ha="left" if side > 0 else "right", va="center", fontsize=7.5)  # fmt: skip
     right.set(xlabel="spread of score among a stage's games", ylabel="EPC's lead on vanilla")
     right.set(xlim=0, ymargin=0.15)
     left.set_title("(a) The authors' settings, 6 agents", loc="left", weight="bold")
-    right.set_title("(b) Gain and spread", loc="left", weight="bold")
+    right.set_title("(b) Gain and spread, by task and team size", loc="left", weight="bold")
     return figure
 
 

@@ -40,7 +40,7 @@ An agent's reward is flat within any room but its own, and differs a hundredfold
 features worked out from an agent's own observation and index, such as "this is my room". The other tasks get distances as features. No reward is added, and no scripted policy takes part.
 
 The curricula have two more. Agents' jobs differ, so each agent of a clone copies the parent's agent whose job is most like its own. And fine-tuning adapts. A clone that loses nothing by acting more at random is tuned _boldly_, with fresh exploration; any other _gently_, with smaller steps.
-A game keeps the best of its last, best-evaluated and inherited weights. The supplement lists every departure from the authors' code and from the course project.
+With one side, a game keeps the best of its last, best-evaluated and inherited weights. The supplement lists every departure from the authors' code and from the course project.
 
 == The experiments <setup>
 
@@ -49,4 +49,4 @@ Each run's team plays #data.episodes episodes that neither training nor selectio
 
 Since a few runs easily mislead @agarwal2021, every run and test but the StarCraft runs of @won was declared beforehand in `report/study.toml`, on seeds that tuning never saw. A _survey_ tried many conditions on three or five seeds, and left most questions open.
 The _study_ asks fewer, with more seeds, and @tests has all its tests. We pair methods by seed in a two-sided $t$-test, and quote a difference with its 95% interval.
-The first method is _higher_ or _lower_ if $p < 0.05$ after Holm's correction within its question, which the intervals lack. Otherwise the difference is _bounded_ if the interval lies within a declared margin, or _undecided_.
+The first method is _higher_ or _lower_ if $p < 0.05$ after Holm's correction within its question. Otherwise the difference is _bounded_ if its uncorrected interval lies within a declared margin, or _undecided_.

@@ -12,15 +12,15 @@ agents who cannot see each other get in each other's way. With 4 agents, a KAN's
   caption: [From scratch on the official levels, in the survey. Blank cells were not run. As a further aid with 5 and 6 agents, MAPPO and MADDPG train on 90% of the team's mean reward, MAPPO with a shorter horizon. The bound is planned, not learnt: agents pass through each other.],
 ) <official>
 
-== With 8 agents, evolution repairs the harm that growing does <eight>
+== With 8 agents, evolution undoes most of the harm of growing <eight>
 
 The study grows teams from 2 agents through 4 to 8, with MAPPO, weights for each agent, $K = 3$ and six games a stage, on twelve seeds. Each seed also has six vanilla runs, which together take EPC's training steps; in the tests their mean stands for vanilla.
 Differences here are in per cent of the second method's return.
 
 *Growing one team is worse than scratch:* #gap("small plates8 vanilla scratch", "lower", unit: [%]). Most grown teams are only a little behind, but some end far worse (#ref(<main>)a and @seeds).
-*Evolution repairs that:* EPC's lead over vanilla is #gap("evolved8 plates8 epc vanilla", "higher", unit: [%]). Its spread over seeds is a small fraction of vanilla's, which agrees with the paper's claim, though scratch's is as small.
+*Evolution undoes most of that:* EPC's lead over vanilla is #gap("evolved8 plates8 epc vanilla", "higher", unit: [%]). Its spread over seeds is a small fraction of vanilla's. But scratch's is as small, and its mean a little higher, on a sixth of the steps.
 
-*The best of six does about as well.* EPC's lead over it is #gap("evolved8 plates8 epc best", "undecided", unit: [%]). That interval just exceeds our margin of #data.findings.at("evolved8 plates8 epc best").margin%, so by our rule the test is undecided. Still, its upper end is all that crossing and selecting at every stage are likely to add to one selection at the end.
+*The best of six does about as well.* EPC's lead over it is #gap("evolved8 plates8 epc best", "undecided", unit: [%]). That interval just exceeds our margin of #data.findings.at("evolved8 plates8 epc best").margin%, so by our rule the test is undecided. Still, EPC is unlikely to add more than that upper end to picking the best run afterwards.
 
 #figure(numbers("over_seeds", left: 2, grouped: true, size: 8pt), caption: [The study's runs on PressurePlate. The deviation is the standard deviation of the return over runs. Steps include evaluations.]) <seeds>
 
@@ -31,7 +31,7 @@ Scratch has four seeds, all of EPC's training steps, and the best settings that 
 
 *Scratch never succeeds.* EPC's success rate is higher by #gap("crowd plates24 epc scratch", "higher", unit: [ points]), and vanilla's, on a third of the steps, by #gap("crowd plates24 vanilla scratch", "higher", unit: [ points]). The $t$-interval ignores the ceiling of 100.
 The likely obstacle is the start room, where 24 agents stand in 26 cells and the first must cross the crowd to its plate. A grown team starts badly too, but soon learns to get out, while scratch's return is still creeping up when its steps end (@curves).
-The survey met no such wall at 6 or 12 agents, nor with MADDPG at 16, where scratch succeeds in #mean("maddpg scratch 16 success_rate")% of episodes, vanilla in #mean("maddpg vanilla 16 success_rate")% and EPC in #mean("maddpg epc 16 success_rate")%, though it solves only #mean("maddpg epc 16 solved") seeds.
+The survey met no such wall at 6 or 12 agents, nor with MADDPG at 16, where scratch succeeds in #mean("maddpg scratch 16 success_rate")% of episodes, vanilla in #mean("maddpg vanilla 16 success_rate")% and EPC in #mean("maddpg epc 16 success_rate")%, and they solve #mean("maddpg scratch 16 solved"), #mean("maddpg vanilla 16 solved") and #mean("maddpg epc 16 solved") seeds.
 
 *Evolution adds little or nothing to the best of three.* EPC's lead in return is #gap("evolved24 plates24 epc best", "bounded", unit: [%]), within our margin of #data.findings.at("evolved24 plates24 epc best").margin%. Both solve every seed, while single grown teams solve #mean("plates24 vanilla 24 solved") and vary far more (@seeds).
 EPC is ahead of vanilla's mean on #ahead("evolved24 plates24 epc vanilla", "undecided") seeds, but one run that failed outright widens the interval, and that test is undecided: #gap("evolved24 plates24 epc vanilla", "undecided", unit: [%]).
@@ -50,7 +50,7 @@ But a random search over the same first settings reaches #mean("poor search 4 su
 = The paper's tasks <games>
 
 Discs move in a square for 26 steps. In _Food Collection_ they cover foods together. In _Grassland_ slow wolves chase fast sheep, which must also eat. In _Battle_ two sides gather food, and an agent dies if two enemies touch it.
-The last two agree step for step with recordings of the authors' code, and the first follows its rules. In those two weights are shared within a side, and a method's return is the sum of its two sides' in a tournament against all methods.
+The last two agree step for step with recordings of the authors' code, and the first follows its rules. With two sides, each shares its weights, and a method's return is the sum of its two sides' in a tournament against all methods.
 A _score_ puts a return on the scale from random play, 0, to the seed's best method, 1. The learner is MADDPG.
 
 == Growing to the paper's largest sizes <largest>
@@ -91,24 +91,25 @@ In (b) and (c) a line is the training of vanilla's last child, from the dot of i
 
 *Many children end with less fitness than their own clones.* Of the survey's winning children, that is #data.below_clones.grassland in Grassland and #data.below_clones.battle in Battle, but #data.below_clones.food in Food Collection, where a game may keep its clone. To find out why, the study plays children and clones against common opponents.
 
-- *In Grassland a fall in fitness need not be a loss.* Fitness is measured against a game's own other side, which learns too, so both sides can improve while their sum falls. It falls for #data.below_clones.grassland40 of the study's children, who are tuned gently, yet with 40 agents the child outscores its clone by #gap("sheep grassland40 vanilla vanilla-clone", "higher"). We did not test the survey's bold children.
+- *In Grassland a fall in fitness need not be a loss.* This fitness is measured against a game's own other side, which learns too, so both sides can improve while their sum falls. It falls for #data.below_clones.grassland40 of the study's children, who are tuned gently, yet with 40 agents the child outscores its clone by #gap("sheep grassland40 vanilla vanilla-clone", "higher"). We did not test the survey's bold children.
 - *In Battle the loss is real, and bold tuning causes much of it.* Fresh exploration knocks a good clone down faster than a short game can rebuild it (#ref(<three>)c). With 16 agents a bold child's score less its clone's is #gap("fighters battle32 bold vanilla-clone", "lower"), and gentle tuning wins back #gap("fighters battle32 vanilla bold", "higher"). The survey tuned boldly, so it understates the curricula in Battle.
 
 == When does evolution pay? <pays>
 
-*With the authors' settings, too, EPC matches the best of six.* These runs grow Food Collection from 3 agents to 6 on five seeds, with the authors' procedure, update and soft actions, and 12% of their episodes. The networks are ours, with none of our aids (#ref(<theirs>)a).
+*With the authors' settings, EPC matches the best of six.* These runs grow Food Collection from 3 agents to 6 on five seeds, with the authors' procedure and update, their soft actions, which mix the five moves, and 12% of their episodes. The networks are ours, with none of our aids (#ref(<theirs>)a).
 #let covers(other, verdict) = gap("authors authors epc " + other, verdict, unit: [ points])
 EPC covers #mean("authors epc 6 coverage")% of the foods. Its lead over the best of six is #covers("best", "bounded"), within our margin of #data.findings.at("authors authors epc best").margin.
-On six times their steps, it is ahead of scratch on #ahead("authors authors epc scratch", "undecided") seeds, by #covers("scratch", "undecided"), and of vanilla on #ahead("authors authors epc vanilla", "undecided"), by #covers("vanilla", "undecided"). That is the paper's order, but both tests just miss our level, and are undecided.
-What EPC gains, it has after the first stage, where games' returns run from #data.first_games. The best team of 3, cloned and not trained again, already covers #mean("authors epc-clone 6 coverage")%.
-The survey's runs, which lacked the authors' penalty on logits, soft actions and details of their update, were far less steady: vanilla covered #mean("paper vanilla 6 coverage")% and EPC #mean("paper epc 6 coverage")%.
+On six times their training steps, it is ahead of scratch on #ahead("authors authors epc scratch", "undecided") seeds, by #covers("scratch", "undecided"), and of vanilla on #ahead("authors authors epc vanilla", "undecided"), by #covers("vanilla", "undecided"). The paper claims such a lead, but both tests just miss our level, and are undecided.
 
-*The spread among a stage's games does not clearly predict the gain.* We expected evolution to pay where it has most to choose from. Over seven tasks the rank correlation is #finding("spread", "undecided").gap, with a one-sided $p$ of #finding("spread", "undecided").p (#ref(<theirs>)b).
-EPC gains in both tasks whose spread is wide. But it does too with the two largest teams of PressurePlate, whose games differ little: there one bad run of vanilla makes most of the gain.
+These runs barely test crossing, since the short second stage adds nothing: the best team of 3, cloned and not trained again, already covers #mean("authors epc-clone 6 coverage")%. What counts is the choice among the first games, whose returns run from #data.first_games.
+The survey's runs lacked the soft actions and parts of the update. There scratch barely learnt, and EPC's return was higher by #gap("paper paper epc scratch", "higher"). Its lead over vanilla was undecided.
 
-#figure(image("figures/authors-settings.svg"), caption: [*Evolution cuts off the bad runs, as keeping the best of six does.* In (a) a dot is a run, and steps include evaluations. In (b) a dot is one of the supplement's parts, and the spread is a standard deviation, averaged over EPC's stages.]) <theirs>
+*The spread among a stage's games does not clearly predict the gain.* We expected evolution to pay where it has most to choose from. Over seven cases, four of them the survey's and their gains known beforehand, the rank correlation is #finding("spread", "undecided").gap, with a one-sided $p$ of #finding("spread", "undecided").p (#ref(<theirs>)b).
+EPC's mean leads in both cases with a wide spread. But it does too with PressurePlate's two largest teams, whose games differ little. In each, one bad vanilla run makes most of that lead.
 
-*We cannot tell whether fitness picks the wrong parent,* the paper's motive. Take the parent whose mixed children do best. In standard deviations of a stage's children, its child with itself leads the fittest parent's by #gap("heredity misaligned", "undecided"). Children of two parents lead those of one by #gap("heredity mixing", "undecided").
+#figure(image("figures/authors-settings.svg"), caption: [(a) *EPC had no bad run, nor had the best of six.* A dot is a run, and steps include evaluations. (b) *The link is undecided.* Both axes are in score, and the spread is a standard deviation, averaged over EPC's stages.]) <theirs>
+
+*We cannot tell whether fitness picks the wrong parent,* the paper's motive. In the survey, take the parent whose mixed children do best. Crossed with itself, does it have a better child than the fittest parent does? In standard deviations of a stage's children, the difference is #gap("heredity misaligned", "undecided"). That between children of two parents and of one is #gap("heredity mixing", "undecided").
 
 = Beyond the paper's sizes <scale>
 
@@ -116,12 +117,12 @@ EPC gains in both tasks whose spread is wide. But it does too with the two large
 Cloned to 1,000 with no more training they cover #mean("swarm vanilla-clone 1000 coverage")% of the landmarks, where random play covers #mean("swarm random 1000 coverage")%. The change from 16 is #gap("thousand swarm vanilla-clone vanilla", "lower", unit: [ points]): real, but within our margin of #data.findings.at("thousand swarm vanilla-clone vanilla").margin.
 The local view and reward do this work, so it is no evidence for the curriculum.
 
-*Marines win StarCraft battles after minutes on one core.* SMAX @jaxmarl sets our units against a scripted enemy. We score each attack from its target's embedding, so one policy fits any number of enemies, and grow a team from 5 marines to 10 to 27 (@marines and @won).
+*Marines win StarCraft battles after minutes on one core.* SMAX @jaxmarl, a simplified StarCraft, sets our units against a scripted enemy. We score each attack from its target's embedding, so one policy fits any number of enemies, and grow a team from 5 marines to 10 to 27 (@marines and @won).
 These runs are no part of the declared study, and we lengthened the last stage and made it gentle after a first try on the same seeds. They pass the published rates @mava, but those networks differ and ours get derived features, so we claim no record.
 Scratch does about as well in the same time, on its one seed.
 
-*Growing does not help them, step for step.* The declared test has four seeds on `10m_vs_11m`, with half those steps. Teams grown from 5 win #mean("smax vanilla 10 success_rate")% of battles and scratch #mean("smax scratch 10 success_rate")%, a difference of #gap("marines smax vanilla scratch", "lower", unit: [ points]).
-Their steps are cheaper, though: #mean("smax vanilla 10 minutes") minutes against #mean("smax scratch 10 minutes"). So here too the gain is the learner's.
+*Growing does not help them, step for step.* The declared test has four seeds on `10m_vs_11m`, with half the steps of those runs. Teams grown from 5 win #mean("smax vanilla 10 success_rate")% of battles and scratch #mean("smax scratch 10 success_rate")%, a difference of #gap("marines smax vanilla scratch", "lower", unit: [ points]).
+Their steps are cheaper, though: #mean("smax vanilla 10 minutes") minutes against #mean("smax scratch 10 minutes").
 
 #figure(image("figures/marines.svg"), caption: [*Grown teams and scratch both win.* A line is a seed's training, and the dotted line the published rate. The seed that leaps on the first map has learnt to step aside, so that the scripted enemy arrives a few at a time.]) <marines>
 

@@ -80,7 +80,7 @@ On another it is as good as a new seed, and some pairs of runs were made on diff
 #for (part, name) in data.parts {
   figure(
     numbers(part, left: 2, grouped: true),
-    caption: [#name: every run, in order of seed. Steps and minutes are a run's mean, over all its games up to that size. Where a seed has several vanilla runs, it has their mean. #if "Greedy, %" in data.tables.at(part).first() ["Greedy" is the mean share when agents always take their likeliest action.] else [Returns are from the tournament.] #if "Coverage, % by seed" in data.tables.at(part).first() [Coverage is the share of foods covered at the last step.]],
+    caption: [#name: every seed, in order. Steps and minutes are a run's mean, over all its games up to that size. Where a seed has several vanilla runs, it has their mean. #if "Greedy, %" in data.tables.at(part).first() ["Greedy" is the mean share when agents always take their likeliest action.] else [Returns are from the tournament.] #if "Coverage, % by seed" in data.tables.at(part).first() [Coverage is the share of foods or landmarks covered at the last step.]],
   )
 }
 
