@@ -82,7 +82,7 @@ def _by_run(
     }
 
 
-def _returns(
+def _run_dots(
     axis: Axes,
     results: Results,
     part: str,
@@ -109,7 +109,7 @@ def main_result(results: Results) -> Figure:
     figure = Figure((WIDTH, 2.1))
     left, middle, right = figure.subplots(1, 3, width_ratios=(6, 6, 4))
     for axis, part, size in ((left, "plates8", 8), (middle, "plates24", 24)):
-        _returns(axis, results, part, size, CONTROLLED)
+        _run_dots(axis, results, part, size, CONTROLLED)
         axis.set(xlabel="team return")
     _chance(middle, results, "plates24", 24)
     _dot_rows(right, _by_run(results, "plates24", 24, CONTROLLED, SUCCESS), [""] * len(CONTROLLED))
@@ -145,16 +145,23 @@ def _legend(figure: Figure, methods: Collection[str]) -> None:
                   handlelength=0.9, columnspacing=1.1, handletextpad=0.4)  # fmt: skip
 
 
+def _scores(
+    axis: Axes, results: Results, parts: Sequence[str], methods: Sequence[str], factor: int = 1
+) -> None:
+    """A part for each of the paper's games, at `factor` times its largest size."""
+    games = {}
+    for game, part in zip(GAMES, parts, strict=True):
+        size = factor * max(results.plan.sizes(part))
+        games[f"{PARTS[game]}\n{size} agents"] = {
+            method: results.values(part, method, size, SCORE).values() for method in methods
+        }
+    _bar_groups(axis, games)
+
+
 def paper_games(results: Results) -> Figure:
     figure = Figure((WIDTH, 2.0))
     left, *others = figure.subplots(1, 3, width_ratios=(2.2, 1, 1))
-    games = {}
-    for part in GAMES:
-        size = max(results.plan.sizes(part))
-        games[f"{PARTS[part]}\n{size} agents"] = {
-            method: results.values(part, method, size, SCORE).values() for method in GAME_METHODS
-        }
-    _bar_groups(left, games)
+    _scores(left, results, GAMES, GAME_METHODS)
     left.set(ylabel="score (random 0, best 1)", ylim=(min(-0.02, left.get_ylim()[0]), 1.04))
     left.set_title("(a) Each method's score", loc="left", weight="bold")
     for axis, part, letter in zip(others, GAMES[1:], "bc", strict=True):
@@ -174,14 +181,9 @@ def largest_games(results: Results) -> Figure:
     figure = Figure((WIDTH, 1.9))
     left, right = figure.subplots(1, 2, sharey=True)
     trained, clones = ("scratch", "vanilla-clone", "vanilla"), ("scratch-clone", "vanilla-clone")
-    for axis, factor, methods in ((left, 1, trained), (right, 2, clones)):
-        games = {}
-        for game, part in zip(GAMES, ("food24", "grassland40", "battle32"), strict=True):
-            size = factor * max(results.plan.sizes(part))
-            games[f"{PARTS[game]}\n{size} agents"] = {
-                m: results.values(part, m, size, SCORE).values() for m in methods
-            }
-        _bar_groups(axis, games)
+    parts = ("food24", "grassland40", "battle32")
+    _scores(left, results, parts, trained)
+    _scores(right, results, parts, clones, factor=2)
     left.set(ylabel="score (random 0, best 1)", ylim=(min(-0.02, left.get_ylim()[0]), 1.04))
     left.set_title("(a) The paper's largest sizes", loc="left", weight="bold")
     right.set_title("(b) Twice those, with no more training", loc="left", weight="bold")
@@ -214,7 +216,7 @@ def authors_settings(results: Results) -> Figure:
     """Their runs, beside the test of spread and gain that they are a part of."""
     figure = Figure((WIDTH, 1.85))
     left, right = figure.subplots(1, 2, width_ratios=(4, 5))
-    _returns(left, results, "authors", 6, CONTROLLED, measure="coverage")
+    _run_dots(left, results, "authors", 6, CONTROLLED, measure="coverage")
     left.set(xlabel="foods covered")
     left.xaxis.set_major_formatter(PercentFormatter(1, 0))
     parts = filter(results.is_complete, results.plan.spread_parts)
@@ -236,7 +238,7 @@ def authors_settings(results: Results) -> Figure:
 def poor_settings(results: Results) -> Figure:
     figure = Figure((WIDTH, 1.5))
     axis = figure.subplots()
-    _returns(axis, results, "poor", 4, ("vanilla", "long", "epc", "search", "mutate"), ", ")
+    _run_dots(axis, results, "poor", 4, ("vanilla", "long", "epc", "search", "mutate"), ", ")
     _chance(axis, results, "poor", 4)
     return figure
 
