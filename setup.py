@@ -9,14 +9,14 @@ JAXMARL = ["jaxmarl>=0.2,<0.3", "jax>=0.10.2,<0.11"]
 
 setup(
     name="marl-epc",
-    version="0.3.0",
+    version="0.4.0",
     description="Evolutionary Population Curriculum with MAPPO, MADDPG and QMIX",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.11,<3.15",
     packages=find_packages(include=["marl_epc*", "mappo_epc*", "maddpg_epc*", "qmix_epc*"]),
-    package_data={"marl_epc": ["pretrained/*.npz"]},
+    package_data={"": ["defaults.toml"], "marl_epc": ["pretrained/*.npz"]},
     install_requires=[
         "torch>=2.6,<2.14",
         "numpy>=2.2,<3",
@@ -28,6 +28,7 @@ setup(
         "pillow>=10.1",
         "scipy>=1.15,<2",
         "filelock>=3.16",
+        "platformdirs>=4,<5",
         "colorama>=0.4.6; sys_platform == 'win32'",
     ],
     extras_require={

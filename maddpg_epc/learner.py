@@ -11,61 +11,39 @@ from maddpg_epc import losses
 from maddpg_epc.config import Config
 from maddpg_epc.networks import OUTPUT_SCALE, AttentionCritic, Critic, Situation, logits_at
 from marl_epc.envs.base import Spec, View
-from marl_epc.envs.episodes import Stakes, Transition
 from marl_epc.nn.distributions import Distribution, as_vectors
 from marl_epc.nn.policy import Policy, decide, on_device
-from marl_epc.nn.training import Optimiser, RunningScale, agent_mean, as_tensors
-from marl_epc.training.replay import Batch, JointObservations, ReplayBuffer
+from marl_epc.nn.training import RunningScale, agent_mean
+from marl_epc.training.core import OBSERVE_EVERY, OffPolicy
+from marl_epc.training.replay import Batch, JointObservations
 
 REWARD_SIZE = 25
 """The root mean square of each agent's n-step rewards, as its critic sees them."""
 KL_EVERY = 8
 """Updates between measurements of how far the actors are from their targets."""
-OBSERVE_EVERY = 7
-"""Steps between the views that the inputs' scale is taken from; odd, so as to meet all phases."""
 
 
 def _distribution(policy: Policy, observations: JointObservations) -> Distribution:
     return policy.distribution(logits_at(policy, observations), observations.masks)
 
 
-class MADDPG:
+class MADDPG(OffPolicy):
     """A `Learner`."""
 
+    config: Config
     needs_state = False
+    saved = (*OffPolicy.saved, "reward_scale", "updates")
 
     def __init__(self, config: Config, spec: Spec, num_envs: int, steps: int, seed: int):
-        self.config, self.spec = config, spec
-        self.device = torch.device(config.device)
-        self.horizon = max(1, config.update_every // num_envs)
-        self.policy, self.critic = config.build_policy(spec), config.build(config.make_critic, spec)
-        self.networks: nn.Module = nn.ModuleDict({"policy": self.policy, "critic": self.critic})
-        self.networks.to(self.device)
+        super().__init__(config, spec, seed)
+        self.critic, rate = config.build(config.make_critic, spec), config.learning_rate
+        self.train(policy=(self.policy, rate), critic=(self.critic, rate))
         self.target_policy, self.target_critic = copy.deepcopy((self.policy, self.critic))
-        self.targets = nn.ModuleDict({"policy": self.target_policy, "critic": self.target_critic})
-        self._parameters: tuple[Any, Any] = (
-            [*self.targets.parameters()],
-            [*self.networks.parameters()],
-        )
+        targets = nn.ModuleDict({"policy": self.target_policy, "critic": self.target_critic})
+        self.replay_into(self.networks, targets, num_envs, steps, seed)
         self.reward_scale = RunningScale(self.policy.seats, decay=1).to(self.device)
-        self.policy_optimiser = Optimiser(self.policy, config.learning_rate, config.max_grad_norm)
-        self.critic_optimiser = Optimiser(self.critic, config.learning_rate, config.max_grad_norm)
-        capacity = config.capacity(spec, steps)
-        self.stakes = Stakes(spec, config.team_reward)
-        self.replay = ReplayBuffer(
-            spec, capacity, num_envs, seed, config.recency, self.stakes, config.priority
-        )
-        self.generator = torch.Generator(self.device).manual_seed(seed)
         self.one_hot = torch.eye(spec.num_actions, device=self.device)
-        self.steps_unlearned = self.updates = 0
-        self.warming_up, self.progress = False, 0.0
-
-    def inherit(self, weights: dict[str, Tensor]) -> None:
-        self.networks.load_state_dict(weights)
-        for optimiser in (self.policy_optimiser, self.critic_optimiser):
-            optimiser.pool_kin(self.config.kin_pooling)
-        self.policy.soften(self.config.soften)
-        self.targets.load_state_dict(self.networks.state_dict())
+        self.updates, self.warming_up, self.progress = 0, False, 0.0
 
     def act(self, view: View) -> np.ndarray:
         if self.config.scales_by_data and self.replay.written % OBSERVE_EVERY == 0:
@@ -85,45 +63,31 @@ class MADDPG:
         for name, network in self.networks.named_children():
             if scaler := getattr(network, "scaler", None):
                 scaler.observe(*everyone if isinstance(network, AttentionCritic) else own)
-                self.targets[name].get_submodule("scaler").load_state_dict(scaler.state_dict())
-
-    def record(self, transition: Transition) -> None:
-        self.replay.add(transition)
-        self.steps_unlearned += self.replay.to_learn_from(transition, self.config)
+                self.targets.get_submodule(f"{name}.scaler").load_state_dict(scaler.state_dict())
 
     def update(self, progress: float) -> dict[str, Tensor]:
         config = self.config
         metrics: dict[str, Tensor] = {}
-        for optimiser in (self.policy_optimiser, self.critic_optimiser):
-            optimiser.anneal(config.lr_decay, progress)
+        self.anneal(progress)
         entropy_coef = config.entropy_coef * config.entropy_decay**progress
         self.warming_up, self.progress = progress < config.critic_warm_up, progress
-        while self.steps_unlearned >= config.update_every:
-            self.steps_unlearned -= config.update_every
-            batch = self.replay.sample(config.batch_size, config.n_step, config.gamma, self.device)
+        for batch in self.batches():
             metrics |= self.learn(batch, entropy_coef)
             if self.updates % KL_EVERY == 0:
-                metrics["kl"] = self._kl(batch.observations)
+                metrics["kl"] = self._kl(batch.now)
             self.updates += 1
         return metrics
 
     def learn(self, batch: Batch, bonus: float) -> dict[str, Tensor]:
-        """One gradient step for all actors and critics, then a soft update of the targets.
+        """One gradient step for all actors and critics.
 
         `bonus` is the entropy coefficient.
         """
-        situation = self.critic.situation(batch.observations, batch.actions)
+        situation = self.critic.situation(batch.now, batch.actions)
         # The actors go first, so that they can use this situation with the head that fits it.
-        metrics = (
-            {} if self.warming_up else self._train_policy(batch.observations, situation, bonus)
-        )
+        metrics = {} if self.warming_up else self._train_policy(batch.now, situation, bonus)
         metrics |= self._train_critic(batch, situation)
-        self._move_targets()
         return metrics
-
-    @torch.no_grad()
-    def _move_targets(self) -> None:
-        torch._foreach_lerp_(*self._parameters, self.config.tau)
 
     def reward_unit(self) -> Tensor:
         """What a Q value of 1 is worth to each agent, (agents, 1)."""
@@ -132,8 +96,8 @@ class MADDPG:
     @torch.no_grad()
     def _next_values(self, batch: Batch) -> Tensor:
         """Q'(o', a') of the target networks, (agents, batch)."""
-        actions = _distribution(self.target_policy, batch.next_observations).sample(self.generator)
-        situation = self.target_critic.situation(batch.next_observations, actions)
+        actions = _distribution(self.target_policy, batch.later).sample(self.generator)
+        situation = self.target_critic.situation(batch.later, actions)
         return self._value(self.target_critic, situation, actions)
 
     def _value(self, critic: Critic, situation: Situation, actions: Tensor) -> Tensor:
@@ -141,13 +105,13 @@ class MADDPG:
 
     def _train_critic(self, batch: Batch, situation: Situation) -> dict[str, Tensor]:
         next_values = self._next_values(batch)
-        counted = self.stakes.held(batch.observations.alive)
+        counted = self.stakes.held(batch.now.alive)
         self.reward_scale.update(batch.rewards, counted)
         rewards = batch.rewards / self.reward_unit()
         values = self._value(self.critic, situation, batch.actions)
         loss = losses.td_loss(values, rewards, batch.discounts, next_values)
         loss = agent_mean(self.replay.weighted(loss, self.progress), counted)
-        self.critic_optimiser.step(loss / OUTPUT_SCALE**2)
+        self.optimisers["critic"].step(loss / OUTPUT_SCALE**2)
         return {"value_loss": loss.detach()}
 
     def _scaled(
@@ -181,33 +145,10 @@ class MADDPG:
         if weight := self.config.logit_penalty:
             squares = losses.mean_squared_logit(logits, observations.masks)
             loss = loss + weight * agent_mean(squares, observations.alive)
-        self.policy_optimiser.step(loss)
+        self.optimisers["policy"].step(loss)
         return {"policy_loss": policy_loss.detach(), "entropy": mean_entropy.detach()}
 
     @torch.no_grad()
     def _kl(self, observations: JointObservations) -> Tensor:
         now, target = (_distribution(p, observations) for p in (self.policy, self.target_policy))
         return agent_mean(now.kl(target), observations.alive)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "networks": self.networks.state_dict(),
-            "targets": self.targets.state_dict(),
-            "reward_scale": self.reward_scale.state_dict(),
-            "policy_optimiser": self.policy_optimiser.state_dict(),
-            "critic_optimiser": self.critic_optimiser.state_dict(),
-            "replay": self.replay.state_dict(),
-            "generator": self.generator.get_state(),
-            "steps_unlearned": self.steps_unlearned,
-            "updates": self.updates,
-        }
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.networks.load_state_dict(as_tensors(state["networks"]))
-        self.targets.load_state_dict(as_tensors(state["targets"]))
-        self.reward_scale.load_state_dict(as_tensors(state["reward_scale"]))
-        self.policy_optimiser.load_state_dict(state["policy_optimiser"])
-        self.critic_optimiser.load_state_dict(state["critic_optimiser"])
-        self.replay.load_state_dict(state["replay"])
-        self.generator.set_state(torch.as_tensor(state["generator"]))
-        self.steps_unlearned, self.updates = state["steps_unlearned"], state["updates"]

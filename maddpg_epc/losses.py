@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor
 
-from marl_epc.nn.categorical import centred
-from marl_epc.nn.categorical import straight_through as straight_through
 from marl_epc.nn.training import agent_mean, compressed, expanded
 
 
@@ -14,11 +12,6 @@ def td_loss(values: Tensor, rewards: Tensor, discounts: Tensor, later_values: Te
     Both kinds of values are given on the square-root scale h.
     """
     return (values - compressed(rewards + discounts * expanded(later_values))).square() / 2
-
-
-def unit_gradient(gradient: Tensor, masks: Tensor | None, alive: Tensor | None) -> Tensor:
-    """dQ/da (agents, batch, actions), centred over the allowed actions and of size 1 per agent."""
-    return unit_sized(centred(gradient, masks), masks, alive)
 
 
 def unit_sized(gradient: Tensor, masks: Tensor | None, alive: Tensor | None) -> Tensor:

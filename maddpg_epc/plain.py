@@ -43,7 +43,7 @@ class PlainMADDPG(MADDPG):
             "critic": config.build(config.make_critic, spec),
         }
         self.targets.load_state_dict(nn.ModuleDict(fresh).state_dict())
-        for optimiser in (self.policy_optimiser, self.critic_optimiser):
+        for optimiser in self.optimisers.values():
             optimiser.clips_each_tensor, optimiser.group["eps"] = True, 1e-8
 
     def statistics(self) -> dict[str, np.ndarray]:
@@ -56,14 +56,11 @@ class PlainMADDPG(MADDPG):
             self.targets.load_state_dict(as_tensors({k: statistics[_TARGET + k] for k in names}))
 
     def learn(self, batch: Batch, bonus: float) -> dict[str, Tensor]:
-        metrics = self._train_critic(
-            batch, self.critic.situation(batch.observations, batch.actions)
-        )
+        metrics = self._train_critic(batch, self.critic.situation(batch.now, batch.actions))
         if not self.warming_up:
             with torch.no_grad():
-                situation = self.critic.situation(batch.observations, batch.actions)
-            metrics |= self._train_policy(batch.observations, situation, bonus)
-        self._move_targets()
+                situation = self.critic.situation(batch.now, batch.actions)
+            metrics |= self._train_policy(batch.now, situation, bonus)
         return metrics
 
     def reward_unit(self) -> Tensor:
@@ -75,9 +72,9 @@ class PlainMADDPG(MADDPG):
             values, batch.rewards, batch.discounts, self._next_values(batch)
         )
         loss = agent_mean(
-            self.replay.weighted(errors, self.progress), self.stakes.held(batch.observations.alive)
+            self.replay.weighted(errors, self.progress), self.stakes.held(batch.now.alive)
         )
-        self.critic_optimiser.step(loss)
+        self.optimisers["critic"].step(loss)
         return {"value_loss": loss.detach()}
 
     def _scaled(

@@ -36,18 +36,18 @@ from mappo_epc.batches import PolicySamples, ValueSamples, minibatches, with_ker
 from mappo_epc.config import Config
 from mappo_epc.rollout import Rollout, RolloutBuffer, Sequences
 from marl_epc.envs.base import SMALL_TEAM, Spec, View
-from marl_epc.envs.episodes import Stakes, Transition
+from marl_epc.envs.episodes import Transition
 from marl_epc.nn.distributions import Categorical, Family
 from marl_epc.nn.kan import spline_penalty
 from marl_epc.nn.policy import carried, decide, masked, movers, on_device
 from marl_epc.nn.training import (
-    Optimiser,
     RunningScale,
     agent_mean,
     as_tensors,
     compressed,
     expanded,
 )
+from marl_epc.training.core import Core
 
 VALUE_SCALE_DECAY = 0.99
 _POLICY_METRICS = ("policy_loss", "entropy", "kl", "clip_fraction")
@@ -97,28 +97,29 @@ class _Loss(NamedTuple):
         return self.objective if self.penalty is None else self.objective + self.penalty
 
 
-class MAPPO:
+class MAPPO(Core):
     """Implements `marl_epc.learner.Learner`. Read `update` first."""
 
+    config: Config
+    saved = ("value_scale", "memories")
+
     def __init__(self, config: Config, spec: Spec, seed: int):
-        self.config, self.spec = config, spec
-        self.device = torch.device(config.device)
+        super().__init__(config, spec, seed)
         self.horizon, self.needs_state = config.rollout_steps, config.critic == "central"
-        self.policy, self.critic = config.build_policy(spec), config.build(config.make_critic, spec)
-        self.networks: nn.Module = nn.ModuleDict({"policy": self.policy, "critic": self.critic})
-        self.networks.to(self.device)
+        self.critic = config.build(config.make_critic, spec)
+        self.train(policy=(self.policy, config.policy_lr), critic=(self.critic, config.value_lr))
         self.value_scale = RunningScale(self.policy.seats, VALUE_SCALE_DECAY).to(self.device)
-        self.policy_optimiser = Optimiser(self.policy, config.policy_lr, config.max_grad_norm)
-        self.critic_optimiser = Optimiser(self.critic, config.value_lr, config.max_grad_norm)
-        self.generator = torch.Generator(self.device).manual_seed(seed)
-        self.stakes = Stakes(spec, config.team_reward)
         # Where all agents' critics are one, and value the same, it is asked for one agent alone.
         is_one = self.needs_state and spec.shares_state and self.policy.seats.num_sets == 1
         self.critics = 1 if is_one else spec.num_agents
-        self.buffer = RolloutBuffer.of(
-            spec, self.horizon, self.needs_state, self.stakes, self.critics
+        self.buffer = RolloutBuffer(
+            spec,
+            self.horizon,
+            self.needs_state,
+            self.stakes,
+            self.critics,
+            self.policy.distribution,
         )
-        self.buffer.distribution = self.policy.distribution
         # The hidden states of --memory gru, as (agents, copies, hidden size): in `memories` each
         # network's at the rollout's start, and in `memory` the actors' at this step.
         self.memories: dict[str, Tensor] = {}
@@ -145,7 +146,7 @@ class MAPPO:
     # Learning from it
 
     def update(self, progress: float) -> dict[str, Tensor]:
-        """`progress` runs from 0 to 1 over the game's budget."""
+        """`progress` runs from 0 to 1 over the schedules."""
         config, states = self.config, self.buffer.sequences()
         with torch.no_grad():
             values, last_values, critic_memory = self._values(states)
@@ -154,8 +155,7 @@ class MAPPO:
         returns = self._h(rollout.advantages + rollout.values)  # (3)
         values = self._h(rollout.values)
 
-        for optimiser in (self.policy_optimiser, self.critic_optimiser):
-            optimiser.anneal(config.lr_decay, progress)
+        self.anneal(progress)
         entropy_coef = config.entropy_coef * config.entropy_decay**progress
         continues = states.carries if config.memory != "none" else None  # a not-done mask
         metrics = {}
@@ -187,7 +187,7 @@ class MAPPO:
             history.append(loss.metrics)
             if loss.metrics[_POLICY_METRICS.index("kl")].mean() > config.target_kl_div:  # (9)
                 break
-            self.policy_optimiser.step(loss.total)
+            self.optimisers["policy"].step(loss.total)
         return dict(zip(_POLICY_METRICS, torch.stack(history).mean(dim=0), strict=True))
 
     def _train_critic(
@@ -206,7 +206,7 @@ class MAPPO:
         for batch, outputs in self._minibatches("critic", samples, config.value_train_iters):
             loss = self._value_loss(outputs, batch)
             history.append(loss.metrics)
-            self.critic_optimiser.step(loss.total)
+            self.optimisers["critic"].step(loss.total)
         return {
             "value_loss": torch.stack(history).mean(dim=0),
             "explained_variance": losses.explained_variance(values, returns, counted),
@@ -284,14 +284,6 @@ class MAPPO:
 
     # What the curriculum and checkpoints need
 
-    def inherit(self, weights: dict[str, Tensor]) -> None:
-        """Start from weights of the previous stage's teams."""
-        self.networks.load_state_dict(weights)
-        for optimiser in (self.policy_optimiser, self.critic_optimiser):
-            # Agents with nearly the same weights share this part of their gradients.
-            optimiser.pool_kin(self.config.kin_pooling)
-        self.policy.soften(self.config.soften)  # for more exploration
-
     def shake(self) -> None:
         """Shrink the last layer of both networks. The training loop calls this on a stalled team.
 
@@ -300,41 +292,19 @@ class MAPPO:
         """
         last = self.critic[-1] if isinstance(self.critic, nn.Sequential) else self.critic
         critic_head: Any = getattr(last, "head", last)
-        self.policy.soften(factor := self.config.shake or 1)
+        self.policy.soften(factor := self.config.shake)
         if hasattr(critic_head, "scale_output"):  # a user's own critic may lack it
             critic_head.scale_output(factor)
 
     def statistics(self) -> dict[str, np.ndarray]:
         """The values' running scale, without which an inherited critic's outputs mean nothing."""
-        first = self.policy.seats.firsts
-        moments = self.value_scale.moments[first]  # (weight sets, [count, sum, sum of squares])
-        name = f"{self.config.value_transform}_values"
-        return {name: (moments / moments[:, :1]).nan_to_num().cpu().numpy()}
+        return {f"{self.config.value_transform}_values": self.value_scale.per_sample()}
 
     def inherit_statistics(self, statistics: dict[str, np.ndarray]) -> None:
-        """The parents' scale counts as one rollout, so the new game's values soon outweigh it."""
-        if (moments := statistics.get(f"{self.config.value_transform}_values")) is not None:
-            samples = self.config.num_envs * self.horizon
-            self.value_scale.moments.copy_(
-                torch.tensor(moments[list(self.policy.seats.sets)] * samples)
-            )
-
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "networks": self.networks.state_dict(),
-            "value_scale": self.value_scale.state_dict(),
-            "policy_optimiser": self.policy_optimiser.state_dict(),
-            "critic_optimiser": self.critic_optimiser.state_dict(),
-            "generator": self.generator.get_state(),
-            "memories": self.memories,
-        }
+        moments = statistics.get(f"{self.config.value_transform}_values")
+        self.value_scale.inherit(moments, samples=self.config.num_envs * self.horizon)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.networks.load_state_dict(as_tensors(state["networks"]))
-        self.value_scale.load_state_dict(as_tensors(state["value_scale"]))
-        self.policy_optimiser.load_state_dict(state["policy_optimiser"])
-        self.critic_optimiser.load_state_dict(state["critic_optimiser"])
-        memories = as_tensors(state.get("memories", {}))
-        self.memories = {name: memory.to(self.device) for name, memory in memories.items()}
+        super().load_state_dict(state)
+        self.memories = {k: v.to(self.device) for k, v in as_tensors(self.memories).items()}
         self.memory = self.memories.get("policy")
-        self.generator.set_state(torch.as_tensor(state["generator"]))

@@ -1,30 +1,15 @@
 """Gather the steps between two updates into one batch."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mappo_epc.losses import generalised_advantages
-from marl_epc._released import forwarded
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Stakes, Transition
-from marl_epc.nn.distributions import Categorical, Family
-
-__getattr__ = forwarded(__name__, Batch=f"{__name__}:Rollout")
-
-CriticView = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
-"""Makes the critic's input from observations and state."""
-
-
-class Step(NamedTuple):
-    """A transition with what the actors computed for it."""
-
-    transition: Transition
-    inputs: Tensor
-    logits: Tensor
+from marl_epc.nn.distributions import Family
 
 
 class Rollout(NamedTuple):
@@ -64,40 +49,30 @@ class RolloutBuffer:
 
     A step's next state is the following step's, so only two kinds are kept in addition: those of
     truncated copies, and those at the rollout's end. If the critic's inputs begin with the actors',
-    as `shares_inputs` says, they are stored once. `dtype` is that of both.
+    they are stored once.
     """
 
     def __init__(
         self,
+        spec: Spec,
         horizon: int,
-        critic_view: CriticView,
-        shares_inputs: bool = False,
-        turn_based: bool = False,
-        dtype: Any = np.float32,
-        stakes: Stakes | None = None,
+        with_state: bool,
+        stakes: Stakes,
+        critics: int,
+        distribution: Family,
     ):
-        self.stakes = stakes
-        self.distribution: Family = Categorical
-        self.horizon, self.critic_view, self.dtype = horizon, critic_view, dtype
-        self.shares_inputs, self.turn_based = shares_inputs, turn_based
+        """For the first so many `critics`, which see the global state or else their own inputs."""
+        self.spec, self.horizon, self.stakes = spec, horizon, stakes
+        self.critics, self.distribution = critics, distribution
+        self.shares_inputs = spec.state_holds_inputs or not with_state
+        # Beside a picture of bytes, the networks get only the bits of the seat.
+        is_all_bytes = 0 < spec.observation.bytes == spec.observation.size == spec.inputs.bytes
+        self.dtype = np.uint8 if is_all_bytes else np.float32
         self.arrays: dict[str, np.ndarray] = {}
         self.time = self.truncations = 0
 
-    @classmethod
-    def of(
-        cls, spec: Spec, horizon: int, with_state: bool, stakes: Stakes, critics: int
-    ) -> "RolloutBuffer":
-        """For the first so many critics, which see the global state or else their own inputs."""
-        # Beside a picture of bytes, the networks get only the bits of the seat.
-        is_all_bytes = 0 < spec.observation.bytes == spec.observation.size == spec.inputs.bytes
-        return cls(
-            horizon,
-            lambda seen, state: spec.team_inputs(seen) if state is None else state[:critics],
-            shares_inputs=spec.state_holds_inputs or not with_state,
-            turn_based=spec.turn_based,
-            dtype=np.uint8 if is_all_bytes else np.float32,
-            stakes=stakes,
-        )
+    def critic_view(self, observations: np.ndarray, state: np.ndarray | None) -> np.ndarray:
+        return self.spec.team_inputs(observations) if state is None else state[: self.critics]
 
     def _allocate(self, before: View, inputs: Tensor, logits: Tensor) -> None:
         agents, self.copies, self.width = inputs.shape
@@ -112,18 +87,6 @@ class RolloutBuffer:
         self.logits = np.empty((agents, size, logits.shape[-1]), np.float32)
         self.truncated = np.empty(size, bool)
 
-    def _grow(self) -> None:
-        """For a caller that records more steps than the horizon."""
-        self.horizon *= 2
-        self.truncated = np.tile(self.truncated, 2)
-        self.arrays = {
-            name: np.hstack([each, np.ones_like(each)]) for name, each in self.arrays.items()
-        }
-        for name in ("critic_inputs", "last_inputs", "inputs", "logits"):
-            setattr(self, name, np.hstack([getattr(self, name)] * 2))
-        if self.shares_inputs:
-            self.inputs = self.critic_inputs[..., : self.width]
-
     def _write(self, name: str, rows: slice, values: np.ndarray | None) -> None:
         """Absent masks and flags are all true."""
         if name not in self.arrays and values is not None:
@@ -136,8 +99,6 @@ class RolloutBuffer:
         before, self.after = transition.before, transition.after
         if not self.arrays:
             self._allocate(before, inputs, logits)
-        if self.time == self.horizon:
-            self._grow()
         rows = slice(self.time * self.copies, (self.time + 1) * self.copies)
         self.time += 1
         if not self.shares_inputs or before.state is None:
@@ -147,14 +108,11 @@ class RolloutBuffer:
         self.logits[:, rows], self.truncated[rows] = logits.numpy(force=True), transition.truncated
         self._write("actions", rows, transition.actions)
         self._write("rewards", rows, transition.rewards)
-        terminated, stays = transition.terminated, self.after.alive
-        if self.stakes:
-            terminated, stays = self.stakes.terminated(transition), self.stakes.held(stays)
-        self._write("terminated", rows, terminated)
+        self._write("terminated", rows, self.stakes.ended(transition.terminated))
         self._write("masks", rows, before.masks)
         self._write("alive", rows, before.alive)
-        self._write("stays", rows, stays)
-        if self.turn_based and self.after.masks is not None:
+        self._write("stays", rows, self.stakes.held(self.after.alive))
+        if self.spec.turn_based and self.after.masks is not None:
             self._write("waits", rows, _waits(self.after.masks, self.after.alive))
         if transition.truncated.any():
             self.truncations += self._keep_after(np.flatnonzero(transition.truncated))
@@ -216,18 +174,3 @@ class RolloutBuffer:
             values=values,
             advantages=advantages.flatten(1),
         )
-
-
-def assemble(
-    steps: list[Step],
-    critic_view: CriticView,
-    value_of: Callable[[Tensor], Tensor],
-    gamma: float,
-    gae_lambda: float,
-) -> Rollout:
-    """The rollout of steps that were collected in a list."""
-    buffer = RolloutBuffer(len(steps), critic_view)
-    for step in steps:
-        buffer.add(*step)
-    states = buffer.sequences()
-    return buffer.take(value_of(states.inputs), value_of(states.last_inputs), gamma, gae_lambda)

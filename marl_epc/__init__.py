@@ -3,14 +3,15 @@
 Importing this package registers the Gymnasium ids. It does not import torch.
 """
 
-from marl_epc import _launch, _released  # noqa: F401
+from marl_epc import _launch  # noqa: F401
 
 # isort: split
+import importlib
 from typing import TYPE_CHECKING
 
 from marl_epc._version import __version__  # noqa: F401
+from marl_epc.envs.adapters.protocol import VectorEnv
 from marl_epc.envs.registry import register_gymnasium_ids
-from marl_epc.envs.vector.protocol import VectorEnv
 from marl_epc.errors import RunError, UsageError
 
 if TYPE_CHECKING:
@@ -35,17 +36,22 @@ __all__ = [
     "resume",
     "train",
 ]
-__getattr__ = _released.forwarded(
-    __name__,
-    compare="marl_epc.study.comparison:compare",
-    evaluate="marl_epc.teams.evaluation:evaluate",
-    extend="marl_epc.epc.extension:extend",
-    load_metrics="marl_epc.records.rows:load_metrics",
-    load_team="marl_epc.epc.loading:load_team",
-    parallel_env="marl_epc.envs.faces:parallel_env",
-    resume="marl_epc.epc.run:resume",
-    train="marl_epc.epc.run:train",
-    **_released.moved_from(__name__),
-)
+_HOMES = {
+    "compare": "study.comparison",
+    "evaluate": "teams.evaluation",
+    "extend": "epc.extension",
+    "load_metrics": "records.rows",
+    "load_team": "epc.loading",
+    "parallel_env": "envs.faces",
+    "resume": "epc.run",
+    "train": "epc.run",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
 
 register_gymnasium_ids()

@@ -5,7 +5,7 @@ import functools
 import json
 import math
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import (
     Any,
@@ -19,12 +19,14 @@ from typing import (
     is_typeddict,
 )
 
-from marl_epc.config import Config, config_class, learner_package
-from marl_epc.envs.registry import REGISTRY
+from marl_epc import trust
+from marl_epc.config import Config, config_class
+from marl_epc.config.defaults import general_defaults
 from marl_epc.errors import UsageError
-from marl_epc.utils.options import earlier_defaults, options_of, parse_options, without_idle
+from marl_epc.migrations import ADDED_KEYS, migrated_options
+from marl_epc.utils.options import idle_options, options_of, parse_options
 from marl_epc.utils.storage import check_version
-from marl_epc.utils.trust import check_module
+from marl_epc.utils.textfiles import read_bytes
 
 CONFIG, SUMMARY, TEAM, WARM_START = "config.json", "summary.json", "team.npz", "warm_start.npz"
 CLOCK, LOCK, STAGE = "clock.json", ".lock", "stage.json"
@@ -153,6 +155,7 @@ class Settings(TypedDict):
     subclass: str | None
     """The user's subclass of the learner's `Config`, if it has its own networks or options."""
     options: dict[str, Any]
+    format_version: NotRequired[int]
 
 
 class TeamFile(Settings):
@@ -186,41 +189,8 @@ class GameState(TypedDict):
     learner: dict[str, Any]
     episodes: dict[str, Any]
     metrics: dict[str, Any]
+    format_version: NotRequired[int]
 
-
-_ADDED: dict[type, dict[str, Any]] = {
-    Settings: {"subclass": None},
-    TeamFile: {"subclass": None, "place": None, "statistics": {}, "repeats": None},
-    GameState: {
-        "settings": None,
-        "place": None,
-        "best_statistics": {},
-        "best_succeeds": False,
-        "start": None,
-        "gentle": False,
-    },
-    GameResult: {
-        "start_fitness": None,
-        "fine_tuning": None,
-        "kept": None,
-        "options": {},
-        "settings": None,
-    },
-}
-"""The keys that earlier formats lack, with the values that mean what they meant."""
-
-_BUILT_IN_BEFORE_3: dict[str, Any] = {
-    "channels": "last",
-    "dict_sets": False,
-    "size_scaling": {
-        "above": 6,
-        "value_lr": 1,
-        "entropy_coef": 1,
-        "entropy_decay": -1.5,
-        "rollout_steps": -0.5,
-    },
-}
-"""What formats 1 and 2 did in every task, with no option to say so."""
 
 Record = TypeVar("Record")
 
@@ -252,7 +222,9 @@ def _upgraded(kind: Any, value: Any, name: str) -> Any:
     if not is_typeddict(kind):
         return value
     record = value | {
-        key: copy.copy(old) for key, old in _ADDED.get(kind, {}).items() if key not in value
+        key: copy.copy(old)
+        for key, old in ADDED_KEYS.get(kind.__name__, {}).items()
+        if key not in value
     }
     if missing := sorted(kind.__required_keys__ - record.keys()):
         raise TypeError(f"{missing[0]} is missing")
@@ -276,49 +248,30 @@ def settings_of(config: Config) -> Settings:
     )
 
 
-def config_from(settings: Settings, source: Path, is_run: bool | None = None) -> Config:
-    """A stored config. An option that it lacks behaves as it did before that option existed.
+def config_from(settings: Settings, version: int, source: Path) -> Config:
+    """A stored config of any format, if the user trusts what it names.
 
     Where a run goes and which cluster it joins are never taken from a file's word.
     """
-    run = run_around(source)
-    folder, is_run = run or source.parent, run is not None if is_run is None else is_run
-    check_module(learner_package(settings["algorithm"]), source, folder, is_run)
+    trust.check_learner(settings["algorithm"], source)
     try:
         cls = _subclass(config_class(settings["algorithm"]), settings["subclass"])
-        options = {k: v for k, v in _BUILT_IN_BEFORE_3.items() if k in options_of(cls)}
-        options |= earlier_defaults(cls) | parse_options(cls, settings["options"])
-        options |= {"run_dir": None, "ray_address": None}
-        if entry := REGISTRY.get(options.get("env", "")):
-            options["env_args"] = entry.changed_defaults(earlier=True) | options.get("env_args", {})
-        # A value that had no effect was that release's default, which need not be today's.
-        config = cls.from_options(without_idle(cls, options))
+        stored = migrated_options(settings["options"], cls.algorithm, version, {*options_of(cls)})
+        options = general_defaults(cls) | parse_options(cls, stored)
+        config = cls(**options | {"run_dir": None, "ray_address": None})
     except UsageError as error:
         raise UsageError(f"{source}: {error}") from None
-    check_imports(cls, vars(config), source, folder, is_run)
+    except (KeyError, TypeError, AttributeError, ArithmeticError) as error:  # in a migration
+        raise UsageError(f"{source} is damaged: {error!r}. Restore it from a copy.") from None
+    trust.check_options(cls, config.as_options(), source)
     return config
-
-
-def check_imports(
-    cls: type[Config], options: Mapping[str, Any], source: Path, folder: Path, is_run: bool
-) -> None:
-    """Refuse an environment or a network that came along with the file that names it."""
-    check_env(options.get("env", ""), source, folder, is_run)
-    for name, declared in options_of(cls).items():
-        if declared.rule.is_import and options.get(name):
-            check_module(options[name].partition(":")[0], source, folder, is_run)
-
-
-def check_env(env: str, source: Path, folder: Path, is_run: bool) -> None:
-    if ":" in env:
-        check_module(env.split(":")[1], source, folder, is_run)
 
 
 def run_around(file: Path) -> Path | None:
     """The run folder that holds this file, at its top or in a game's folder."""
     file = file.absolute()
     config = (file.parents[2] if file.match("stage-*/game-*/*") else file.parent) / CONFIG
-    is_run = config.is_file() and b'"format_version"' in config.read_bytes()
+    is_run = config.is_file() and b'"format_version"' in read_bytes(config)
     return config.parent if is_run else None
 
 
@@ -339,6 +292,6 @@ def _subclass(own: type[Config], name: str | None) -> type[Config]:
 def first_difference(stored: Config, wanted: Config, but: str = "") -> tuple[str, Any, Any] | None:
     """An option that bears on the result and differs, with both values."""
     ours, theirs = (json.loads(json.dumps(each.identity())) for each in (stored, wanted))
-    return next(
-        ((k, ours.get(k), v) for k, v in theirs.items() if k != but and ours.get(k) != v), None
-    )
+    ignored = {but} | idle_options(stored).keys() & idle_options(wanted).keys()
+    names = (name for name in theirs if name not in ignored and ours.get(name) != theirs[name])
+    return next(((name, ours.get(name), theirs[name]) for name in names), None)

@@ -37,7 +37,7 @@ class Learner(Protocol):
         """Keep what followed from the last `act`."""
 
     def update(self, progress: float) -> dict[str, Tensor]:
-        """Learn, `progress` of the way through the budget. Metrics are scalars or (agents,)."""
+        """Learn, `progress` of the way along its schedules. Metrics are scalars or (agents,)."""
 
     def state_dict(self) -> dict[str, Any]:
         """All that is needed to go on after an `update`: tensors, arrays and JSON values."""

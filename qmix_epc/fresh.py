@@ -51,7 +51,7 @@ class PQN(ValueLearner):
 
     def record(self, transition: Transition) -> None:
         (inputs, values, features), self._after = self._seen, transition.after
-        terminated, alive = self.stakes.terminated(transition), transition.before.alive
+        terminated, alive = self.stakes.ended(transition.terminated), transition.before.alive
         is_cut = np.tile(transition.truncated, (len(terminated), 1))
         if (stays := self.stakes.held(transition.after.alive)) is not None:
             is_cut |= ~stays  # an agent may be cut short alone

@@ -7,7 +7,7 @@ differ in where the steps come from, and so in how y is made.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -17,15 +17,14 @@ from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Stakes
 from marl_epc.nn.policy import masked, on_device
 from marl_epc.nn.stacked import Seats
-from marl_epc.nn.training import Optimiser, RunningScale, agent_mean, as_tensors, step_together
+from marl_epc.nn.training import RunningScale, agent_mean, step_together
+from marl_epc.training.core import OBSERVE_EVERY, Core
 from qmix_epc.config import Config
 from qmix_epc.mixers import QMIX, VDN, Independent
 from qmix_epc.networks import Exploring
 
 REWARDS_PER_UNIT = 2
 """The networks' values are in units of so many times the root mean square of the rewards."""
-OBSERVE_EVERY = 7
-"""Steps between the views that the inputs' scale is taken from; odd, so as to meet all phases."""
 
 
 def chosen(values: Tensor, actions: Tensor) -> Tensor:
@@ -33,15 +32,16 @@ def chosen(values: Tensor, actions: Tensor) -> Tensor:
     return values.gather(-1, actions.unsqueeze(-1)).squeeze(-1)
 
 
-class ValueLearner:
+class ValueLearner(Core):
     """With a subclass's `record` and `learn`, a `Learner`."""
 
+    config: Config
     needs_state = False
+    saved: ClassVar[tuple[str, ...]] = ("reward_scale", "steps", "progress")
     horizon: int
 
     def __init__(self, config: Config, spec: Spec, seed: int):
-        self.config, self.spec, self.device = config, spec, torch.device(config.device)
-        self.policy = config.build_policy(spec)
+        super().__init__(config, spec, seed)
         parts: dict[str, nn.Module] = {"policy": self.policy}
         self.mixer: Independent
         if config.mixer == "qmix":
@@ -52,18 +52,13 @@ class ValueLearner:
             parts |= {"mixer": self.mixer.agents, "team": self.mixer.team}
         else:
             self.mixer = (VDN if config.mixer == "vdn" else Independent)(spec)
-        self.networks: nn.Module = nn.ModuleDict(parts).to(self.device)
+        self.train(**{name: (part, config.learning_rate) for name, part in parts.items()})
         self.mixer.to(self.device)
-        self.optimisers = {
-            name: Optimiser(part, config.learning_rate, config.max_grad_norm)
-            for name, part in parts.items()
-        }
         self.is_mixed = config.mixer != "none"
         self.stakes = Stakes(spec, self.is_mixed or config.team_reward)
         teams = Seats(tuple(range(len(spec.seat_groups)))) if self.is_mixed else self.policy.seats
         self.reward_scale = RunningScale(teams, decay=1).to(self.device)
-        self._scale_name, self._teams = "team." * self.is_mixed + "rewards", teams
-        self.generator = torch.Generator(self.device).manual_seed(seed)
+        self._scale_name = "team.rewards" if self.is_mixed else "rewards"
         self.steps, self.progress = 0, 0.0
 
     @property
@@ -85,8 +80,7 @@ class ValueLearner:
         return Exploring(values, masks, *left).sample(self.generator).cpu().numpy()
 
     def update(self, progress: float) -> dict[str, Tensor]:
-        for optimiser in self.optimisers.values():
-            optimiser.anneal(self.config.lr_decay, progress)
+        self.anneal(progress)
         self.progress = progress
         history = self.learn()
         if not history:
@@ -132,35 +126,10 @@ class ValueLearner:
         step_together([*self.optimisers.values()], loss.sum())
         return torch.stack([loss, agent_mean(mixed * self.unit(), counted)]).detach()
 
-    def inherit(self, weights: dict[str, Tensor]) -> None:
-        self.networks.load_state_dict(weights)
-        self.optimisers["policy"].pool_kin(self.config.kin_pooling)
-        self.policy.soften(self.config.soften)
-
     def statistics(self) -> dict[str, np.ndarray]:
         """The rewards' scale, without which inherited values mean nothing."""
-        moments = self.reward_scale.moments[self._teams.firsts]
-        return {self._scale_name: (moments / moments[:, :1]).nan_to_num().cpu().numpy()}
+        return {self._scale_name: self.reward_scale.per_sample()}
 
     def inherit_statistics(self, statistics: dict[str, np.ndarray]) -> None:
-        if (moments := statistics.get(self._scale_name)) is not None:
-            samples = self.config.num_envs * self.horizon
-            self.reward_scale.moments.copy_(torch.tensor(moments[list(self._teams.sets)] * samples))
-
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "networks": self.networks.state_dict(),
-            "reward_scale": self.reward_scale.state_dict(),
-            "optimisers": {name: each.state_dict() for name, each in self.optimisers.items()},
-            "generator": self.generator.get_state(),
-            "steps": self.steps,
-            "progress": self.progress,
-        }
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.networks.load_state_dict(as_tensors(state["networks"]))
-        self.reward_scale.load_state_dict(as_tensors(state["reward_scale"]))
-        for name, optimiser in self.optimisers.items():
-            optimiser.load_state_dict(state["optimisers"][name])
-        self.generator.set_state(torch.as_tensor(state["generator"]))
-        self.steps, self.progress = state["steps"], state["progress"]
+        samples = self.config.num_envs * self.horizon
+        self.reward_scale.inherit(statistics.get(self._scale_name), samples)

@@ -6,7 +6,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from marl_epc.config import EXECUTION_OPTIONS, Config
+from marl_epc.config import Config
+from marl_epc.config.execution import EXECUTION_OPTIONS
 from marl_epc.envs import spec_of
 from marl_epc.records.finding import find_runs
 from marl_epc.utils.options import options_of

@@ -1,5 +1,6 @@
 import os
 import signal
+import tempfile
 
 import pytest
 import torch
@@ -11,6 +12,9 @@ import marl_epc
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Or each process that a test starts would compile the package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# What the tests train with must not be trusted afterwards, nor the reverse.
+_DATA = tempfile.TemporaryDirectory()
+os.environ |= dict.fromkeys(("XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"), _DATA.name)
 # As in a run. Threads that wait for each other crawl while the other tests hold the cores.
 torch.set_num_threads(1)
 

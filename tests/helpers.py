@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from marl_epc.cli.train import read_layers
 from marl_epc.config import config_class
 from marl_epc.teams.genome import Genome
 from marl_epc.teams.team import Team
@@ -30,6 +31,10 @@ TINY = {name: options | dict(stages=2, parallel_games=2) for name, options in ON
 
 def config_of(algorithm, **options):
     return config_class(algorithm).from_options(ONE_GAME[algorithm], options)
+
+
+def read_config(cls, name, words, defaults):
+    return cls.from_options(*read_layers(cls, name, words, defaults)[0])
 
 
 def toy(tmp_path, fault=None, **options):

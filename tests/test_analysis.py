@@ -13,7 +13,7 @@ from scipy import stats
 
 import marl_epc
 from mappo_epc import Config
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
 from marl_epc.plots import plot

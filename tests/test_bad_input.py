@@ -6,10 +6,10 @@ import sys
 import numpy as np
 import pytest
 import torch
-from helpers import ONE_GAME, flags, start
+from helpers import ONE_GAME, flags, read_config, start
 
-from marl_epc import cli
-from marl_epc.cli.train import main, read_config
+from marl_epc.cli import commands as cli
+from marl_epc.cli.train import main
 from marl_epc.config import config_class
 from marl_epc.epc.preflight import checked
 from marl_epc.utils import storage

@@ -10,7 +10,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.cli.train import main as train
 from marl_epc.config import config_class
 from marl_epc.errors import UsageError

@@ -6,7 +6,7 @@ import torch
 from helpers import ROOT, config_of
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.envs import spec_of
 from marl_epc.teams.crossplay import crossplay, gap_to_strangers
 from marl_epc.teams.team import Team

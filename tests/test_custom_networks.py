@@ -10,7 +10,7 @@ from torch import nn
 import maddpg_epc
 import mappo_epc
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.nn.ordinary import with_weight_sets
 from marl_epc.nn.policy import Policy
 from marl_epc.nn.stacked import MLP, Linear, Seats

@@ -19,15 +19,14 @@ from helpers import (
     toy,
     weights_of,
 )
-from maddpg_epc.buffer import ReplayBuffer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.config import config_class
 from marl_epc.envs import make_env, spec_of
+from marl_epc.envs.adapters.sizes import count_for
 from marl_epc.envs.episodes import Episodes
-from marl_epc.envs.external.counts import count_for
 from marl_epc.epc.crossing import cross
 from marl_epc.epc.curriculum import Survivor, offspring
 from marl_epc.epc.mutation import first_options, inherited_options
@@ -43,6 +42,7 @@ from marl_epc.teams.genome import Genome
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
 from marl_epc.training.judge import has_stalled, playoff
+from marl_epc.training.replay import ReplayBuffer
 from marl_epc.utils import storage
 from marl_epc.utils.compute import torch_settings
 
@@ -88,13 +88,13 @@ def test_a_good_clone_is_treated_gently_and_a_bad_one_boldly(solved):
     assert good.start["success_rate"] > 0.9 and bad.start["success_rate"] == 0
     assert same(weights_of(good), good.job.start.weights)
     assert (
-        good.learner.policy_optimiser.learning_rate
-        == bad.learner.policy_optimiser.learning_rate / 4
+        good.learner.optimisers["policy"].learning_rate
+        == bad.learner.optimisers["policy"].learning_rate / 4
     )
     large = heir(solved, 12, fine_tuning="bold", eval_episodes=1, max_steps=2)
     assert (
-        large.learner.critic_optimiser.learning_rate
-        == bad.learner.critic_optimiser.learning_rate / 2
+        large.learner.optimisers["critic"].learning_rate
+        == bad.learner.optimisers["critic"].learning_rate / 2
     )
     name = "policy.head.last.weight"
     assert weights_of(bad)[name] == pytest.approx(0.6 * bad.job.start.weights[name])
@@ -108,7 +108,7 @@ def test_a_gentle_game_resumes_exactly(solved):
     whole, resumed = (heir(solved, 2, total_steps=8000, fine_tuning="gentle") for _ in range(2))
     whole.iterate()
     resumed.gentle = False  # as if it had been judged otherwise this time
-    resumed.learner.policy_optimiser.learning_rate = 1
+    resumed.learner.optimisers["policy"].learning_rate = 1
     resumed.load_state_dict(
         storage.unpack("game state", storage.pack("game state", whole.state_dict()))
     )
@@ -174,8 +174,8 @@ def test_only_near_copies_pool_their_gradients():
 
 def test_gradients_are_pooled_in_gentle_games_alone(solved):
     gentle, bold = (heir(solved, 4, fine_tuning=mode) for mode in ("gentle", "bold"))
-    assert gentle.learner.policy_optimiser.mixing[0].tolist() == pytest.approx([0.6, 0, 0.4, 0])
-    assert bold.learner.policy_optimiser.mixing is None
+    assert gentle.learner.optimisers["policy"].mixing[0].tolist() == pytest.approx([0.6, 0, 0.4, 0])
+    assert bold.learner.optimisers["policy"].mixing is None
 
 
 def test_the_playoff():

@@ -22,7 +22,7 @@ from helpers import (
 )
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.training.jobs import Request
 from marl_epc.workers import cluster

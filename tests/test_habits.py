@@ -8,11 +8,11 @@ from habit_env import Alternate, Plain, Relay, TeamRelay
 from helpers import config_of, played
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
-from marl_epc.envs.external.spec import probe
-from marl_epc.envs.external.trial import Trial
+from marl_epc.envs.reader.probe import probe
+from marl_epc.envs.reader.trial import Trial
 from marl_epc.records.progress import caveats
 from marl_epc.teams.comparison import pooled
 from marl_epc.teams.evaluation import summarise
@@ -186,8 +186,8 @@ def test_check(words, status, message, capsys):
 def test_pay_for_the_dead_is_found_or_else_told(monkeypatch):
     assert spec_of(setting(Relay, way="pays all"), 2).pays_the_dead
     assert not spec_of(setting(Relay), 2).pays_the_dead
-    monkeypatch.setattr("marl_epc.envs.external.spec._probes", {})
-    monkeypatch.setattr("marl_epc.envs.external.spec.more_trials", lambda _, first: [first])
+    monkeypatch.setattr("marl_epc.envs.reader.probe._probes", {})
+    monkeypatch.setattr("marl_epc.envs.reader.probe.more_trials", lambda _, first: [first])
     monkeypatch.setattr(Trial, "pays_the_dead", property(lambda _: False, lambda *_: None))
     game = played(setting(Relay, options={"num_agents": 2, "total_steps": 64}, way="pays all"))
     assert sum("--team_reward" in line for line in game.episode_lines) == 1

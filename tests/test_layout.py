@@ -1,33 +1,25 @@
-"""The order of the layers, and the interface that has been released."""
+"""The order of the layers."""
 
 import ast
 import graphlib
-import importlib
-import inspect
-import json
 import re
-import sys
 
 import pytest
 from helpers import ROOT
 
-from marl_epc import _released
-from marl_epc.cli import main
-from marl_epc.cli.train import main as train
-from marl_epc.config import config_class
 from marl_epc.envs.registry import REGISTRY
 
 LAYERS = [
     "_version",
     "_launch",
-    "_released",
     "errors",
     "utils",
     "envs",
     "nn",
     "learner",
-    "layers",
     "config",
+    "trust",
+    "migrations",
     "formats",
     "teams",
     "training",
@@ -40,7 +32,6 @@ LAYERS = [
     "__init__",
     "__main__",
 ]
-RELEASED = json.loads((ROOT / "tests/released_interface.json").read_text())
 
 
 def modules(package):
@@ -57,7 +48,6 @@ def modules(package):
             elif isinstance(node, ast.ImportFrom):
                 inner = [f"{node.module}.{each.name}" for each in node.names]
                 graph[name] |= {each if each in paths else node.module for each in inner}
-        assert not graph[name] & _released.MODULES.keys(), name
         graph[name] &= paths.keys()
     return graph
 
@@ -81,40 +71,5 @@ def test_only_the_registry_names_an_environment(package):
     pattern = re.compile("|".join([*names, '"spread"']), re.IGNORECASE)
     for path in (ROOT / package).rglob("*.py"):
         is_own = pattern.search(str(path.relative_to(ROOT))) or "particles" in path.parts
-        if path.name not in ("registry.py", "_released.py") and not is_own:
+        if path.name not in ("registry.py", "migrations.py") and not is_own:
             assert not pattern.search(path.read_text()), path
-
-
-def test_a_moved_module_is_the_same_object_under_both_names():
-    for old, new in _released.MODULES.items():
-        assert importlib.import_module(old) is sys.modules[new]
-        assert sys.modules[new].__spec__.name == new
-
-
-def test_released_names_take_their_released_arguments():
-    """A parameter is written as its name, after * unless positional, before = if optional."""
-    for module, names in RELEASED["names"].items():
-        for name, parameters in names.items():
-            thing = importlib.import_module(module)
-            for part in name.split("."):
-                thing = getattr(thing, part)
-            if parameters is None:
-                continue
-            signature, words = inspect.signature(thing), parameters.split()
-            positional = [word.strip("=") for word in words if word[0] != "*"]
-            assert list(signature.parameters)[: len(positional)] == positional, (module, name)
-            signature.bind(**{word.strip("*="): None for word in words if word[-1] != "="})
-            signature.bind_partial(**{word.strip("*="): None for word in words})
-
-
-@pytest.mark.parametrize("command", RELEASED["flags"])
-def test_released_flags_are_still_offered(command, capsys):
-    package, *verb = command.split()
-    with pytest.raises(SystemExit):
-        if verb:
-            main([*verb, "--help"])
-        else:
-            train(config_class(package.split(".")[0]), package, ["--help"])
-    assert set(RELEASED["flags"][command].split()) <= set(
-        re.findall(r"--\w+", capsys.readouterr().out)
-    )

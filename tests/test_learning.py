@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 from helpers import config_of, played, same, weights_of
-from maddpg_epc.buffer import JointObservations
 
 import marl_epc
 from marl_epc.config import config_class
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
 from marl_epc.nn.training import expanded
+from marl_epc.training.replay import JointObservations
 from marl_epc.utils.compute import torch_settings
 
 

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pytest
 import torch
-from maddpg_epc.buffer import ReplayBuffer
 from torch import tensor
 
 from maddpg_epc import losses as ddpg
@@ -17,6 +16,7 @@ from marl_epc.envs.episodes import Episodes, Transition
 from marl_epc.nn.policy import entropy, log_barrier, log_softmax, masked
 from marl_epc.nn.stacked import Linear, Seats
 from marl_epc.nn.training import Optimiser, RunningScale, compressed, expanded
+from marl_epc.training.replay import ReplayBuffer
 
 
 @pytest.mark.parametrize(

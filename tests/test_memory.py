@@ -8,7 +8,7 @@ from helpers import config_of
 from PIL import Image, ImageSequence
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.envs import make_built_in
 from marl_epc.epc.preflight import checked
 from marl_epc.teams import video

@@ -17,7 +17,7 @@ import pytest
 from helpers import ONE_GAME, ROOT, TINY, assert_same_run, config_of
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.epc.recorded import _FolderArena
 from marl_epc.epc.selection import ranking
 from marl_epc.plots import plot

@@ -1,13 +1,13 @@
 import pytest
 import torch
 from helpers import config_of
-from maddpg_epc.buffer import JointObservations
 
 from maddpg_epc.networks import logits_at, make_critic
 from marl_epc.envs import spec_of
 from marl_epc.nn.attention import attend
 from marl_epc.nn.entities import EntityEncoder
 from marl_epc.nn.stacked import Seats
+from marl_epc.training.replay import JointObservations
 
 
 def random_play(spec, batch=6):

@@ -7,21 +7,20 @@ import numpy as np
 import pettingzoo
 import pytest
 import torch
-from helpers import ONE_GAME, assert_same_run, config_of, played
+from helpers import ONE_GAME, assert_same_run, config_of, played, read_config
+from marl_epc.envs.reader.turns import TurnAdapter
 from odd_env import Odd, OddTuples, Turns
 
 import marl_epc
 from mappo_epc import Config
-from marl_epc.cli import main
-from marl_epc.cli.train import read_config
+from marl_epc.cli.commands import main
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.base import Entity, Layout
 from marl_epc.envs.episodes import Episodes
-from marl_epc.envs.external.spec import probe
-from marl_epc.envs.external.turns import TurnAdapter
+from marl_epc.envs.reader.probe import probe
 from marl_epc.nn.scaling import Standardiser
 from marl_epc.nn.stacked import Seats
-from marl_epc.records.events import scalars
+from marl_epc.records.rows import scalars
 from marl_epc.teams.team import Team
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job

@@ -6,12 +6,12 @@ import shutil
 
 import pytest
 import torch
-from helpers import ONE_GAME, ROOT, TINY, config_of, played, summary_of
+from helpers import ONE_GAME, ROOT, TINY, config_of, played, read_config, summary_of
 
 import marl_epc
 from maddpg_epc import losses
-from marl_epc import cli
-from marl_epc.cli.train import main, read_config
+from marl_epc.cli import commands as cli
+from marl_epc.cli.train import main
 from marl_epc.config import config_class
 from marl_epc.config.plan import plan_game, possible_plans
 from marl_epc.envs import spec_of

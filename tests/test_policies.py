@@ -97,7 +97,7 @@ def test_a_replayed_sequence_gives_the_logits_that_were_acted_on(options):
     learner.policy.head.scale_output(10)
     collected(game)
     assert learner.memories["policy"].any() and learner.memories["critic"].any()
-    for optimiser in (learner.policy_optimiser, learner.critic_optimiser):
+    for optimiser in (learner.optimisers["policy"], learner.optimisers["critic"]):
         optimiser.step = lambda *_: None
     assert learner.update(0)["kl"].max() < 1e-7
     collected(game)

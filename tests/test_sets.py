@@ -9,7 +9,7 @@ from habit_env import Tables
 from helpers import config_of, played, same, weights_of
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.envs import make_env, spec_of
 from marl_epc.teams.export_agent import agent_to_onnx
 from marl_epc.teams.team import Team

@@ -9,7 +9,7 @@ from helpers import ONE_GAME, ROOT, TINY, summary_of
 
 import marl_epc
 from mappo_epc import Config
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.cli.train import main as train
 from marl_epc.records.recorder import Recorder
 from marl_epc.utils import storage

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 import torch
 from helpers import ONE_GAME, assert_same_run, config_of, played, summary_of, weights_of
-from maddpg_epc.buffer import JointObservations
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.config import config_class
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
@@ -26,6 +25,7 @@ from marl_epc.teams.team import Team
 from marl_epc.teams.tournament import tournament
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
+from marl_epc.training.replay import JointObservations
 from marl_epc.utils.storage import pack, unpack
 
 GRASSLAND = dict(env="grassland", num_agents=5, max_steps=5)

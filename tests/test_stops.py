@@ -25,7 +25,7 @@ from helpers import (
 
 import marl_epc
 from mappo_epc.learner import MAPPO
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.epc.selection import select
 from marl_epc.plots import plot
 from marl_epc.records.run_folder import RunFolder

@@ -5,14 +5,13 @@ import json
 import shutil
 
 import pytest
-from helpers import ROOT, summary_of, weights_of
+from helpers import ROOT, read_config, summary_of, weights_of
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.cli.train import main as train
-from marl_epc.cli.train import read_config
 from marl_epc.config import config_class
-from marl_epc.records.events import scalars
+from marl_epc.records.rows import scalars
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.utils.options import options_of
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import assert_same_run, config_of, summary_of
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.plots import plot
 from marl_epc.utils.statistics import estimate, interquartile_mean
 

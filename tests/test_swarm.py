@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 import torch
 from helpers import assert_same_run, config_of, summary_of
-from maddpg_epc.buffer import ReplayBuffer
 from pettingzoo.test import parallel_api_test
 
 import marl_epc
 from mappo_epc.losses import standardised_by_set
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.config import config_class
 from marl_epc.config.plan import plan_game
 from marl_epc.envs import make_built_in, make_env, spec_of
@@ -21,6 +20,7 @@ from marl_epc.envs.episodes import Episodes
 from marl_epc.nn.kernels import plain_torch
 from marl_epc.nn.stacked import MLP, Seats
 from marl_epc.plots import plot
+from marl_epc.training.replay import ReplayBuffer
 from marl_epc.utils import storage
 from marl_epc.utils.compute import torch_settings
 

@@ -6,10 +6,10 @@ import pytest
 from helpers import assert_resumes_exactly, config_of, played, team_of
 
 import marl_epc
-from marl_epc.cli import main
+from marl_epc.cli.commands import main
 from marl_epc.envs import make_env
+from marl_epc.envs.adapters.spares import Spares
 from marl_epc.envs.episodes import Episodes
-from marl_epc.envs.vector.spares import Spares
 from marl_epc.errors import UsageError
 from marl_epc.teams.export_agent import agent_to_onnx
 from marl_epc.teams.video import record

@@ -62,7 +62,7 @@ class Bandit:
 
 @dataclass(frozen=True, kw_only=True)
 class Config(config.Config):
-    algorithm, original, default_agents = "bandit_epc", {}, 2
+    algorithm, default_agents = "bandit_epc", 2
 
     learning_rate: float = option(0.01, "learning rate of the actors", above=0)
 

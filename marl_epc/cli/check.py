@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from marl_epc.envs import spec_of
+from marl_epc.envs import settled_options, spec_of
 from marl_epc.envs.base import Spec
 from marl_epc.envs.options import EnvOptions
+from marl_epc.envs.reader.report import findings
 from marl_epc.epc.crossing import check_same_widths
 from marl_epc.errors import UsageError
 from marl_epc.records.progress import table
@@ -49,7 +50,7 @@ class Check:
     target: ClassVar = None
     borrowed: ClassVar = ("env", "env_args", "sides", "team_size_arg", "growing_args",
                           "entity_layout", "dict_sets", "success", "images", "channels",
-                          "critic_state", "num_agents", "max_steps")  # fmt: skip
+                          "critic_state", "far_bound", "num_agents", "max_steps")  # fmt: skip
     sizes: tuple[int, ...] | None = option(
         None,
         "the team sizes to try, with --team_size_arg (default: the first, and twice that)",
@@ -72,11 +73,8 @@ class Check:
                 )
             config = dataclasses.replace(config, num_agents=self.sizes[0])
             given["sizes"] = self.sizes
-        from marl_epc.envs import settled_options
-        from marl_epc.envs.external.report import findings
-        from marl_epc.envs.external.trial import as_usage_error
 
-        with output_to_stderr(), as_usage_error(config.env):  # environments may print
+        with output_to_stderr():  # environments may print
             config = dataclasses.replace(config, **settled_options(config))
             spec, rows = spec_of(config, config.num_agents or 0), findings(config)
             sizes = self.sizes or (spec.num_agents, 2 * spec.num_agents)
@@ -86,8 +84,13 @@ class Check:
             rows["Curriculum"] = f"weights carry over between {', '.join(map(str, sizes))} agents"
         lines = [config.env, table([list(row) for row in rows.items()], (0, 1)), *spec.notes]
         say("\n".join(lines))
+        if spec.rivals:
+            say("The agents are rivals, so training needs their --sides.")
         if fault:
             raise UsageError(fault)
         given |= {"num_envs": 4} if spec.one_copy_per_process else {}
-        command = " ".join(["python -m mappo_epc.mappo", *_flags(given), "--total_steps 200000"])
+        sides = [spec.rivals] if spec.rivals else []
+        command = " ".join(
+            ["python -m mappo_epc.mappo", *_flags(given), *sides, "--total_steps 200000"]
+        )
         say(f"To start with:\n  {command}")

@@ -7,12 +7,13 @@ from typing import Any, ClassVar
 
 from marl_epc.cli.analysis import Compare, Plot
 from marl_epc.cli.check import Check
-from marl_epc.cli.flags import Parser, exit_status
+from marl_epc.cli.flags import TRUST, Parser, exit_status
 from marl_epc.cli.playing import Crossplay, Evaluate, Export, Replay, Tournament
-from marl_epc.cli.playing import Play as Play
-from marl_epc.config import EXECUTION_OPTIONS, Config
+from marl_epc.config import Config
+from marl_epc.config.execution import EXECUTION_OPTIONS
 from marl_epc.envs.registry import DEFAULT
 from marl_epc.errors import UsageError, nearest
+from marl_epc.trust import consenting
 from marl_epc.utils.options import option, options_of, parse_options
 
 
@@ -82,6 +83,11 @@ COMMANDS: dict[str, Any] = {
 }
 
 
+@dataclass(frozen=True)
+class _Opening:
+    trust: bool = option(False, TRUST)
+
+
 def _parser() -> Parser:
     parser = Parser(
         prog="python -m marl_epc",
@@ -95,6 +101,7 @@ def _parser() -> Parser:
         command = commands.add_parser(name, help=cls.__doc__, description=cls.__doc__)
         if target := getattr(cls, "target", ("RUN", "a run folder")):
             command.add_paths(*target)
+            command.add_options("somebody else's run", options_of(_Opening).values())
         borrowed = [options_of(Config)[each] for each in getattr(cls, "borrowed", ())]
         command.add_options("settings", [*options_of(cls).values(), *borrowed])
     return parser
@@ -107,12 +114,12 @@ def _run(words: list[str]) -> None:
     if not words or words[0] not in COMMANDS:
         return parser.print_help()
     flags = parser.read(words)
-    cls, targets = (
-        COMMANDS[flags.pop("command")],
-        [flags.pop("target")] if "target" in flags else [],
-    )
+    cls = COMMANDS[flags.pop("command")]
+    targets = [flags.pop("target")] if "target" in flags else []
+    trust = parse_options(_Opening, {"trust": flags.pop("trust", False)})["trust"]
     borrowed = {name: flags.pop(name) for name in getattr(cls, "borrowed", ()) if name in flags}
-    return cls(**parse_options(cls, flags))(*targets, **parse_options(Config, borrowed))
+    with consenting(trust, flags.get("env")):
+        return cls(**parse_options(cls, flags))(*targets, **parse_options(Config, borrowed))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -11,6 +11,8 @@ from marl_epc import _launch
 from marl_epc.errors import RunError, UsageError, nearest
 from marl_epc.utils.options import BOOLEANS, Option
 
+TRUST = "import and call the code that a run names, although you have not trained with it"
+
 
 class Parser(argparse.ArgumentParser):
     """Takes --a-b for --a_b, no abbreviations, and suggests the nearest flag."""

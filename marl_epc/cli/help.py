@@ -5,12 +5,14 @@ import dataclasses
 import textwrap
 from typing import Any
 
-from marl_epc.cli.flags import Parser
-from marl_epc.config import PRESETS, Config
+from marl_epc.cli.flags import TRUST, Parser
+from marl_epc.config import Config
 from marl_epc.config.budget import BudgetOptions
 from marl_epc.config.curriculum import CurriculumOptions
+from marl_epc.config.defaults import general_defaults
 from marl_epc.config.execution import ExecutionOptions
-from marl_epc.envs.external.naming import FORMS
+from marl_epc.config.layers import PRESETS
+from marl_epc.envs.adapters.naming import FORMS
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.registry import REGISTRY
 from marl_epc.utils.options import Option, options_of
@@ -40,6 +42,7 @@ Grow a team
 Repeat a run, or see what it would do
   --seed N, --run_dir FOLDER, --config FILE, --preset {presets}
   --explain [--json]    each value and where it comes from; trains nothing
+  --trust               import what another's --config or --warm_start names
   -h, --help; --help_all describes all of the following too
 
 """
@@ -81,7 +84,10 @@ def training_parser(cls: type[Config], name: str, defaults: dict[str, Any]) -> P
     """`defaults` are those in which the command differs from the class."""
     command = f"python -m {name}"
     parser = Parser(
-        prog=command, usage="%(prog)s [options]", description=cls.__doc__, add_help=False
+        prog=command,
+        usage="%(prog)s [options]",
+        description=f"{cls.__doc__} A task may change the defaults below: see --explain.",
+        add_help=False,
     )
     add = parser.add_argument
     add(
@@ -97,12 +103,14 @@ def training_parser(cls: type[Config], name: str, defaults: dict[str, Any]) -> P
     add(
         "--preset",
         metavar="|".join(PRESETS),
-        help="other defaults: the course project's, the EPC paper's, or those of release 0.1",
+        help="other defaults: the course project's, or the EPC paper's",
     )
     switch: Any = {"nargs": "?", "const": True, "metavar": "BOOL"}
     add("--explain", help="print each stage's values and their sources; train nothing", **switch)
     add("--json", help="print that as one JSON object, with every option", **switch)
+    add("--trust", help=TRUST, **switch)
+    defaults = general_defaults(cls) | defaults
     for title, options in _by_concern(cls).items():
-        own = (dataclasses.replace(o, default=defaults.get(o.name, o.default)) for o in options)
+        own = (dataclasses.replace(each, default=defaults[each.name]) for each in options)
         parser.add_options(title, own)
     return parser

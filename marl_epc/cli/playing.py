@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from marl_epc.config import MAX_AGENTS
 from marl_epc.envs import spec_of
+from marl_epc.envs.base import MAX_AGENTS
+from marl_epc.envs.registry import SHOWN_MEASURES
 from marl_epc.epc.crossing import resized
 from marl_epc.errors import UsageError, as_run_error
+from marl_epc.formats import Evaluation
 from marl_epc.records.finding import find_team
 from marl_epc.records.progress import caveats, describe, table
 from marl_epc.utils.console import output_to_stderr, say
@@ -90,7 +92,10 @@ class Evaluate(Play):
             for side, figures in result.get(key, {}).items():
                 say(f"  {whose}{side}: {_figures(figures)}")
         for name, values in result.items():
-            if name in team.spec.measures and values is not None:
+            if isinstance(values, float) and name not in (
+                *Evaluation.__annotations__,
+                *SHOWN_MEASURES,
+            ):
                 say(f"  {name}: {values:.4g}")
             elif isinstance(values, list):
                 print(f"  {name} by seat: {' '.join(f'{value:.2f}' for value in values)}")
@@ -110,11 +115,11 @@ class Replay(Play):
         path = check_output(self.out, (".gif",)) if self.out else None
         team = self.team(run)
         from marl_epc.teams import video
-        from marl_epc.teams.evaluation import other_setting
+        from marl_epc.teams.evaluation import moved
 
         with as_run_error("The episode"):
             if self.env_args or self.max_steps:
-                setting = other_setting(team, None, self.env_args, self.max_steps)
+                team, setting = moved(team, None, self.env_args, self.max_steps)
                 team = type(team)(setting, spec_of(setting, team.num_agents), team.policy)
             if path is None:
                 return video.show(team, self.seed, self.greedy)

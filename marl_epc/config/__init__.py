@@ -1,7 +1,7 @@
 """A run's options, and what a learner's package adds to them.
 
-Each concern declares its own in a module here. `layers.py` works out their values, and `plan.py`
-the values of each game.
+Each concern declares its own in a module here. `layers.py` works out their values, with the
+defaults that `defaults.py` reads, and `plan.py` the values of each game.
 """
 
 from __future__ import annotations
@@ -10,24 +10,17 @@ import abc
 import dataclasses
 import importlib
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from marl_epc.config.budget import PAPER_EPISODES as PAPER_EPISODES
 from marl_epc.config.budget import BudgetOptions
-from marl_epc.config.curriculum import MOST_STAGES as MOST_STAGES
-from marl_epc.config.execution import EXECUTION_OPTIONS as EXECUTION_OPTIONS
-from marl_epc.config.execution import ExecutionOptions
-from marl_epc.config.training import DISCOUNTS as DISCOUNTS
-from marl_epc.config.training import LEARNING_RATES as LEARNING_RATES
+from marl_epc.config.execution import EXECUTION_OPTIONS, ExecutionOptions
+from marl_epc.config.layers import Earlier, Layer, Origin, resolve
 from marl_epc.config.training import TrainingOptions
-from marl_epc.envs.base import MAX_AGENTS as MAX_AGENTS
 from marl_epc.envs.base import SMALL_TEAM, Spec
-from marl_epc.envs.registry import DEFAULT, REGISTRY
 from marl_epc.errors import UsageError
-from marl_epc.layers import merge_layers, resolve
-from marl_epc.utils.options import check_fields, earlier_defaults, options_of
+from marl_epc.utils.options import Need, no_effect, options_of, parse_fields
 
 if TYPE_CHECKING:  # these import torch, which --help and bad input should not wait for
     import numpy as np
@@ -37,136 +30,96 @@ if TYPE_CHECKING:  # these import torch, which --help and bad input should not w
     from marl_epc.nn.policy import Policy
     from marl_epc.nn.stacked import Seats
 
-PRESETS = ("original", "paper", "0.1")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
     """A run's settings. A learner's package subclasses this and exports it as `Config`."""
 
-    algorithm: ClassVar[str]
-    """The name of the learner's package."""
-    original: ClassVar[dict[str, Any]]
-    """What `--preset original` sets."""
-    paper: ClassVar[dict[str, Any]] = {
-        "stages": 3,
-        "parallel_games": 3,
-        "first_games": 6,
-        "crossing": "fitter_first",
-        "seating": "end_to_end",
-        "fine_tuning": "bold",
-        "soften": 1.0,
-        "rescale": False,
-        "keep": "last",
-        "selection": "even",
-        "eval_episodes": 2000,
-        "budgets": "paper",
-        "team_reward": 0.0,
-    }
-    """What `--preset paper` sets."""
-    outside: ClassVar[dict[str, Any]] = {}
-    """The defaults that differ in another package's environment."""
-    vector: ClassVar[dict[str, Any]] = {}
-    """Those of them that differ again where it steps all its copies at once."""
-    continuous: ClassVar[dict[str, Any]] = {}
-    """The defaults that differ for a Box of actions."""
+    algorithm: ClassVar[str] = ""
+    """The name of the learner's package. A defaults.toml beside the class that sets it is read."""
     takes_any_actions: ClassVar[bool] = False
     """Whether it takes Box and MultiDiscrete actions too."""
+    needs: ClassVar[dict[str, Need]] = {}
+    """What inherited options depend on in this learner."""
+
+    def __new__(cls, **given: Any) -> Self:
+        """A dataclass cannot tell what it was given, and the other options depend on that."""
+        config = super().__new__(cls)
+        vars(config)["_origin"] = Origin([Layer(given)])
+        return config
 
     def __post_init__(self) -> None:
-        self._spell_out_sizes()
-        tuned = self.task_defaults
-        for name, value in tuned.items():
-            if getattr(self, name) is None:
-                object.__setattr__(self, name, value)
-        check_fields(self, tuned)
+        (given,) = self.origin.layers
+        if len(given) < len(options_of(self.__class__)):
+            values, origin = resolve(type(self), [given])
+            vars(self).update(values, _origin=origin)
+        else:  # as from a file or from `dataclasses.replace`, which looks at no environment
+            vars(self)["_origin"] = Origin([Earlier(given)])
+        parse_fields(self)
         self._check_environment()
         self._check_curriculum()
         self._check_budget()
 
+    @property
+    def origin(self) -> Origin:
+        return vars(self)["_origin"]
+
     @classmethod
     def from_options(cls, *layers: Mapping[str, Any]) -> Self:
         """A config from mappings with the names of the flags; later ones override earlier ones."""
-        return resolve(cls, layers).config
+        values, origin = resolve(cls, layers)
+        config = cls(**values)
+        vars(config)["_origin"] = origin
+        return config
 
-    @classmethod
-    def merged_options(cls, *layers: Mapping[str, Any]) -> dict[str, Any]:
-        """The layers as one, with each value checked alone and any preset spelt out."""
-        return merge_layers(cls, layers)
-
-    @classmethod
-    def preset(cls, name: str, env: str) -> dict[str, Any]:
-        """The options that one of the `PRESETS` sets in an environment."""
-        if name not in PRESETS:
-            raise UsageError(f"--preset cannot be {name!r}. Choose from: {', '.join(PRESETS)}.")
-        if name == "paper":
-            particular = REGISTRY[env].paper if env in REGISTRY else {}
-            return {**cls.paper, **particular}
-        if name == "original":
-            return {"rescale": False, **cls.original}
-        arguments = REGISTRY[env].changed_defaults(earlier=True) if env in REGISTRY else {}
-        return earlier_defaults(cls) | ({"env_args": arguments} if arguments else {})
+    def revised(self, source: str, **changes: Any) -> Self:
+        """With these values, which are put down to this source unless the user gave the option."""
+        config, origin = dataclasses.replace(self, **changes), self.origin
+        changed = {name for name, value in changes.items() if value != getattr(self, name)}
+        sources = origin.sources | dict.fromkeys(changed - origin.chosen, source)
+        vars(config)["_origin"] = dataclasses.replace(origin, sources=sources)
+        return config
 
     def as_options(self) -> dict[str, Any]:
         """Every option, in the form that `from_options` takes."""
-        options = dataclasses.asdict(self)
-        if entry := REGISTRY.get(self.env):  # a file that lacks one is read as an earlier release's
-            given = {key.strip().lower() for key in self.env_args}
-            options["env_args"] |= {
-                k: v for k, v in entry.changed_defaults().items() if k not in given
-            }
-        return options
+        return dataclasses.asdict(self)
 
     def identity(self) -> dict[str, Any]:
         """All that the result depends on."""
         options = {k: v for k, v in self.as_options().items() if k not in EXECUTION_OPTIONS}
         return {"algorithm": self.algorithm} | options
 
-    @property
-    def task_defaults(self) -> dict[str, Any]:
-        """For each option that tasks may tune, this task's value, or else the untuned one."""
-        entry = REGISTRY.get(str(self.env).strip().lower())
-        return {
-            name: (entry.tuning if entry else {}).get(name, each.rule.untuned)
-            for name, each in options_of(type(self)).items()
-            if each.rule.untuned is not ...
-        }
-
-    @property
-    def is_crowded(self) -> bool:
-        """Whether, by the environment's word, agents on their own rewards block each other."""
-        entry = self.built_in
-        return bool(
-            entry and not self.warm_start and entry.is_crowded(self.env_args, self.team_sizes)
-        )
-
-    @property
-    def crowded_defaults(self) -> dict[str, Any]:
-        """The task's defaults where `is_crowded`."""
-        return (self.built_in or REGISTRY[DEFAULT]).crowded_defaults(vars(self))
-
-    def implied_options(self, chosen: Container[str]) -> dict[str, tuple[Any, str]]:
-        """Values that follow from the user's having `chosen` others, each with the reason."""
+    def implied_options(self, origin: Origin) -> dict[str, tuple[Any, str]]:
+        """Values that follow from others, each with the reason."""
+        implied: dict[str, tuple[Any, str]] = {}
         is_limited = self.agents_at_once or max(self.team_sizes) > SMALL_TEAM
-        if is_limited and "num_envs" in chosen and "agents_at_once" not in chosen:
-            return {"agents_at_once": (0, "no limit, since --num_envs is given")}
+        if is_limited and "num_envs" in origin.chosen and "agents_at_once" not in origin.chosen:
+            implied["agents_at_once"] = 0, "no limit, since --num_envs is given"
+        is_open = self.is_external and "eval_episodes" not in origin.sources
+        if is_open and (episodes := self.affordable_episodes()) < self.eval_episodes:
+            implied["eval_episodes"] = episodes, "as many as are cheap beside the training"
+        return implied
+
+    def refuse_change(self, name: str, lack: str) -> None:
+        """For an option that can have no effect in this environment."""
+        if name in self.origin.chosen and getattr(self, name) != self.origin.defaults[name]:
+            raise no_effect(name, lack)
+
+    def grown_options(self, spec: Spec) -> dict[str, Any]:
+        """The options that differ in any game that inherits its team."""
         return {}
 
     def gentle_options(self, spec: Spec) -> dict[str, Any]:
-        """The options that differ while a good inherited team is fine-tuned."""
+        """The options that differ while an inherited team carries on learning."""
         return {"soften": 1.0}
 
     def bold_options(self, spec: Spec) -> dict[str, Any]:
-        """The same for a bad one, whose copies may have to learn different jobs."""
+        """The same for one that explores again, whose copies may have to learn different jobs."""
         return {"kin_pooling": 0.0}
 
     def limited_options(self, spec: Spec, steps: int) -> dict[str, tuple[Any, str]]:
         """Values that a game of this size and length cannot have in full, each with the reason."""
         return {}
-
-    def notes(self, spec: Spec) -> list[str]:
-        """What a user should know of these options in this environment."""
-        return []
 
     def fewest_steps(self, copies: int) -> int:
         """The steps that a handful of updates take; a smaller budget gets a warning."""

@@ -1,17 +1,17 @@
 """The options for how long a game trains, and how it is evaluated meanwhile."""
 
 import abc
-import dataclasses
 from dataclasses import dataclass
 from typing import Literal
 
 from marl_epc.config.curriculum import ONE_SIDE, CurriculumOptions
+from marl_epc.envs import spec_of
 from marl_epc.envs.base import Spec
 from marl_epc.envs.registry import Entry
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
-PAPER_EPISODES = Entry.paper_episodes
+_FINAL_SHARE, _FEWEST_FINAL_EPISODES = 0.05, 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,14 +24,13 @@ class BudgetOptions(CurriculumOptions):
         low=1,
         high=10**12,
     )
-    budgets: Literal["full", "short", "paper"] = option(
+    budgets: Literal["full", "paper"] = option(
         "full",
-        "the default budgets: enough to level off, smaller, or the EPC paper's",
+        "the default budgets: enough to level off, or the EPC paper's",
         needs=(
             "the default budget, in place of --total_steps or --episodes",
             lambda config: not (config.total_steps or config.episodes),
         ),
-        before="short",
     )
     episodes: int | None = option(
         None,
@@ -48,7 +47,7 @@ class BudgetOptions(CurriculumOptions):
         needs=(ONE_SIDE, lambda config: not config.has_sides),
     )
     eval_every: int | None = option(
-        None, "steps between a game's evaluations (default: a tenth of its budget)", low=1
+        None, "steps between a game's evaluations (default: up to ten a game)", low=1
     )
     eval_episodes: int = option(
         100,
@@ -74,11 +73,20 @@ class BudgetOptions(CurriculumOptions):
             return self.total_steps[min(stage, len(self.total_steps) - 1)]
         inherited = stage > 0 or self.warm_start is not None
         if self.budgets == "paper":
-            episodes = self.built_in.paper_episodes if self.built_in else PAPER_EPISODES
+            episodes = (self.built_in or Entry).paper_episodes
             return episodes[inherited] * (self.max_steps or spec.time_limit or 100)
-        if self.budgets == "short":
-            spec = dataclasses.replace(spec, budget=spec.short_budget or spec.budget)
         return self.default_steps(spec, inherited)
+
+    def episode_length(self, spec: Spec) -> int:
+        """What to expect before any training."""
+        return min(spec.usual_length or spec.time_limit or 100, self.max_steps or 10**9)
+
+    def affordable_episodes(self) -> int:
+        """For the final evaluation in a user's environment, whose episodes may be long."""
+        spec = spec_of(self, self.num_agents)
+        steps = sum(self.steps_for(stage, spec) for stage in range(self.stages))
+        fitting = int(_FINAL_SHARE * steps / self.episode_length(spec))
+        return self.eval_episodes if spec.is_vector else max(fitting, _FEWEST_FINAL_EPISODES)
 
     @abc.abstractmethod
     def default_steps(self, spec: Spec, inherited: bool) -> int:

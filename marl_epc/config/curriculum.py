@@ -6,22 +6,26 @@ from typing import Literal
 from marl_epc.envs.base import MAX_AGENTS
 from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError, nearest
-from marl_epc.layers import matings
-from marl_epc.utils.options import Need, option, options_of
+from marl_epc.utils.options import Need, idle_options, option, options_of
 
 MOST_STAGES = 64
 ONE_SIDE = "a game with one side"
 
 _CROSSES: Need = ("--stages 2 or more", lambda config: config.stages > 1)
-_INHERITS: Need = (
+INHERITS: Need = (
     "--stages 2 or more, or --warm_start",
     lambda config: config.stages > 1 or config.warm_start is not None,
 )
 
 
-def _tuned(*modes: str) -> Need:
-    words = f"{_INHERITS[0]}, and --fine_tuning {' or '.join(modes)}"
-    return words, lambda config: _INHERITS[1](config) and config.tuning in modes
+def _tuned(mode: str) -> Need:
+    words = f"{INHERITS[0]}, and --fine_tuning adaptive or {mode}"
+    return words, lambda config: INHERITS[1](config) and config.fine_tuning in ("adaptive", mode)
+
+
+def matings(survivors: int, has_sides: bool) -> int:
+    """Every unordered pair of survivors; with two sides, every such pair against every other."""
+    return (survivors * (survivors + 1) // 2) ** (1 + has_sides)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,40 +56,31 @@ class CurriculumOptions(EnvOptions):
         "either",
         "which parent gives the first half of a child",
         needs=("two or more stages and survivors", lambda c: c.stages > 1 and c.survivors > 1),
-        before="fitter_first",
     )
     seating: Literal["likeness", "end_to_end"] = option(
         "likeness",
         "which parent seat a new seat copies; the paper's is end_to_end",
-        needs=_INHERITS,
+        needs=INHERITS,
     )
-    fine_tuning: Literal["adaptive", "gentle", "bold", "blind"] = option(
+    fine_tuning: Literal["adaptive", "gentle", "bold"] = option(
         "adaptive",
-        "adaptive is gentle with a good inherited team and bold with a bad one; blind "
-        "only softens it, and neither evaluates it nor carries its value scale over. With two "
-        "sides, adaptive is bold",
-        needs=_INHERITS,
-        before="blind",
+        "a grown team carries on learning (gentle), or starts to explore again (bold); adaptive "
+        "is bold only where its forebears succeeded and it does not",
+        needs=INHERITS,
     )
     soften: float = option(
         0.6,
         "factor on a policy's last layer before bold fine-tuning",
         above=0,
         high=1,
-        needs=_tuned("adaptive", "bold", "blind"),
+        needs=_tuned("bold"),
     )
     kin_pooling: float = option(
         0.8,
         "in gentle fine-tuning, the share of an agent's gradient that is its near-copies' mean",
         low=0,
         high=1,
-        needs=_tuned("adaptive", "gentle"),
-        before=0.0,
-    )
-    rescale: bool = option(
-        True,
-        "let fine-tuning change learning rates, bonuses and other options; --explain shows how",
-        needs=_tuned("adaptive", "gentle", "bold"),
+        needs=_tuned("gentle"),
     )
     mutate: tuple[str, ...] | None = option(
         None,
@@ -100,26 +95,22 @@ class CurriculumOptions(EnvOptions):
         "a game's team: the winner among its last, best-evaluated and inherited weights, or always "
         "the best-evaluated or the last. With two sides it is the last",
         needs=(ONE_SIDE, lambda config: not config.has_sides or config.keep == "last"),
-        before="best",
     )
     selection: Literal["race", "even"] = option(
         "race",
         "race limits evaluations to 15% of the steps, spends them on close calls and ranks teams "
         "that never succeed below those that often do; even plays --eval_episodes every time "
         "and ranks by return",
-        before="even",
     )
     warm_start: str | None = option(None, "start from this run's team, at any team size")
 
-    def _spell_out_sizes(self) -> None:
+    def _check_curriculum(self) -> None:
         if self.sizes is not None:
-            sizes = options_of(CurriculumOptions)["sizes"].parse(self.sizes, "--sizes")
+            sizes = self.sizes
             if len(sizes) > MOST_STAGES or self.num_agents not in (None, sizes[0]):
                 raise UsageError(f"--sizes takes up to {MOST_STAGES} sizes, and no --num_agents.")
             object.__setattr__(self, "num_agents", sizes[0])
             object.__setattr__(self, "stages", len(sizes))
-
-    def _check_curriculum(self) -> None:
         self._check_mutated()
         if self.games_in(0) < self.survivors:
             raise UsageError(
@@ -134,12 +125,12 @@ class CurriculumOptions(EnvOptions):
             )
 
     def _check_mutated(self) -> None:
-        known = {name: o.rule.needs for name, o in options_of(type(self)).items() if o.rule.search}
+        known = [name for name, each in options_of(type(self)).items() if each.rule.search]
         for name in self.mutate or ():
             if name not in known:
                 raise UsageError(f"--mutate cannot change {name!r}. {nearest(name, known)}")
-            if (need := known[name]) and not need[1](self):
-                raise UsageError(f"--mutate {name} has no effect without {need[0]}. Add that.")
+            if lack := idle_options(self).get(name):
+                raise UsageError(f"--mutate {name} has no effect without {lack}. Add that.")
             if self.mutate and self.mutate.count(name) > 1:
                 raise UsageError(f"--mutate names {name} twice. Keep one.")
 
@@ -154,11 +145,6 @@ class CurriculumOptions(EnvOptions):
     def survivors(self) -> int:
         """K, the teams kept per stage."""
         return self.parallel_games or (1 if self.stages == 1 else 2 if self.has_sides else 3)
-
-    @property
-    def tuning(self) -> str:
-        """With two sides adaptive means bold: a clone's score goes stale as its rival learns."""
-        return "bold" if self.has_sides and self.fine_tuning == "adaptive" else self.fine_tuning
 
     @property
     def keeping(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.envs.base import SMALL_TEAM, Spec
-from marl_epc.utils.options import without_idle
+from marl_epc.utils.options import idle_options
 
 EVALUATIONS_PER_GAME = 10
 
@@ -20,8 +20,6 @@ class Change(NamedTuple):
 
     value: Any
     reason: str
-    is_rescaled: bool = False
-    """Whether `--rescale false` undoes it."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,13 @@ class GamePlan:
     spec: Spec
     steps: int
     fine_tuning: str | None
-    """Gentle, bold or blind; None from scratch."""
+    """Gentle or bold; None from scratch."""
     changes: Mapping[str, Change]
+    schedule_start: float
+    """How far along its schedules, of learning rates and exploration, the learner begins."""
+
+    def along_schedules(self, progress: float) -> float:
+        return self.schedule_start + (1 - self.schedule_start) * progress
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -49,21 +52,47 @@ def plan_game(
     steps = config.steps_for(stage, spec)
     changes = {name: Change(value, "--mutate") for name, value in (mutated or {}).items()}
     changes |= _limits(config, spec, steps)
+    start = _share_behind(config, stage) if fine_tuning == "gentle" else 0.0
     if fine_tuning:
-        changes |= _fine_tuning(config, spec, fine_tuning)
+        own = config.gentle_options(spec) if fine_tuning == "gentle" else config.bold_options(spec)
+        changes |= {k: Change(v, "the team's size") for k, v in config.grown_options(spec).items()}
+        changes |= {
+            name: Change(value, f"{fine_tuning} fine-tuning") for name, value in own.items()
+        }
+    if start and config.critic_warm_up:
+        changes["critic_warm_up"] = Change(
+            start + (1 - start) * config.critic_warm_up, "counted from where the schedules start"
+        )
     planned = copy.copy(config)  # `replace` would refuse values that a user may not give
     vars(planned).update({name: change.value for name, change in changes.items()})
-    live = without_idle(type(run), vars(run)).keys() | {"keep"}
-    shown = {k: v for k, v in changes.items() if k in live and v.value != getattr(run, k)}
-    return GamePlan(planned, spec, steps, fine_tuning, MappingProxyType(shown))
+    idle = idle_options(run).keys() - {"keep"}
+    shown = {k: v for k, v in changes.items() if k not in idle and v.value != getattr(run, k)}
+    return GamePlan(planned, spec, steps, fine_tuning, MappingProxyType(shown), start)
+
+
+def agent_steps(config: Config, stage: int) -> int:
+    """In one game of a stage."""
+    size = config.team_sizes[stage]
+    return size * config.steps_for(stage, spec_of(config, size))
+
+
+def _share_behind(config: Config, stage: int) -> float:
+    """Of a line's agent-steps up to this stage's end. Later stages do not count, so that a stage
+    is the same whatever follows it. A warm start counts for as much as the first stage."""
+    work = [agent_steps(config, each) for each in range(stage + 1)]
+    behind = sum(work[:-1]) + (work[0] if config.warm_start else 0)
+    return behind / (behind + work[-1])
 
 
 def possible_plans(run: Config, stage: int) -> list[GamePlan]:
-    """Adaptive fine-tuning has two, bold first: a game picks one once it has seen its team play."""
+    """The usual one first. Where success is measured, a game may turn out to need another."""
     if stage == 0 and run.warm_start is None:
         return [plan_game(run, stage, None)]
-    modes = ("bold", "gentle") if run.tuning == "adaptive" else (run.tuning,)
-    return [plan_game(run, stage, mode) for mode in modes]
+    if run.fine_tuning != "adaptive":
+        return [plan_game(run, stage, run.fine_tuning)]
+    usual = plan_game(run, stage, "gentle")
+    may_stick = usual.spec.has_success and not usual.spec.sides
+    return [usual, plan_game(run, stage, "bold")] if may_stick else [usual]
 
 
 def _limits(config: Config, spec: Spec, steps: int) -> dict[str, Change]:
@@ -77,21 +106,4 @@ def _limits(config: Config, spec: Spec, steps: int) -> dict[str, Change]:
         changes["num_envs"] = Change(fitting, f"what fits in --agents_at_once {limit}")
     if config.keeping != config.keep:
         changes["keep"] = Change(config.keeping, "two sides")
-    return changes
-
-
-def _fine_tuning(config: Config, spec: Spec, mode: str) -> dict[str, Change]:
-    reason = f"{mode} fine-tuning"
-    if mode == "blind":
-        return {"kin_pooling": Change(0.0, reason)}
-    method = f"{mode}_options"
-    # Gentle games do not soften and bold ones do not pool; all else is the learner's rescaling.
-    defining, own = getattr(Config, method)(config, spec), getattr(config, method)(spec)
-    changes = {name: Change(value, reason) for name, value in defining.items()}
-    for name, value in own.items():
-        if name in defining:
-            changes[name] = Change(value, reason)
-        elif config.rescale:
-            by_size = mode == "bold" and name in (getattr(config, "size_scaling", None) or ())
-            changes[name] = Change(value, reason + ", by --size_scaling" * by_size, True)
     return changes

@@ -1,17 +1,15 @@
 """The options of a learner that keeps its steps for replay."""
 
-from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
-from marl_epc.config import Config
+from marl_epc.config.layers import Origin
+from marl_epc.config.learning import LEARNING_RATES, LearnerConfig
 from marl_epc.envs.base import Spec
 from marl_epc.errors import UsageError
-from marl_epc.utils.options import Need, option
+from marl_epc.utils.options import TUNED, Need, option
 
 REPLAY: Need = ("replay", lambda config: config.replays)
-_BUFFER_GB = 0.6
-"""A checkpoint triples it, and the paper's largest games should still fit in 4 GB."""
 
 
 def _transition_bytes(spec: Spec) -> int:
@@ -21,30 +19,38 @@ def _transition_bytes(spec: Spec) -> int:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReplayConfig(Config):
-    """For `marl_epc.training.replay.ReplayBuffer`."""
+class ReplayConfig(LearnerConfig):
+    """For `marl_epc.training.core.OffPolicy`."""
 
-    n_step: int = option(3, "rewards summed before bootstrapping", low=1, high=100, needs=REPLAY)
-    batch_size: int = option(256, "transitions per update", low=1, high=2**20, needs=REPLAY)
+    learning_rate: float = option(TUNED, "of all networks", above=0, search=LEARNING_RATES)
+    tau: float = option(
+        TUNED,
+        "step of the target networks towards the trained",
+        above=0,
+        high=1,
+        search=(0.003, 0.7, "log"),
+        needs=REPLAY,
+    )
+    n_step: int = option(
+        TUNED, "rewards summed before bootstrapping", low=1, high=100, needs=REPLAY
+    )
+    batch_size: int = option(TUNED, "transitions per update", low=1, high=2**20, needs=REPLAY)
     buffer_size: int = option(
         1_000_000, "transitions kept for replay", low=1, high=10**9, needs=REPLAY
     )
-    buffer_gb: float | None = option(
-        None,
-        "keep fewer transitions if they take more than this; 0 for no limit (default: 0.6, or "
-        "no limit if --buffer_size is given)",
+    buffer_gb: float = option(
+        0.6,  # a checkpoint triples it, and the paper's largest games should still fit in 4 GB
+        "keep fewer transitions if they take more GB; 0, as with --buffer_size, for no limit",
         low=0,
         high=10**6,
-        before=0.0,
         needs=REPLAY,
     )
     recency: float = option(
-        3.0,
+        TUNED,
         "a sample's age is a uniform share of the buffer to this power; 1 samples evenly",
         low=1,
         high=100,
         search=(1, 10, "log"),
-        before=1.0,
         needs=("replay with --priority 0", lambda config: config.replays and not config.priority),
     )
     learning_starts: int = option(
@@ -54,7 +60,9 @@ class ReplayConfig(Config):
         high=10**9,
         needs=REPLAY,
     )
-    update_every: int = option(256, "environment steps per update", low=1, high=10**6, needs=REPLAY)
+    update_every: int = option(
+        TUNED, "environment steps per update", low=1, high=10**6, needs=REPLAY
+    )
     priority: float = option(
         0.0,
         "draw a step in proportion to its error to this power, with importance weights; 0 for none",
@@ -79,31 +87,30 @@ class ReplayConfig(Config):
     def uses_state(self) -> bool:
         return False
 
-    def implied_options(self, chosen: Container[str]) -> dict[str, tuple[Any, str]]:
-        implied = super().implied_options(chosen)
-        # `capacity` cannot tell the default size from a user's that equals it.
-        is_hidden = self.buffer_size == ReplayConfig.buffer_size and self.buffer_gb is None
-        if is_hidden and "buffer_size" in chosen and "buffer_gb" not in chosen:
+    def implied_options(self, origin: Origin) -> dict[str, tuple[Any, str]]:
+        implied = super().implied_options(origin)
+        if "buffer_size" in origin.chosen and "buffer_gb" not in origin.chosen:
             implied["buffer_gb"] = 0.0, "no limit, since --buffer_size is given"
         return implied
 
     def limited_options(self, spec: Spec, steps: int) -> dict[str, tuple[Any, str]]:
         if self.replays and (kept := self.capacity(spec, steps)) < min(self.buffer_size, steps):
-            return {
-                "buffer_size": (kept, f"what fits in --buffer_gb {self.buffer_gb or _BUFFER_GB}")
-            }
+            return {"buffer_size": (kept, f"what fits in --buffer_gb {self.buffer_gb}")}
         return {}
+
+    def default_steps(self, spec: Spec, inherited: bool) -> int:
+        """Replay uses each step more than once."""
+        return spec.budget[inherited] * 3 // 5 if self.replays else spec.budget[inherited]
 
     def fewest_steps(self, copies: int) -> int:
         return max(self.batch_size, self.learning_starts) + 5 * self.update_every
 
     def capacity(self, spec: Spec, steps: int) -> int:
         """The transitions that replay keeps in a game of so many steps."""
-        limit = self.buffer_gb
-        if limit is None:
-            limit = _BUFFER_GB if self.buffer_size == ReplayConfig.buffer_size else 0
-        fitting = int(limit * 2**30) // _transition_bytes(spec) if limit else steps
+        fitting = (
+            int(self.buffer_gb * 2**30) // _transition_bytes(spec) if self.buffer_gb else steps
+        )
         return min(self.buffer_size, max(min(steps, fitting), self.batch_size))
 
     def checkpoint_bytes(self, spec: Spec, steps: int) -> int:
-        return self.replays * self.capacity(spec, steps) * _transition_bytes(spec)
+        return self.capacity(spec, steps) * _transition_bytes(spec) if self.replays else 0

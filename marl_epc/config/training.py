@@ -5,9 +5,6 @@ from typing import Literal
 
 from marl_epc.utils.options import option
 
-LEARNING_RATES, DISCOUNTS = (1e-5, 3e-2, "log"), (0.6, 0.997, "horizon")
-"""Where `--mutate` looks for these."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
@@ -16,12 +13,12 @@ class TrainingOptions:
     num_envs: int = option(128, "copies of the environment stepped at once", low=1, high=2**14)
     agents_at_once: int | None = option(
         None,
-        "step fewer copies if they would hold more agents than this; 0 for no limit (default: 64 "
-        "times the copies, or no limit if --num_envs is given)",
+        "step fewer copies if they would hold more agents than this; 0 for no limit (default: the "
+        "task's, or 64 times the copies; no limit if --num_envs is given)",
         low=0,
         high=10**8,
     )
-    gamma: float = option(0.99, "discount", low=0, high=1, search=DISCOUNTS)
+    gamma: float = option(0.99, "discount", low=0, high=1, search=(0.6, 0.997, "horizon"))
     team_reward: float = option(
         0.0,
         "share of an agent's training reward that is its side's mean reward",

@@ -1,10 +1,15 @@
 """Actions as arrays: (agents, copies) choices, (agents, copies, parts) choices for a MultiDiscrete,
 or (agents, copies, axes) numbers for a Box."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
-_FAR = 1e6
-"""A bound beyond this stands for none, as Gymnasium's largest floats do."""
+FAR = 1e30
+"""A bound from here on stands for none, as Gymnasium's largest floats do."""
+AsArray = Callable[[np.ndarray], Any]
+"""Actions may be arrays or, for an exported graph, tensors. This makes a table the same."""
 
 
 class Bounds:
@@ -14,10 +19,10 @@ class Bounds:
     the distance from the bound where there is one, and the environment's own where there is none.
     """
 
-    def __init__(self, low: np.ndarray, high: np.ndarray):
+    def __init__(self, low: np.ndarray, high: np.ndarray, far: float = FAR):
         self.low, self.high = np.asarray(low, float), np.asarray(high, float)
         self.is_free = self.low < self.high
-        has_low, has_high = self.low > -_FAR, self.high < _FAR
+        has_low, has_high = self.low > -far, self.high < far
         low, high = np.where(has_low, self.low, 0), np.where(has_high, self.high, 0)
         has_both = has_low & has_high
         self.floor = np.select([has_both, has_low | has_high], [-1, 0], -np.inf)
@@ -25,10 +30,11 @@ class Bounds:
         self.offset = (low + high) / (1 + has_both)
         self.scale = np.select([has_both, has_high], [(high - low) / 2, -1], 1)
 
-    def in_own_units(self, actions: np.ndarray) -> np.ndarray:
-        """From (agents, copies, axes) in standard units."""
-        scaled = self.offset[:, None] + self.scale[:, None] * actions
-        return scaled.clip(self.low[:, None], self.high[:, None])
+    def in_own_units(self, actions: Any, seats: Any = ..., array: AsArray = np.asarray) -> Any:
+        """From (agents or these seats, copies, axes) in standard units."""
+        tables = self.offset, self.scale, self.low, self.high
+        offset, scale, low, high = (array(each[:, None])[seats] for each in tables)
+        return (offset + scale * actions).clip(low, high)
 
 
 def random_actions(

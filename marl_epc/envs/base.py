@@ -14,7 +14,7 @@ from marl_epc.envs.actions import Bounds
 from marl_epc.errors import UsageError
 
 SEAT_CODE_BITS = 6
-MAX_AGENTS = 4096
+MAX_AGENTS = 2**14
 SMALL_TEAM = 2**SEAT_CODE_BITS
 """Up to this size every seat has a code and figures of its own, and a critic gets a user's global
 state. Beyond it the codes repeat, and what is per seat is pooled."""
@@ -31,6 +31,8 @@ class Entity:
     """Whether a member's last value is 0 where it is absent."""
     grid: tuple[int, int] | None = None
     """For a picture, whose members are its pixels: its height and its width."""
+    is_pooled: bool = True
+    """False for a set that always has the same members in the same order, like plain values."""
 
     @property
     def size(self) -> int:
@@ -47,6 +49,8 @@ class Layout:
     """How many leading values are always 0 or 1."""
     bytes: int = 0
     """How many leading values are always whole numbers from 0 to 255."""
+    has_seat_code: bool = False
+    """Whether the own values end in one."""
 
     @property
     def size(self) -> int:
@@ -54,7 +58,7 @@ class Layout:
 
     @property
     def has_sets(self) -> bool:
-        return any(entity.count is not None for entity in self.entities)
+        return any(entity.count is not None and entity.is_pooled for entity in self.entities)
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -90,14 +94,14 @@ class Spec:
     needs_seat_code: bool = False
     """Whether shared weights need more than `inputs` to tell the agents apart."""
     has_success: bool = True
-    short_budget: tuple[int, int] | None = None
-    """The budget under `--budgets short`, where that is smaller."""
     measures: tuple[str, ...] = ()
     """The numbers in the last infos of another package's episode."""
     state_holds_inputs: bool = False
     """Whether an agent's view of the state begins with its inputs."""
     sides: tuple[str, ...] = ()
     """Per seat, if two sides play against each other. No kind or role is on both."""
+    rivals: str | None = None
+    """The flag that would name the sides, where it plainly has rivals and none is given."""
     notes: tuple[str, ...] = ()
     """What a user should know before training."""
     fault: str | None = None
@@ -123,6 +127,8 @@ class Spec:
     """Whether its views come with masks."""
     shares_state: bool = False
     """Whether all agents get the same reward and view of the state, so one value serves all."""
+    copy_bytes: int = 0
+    """Roughly what one copy of it takes, beside its views."""
     is_vector: bool = False
     """Whether it is a user's `VectorEnv`, JaxMARL's or VMAS's."""
 
@@ -181,7 +187,8 @@ class Spec:
             code = seat_code(np.broadcast_to(seats, observations.shape[:-1]))
             return np.concatenate([self.features(observations, seats), code], axis=-1)
 
-        inputs = dataclasses.replace(self.inputs, own=self.inputs.own + SEAT_CODE_BITS)
+        own = self.inputs.own + SEAT_CODE_BITS
+        inputs = dataclasses.replace(self.inputs, own=own, has_seat_code=True)
         return dataclasses.replace(
             self, inputs=inputs, features=features, needs_seat_code=False, state_holds_inputs=False
         )

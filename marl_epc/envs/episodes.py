@@ -42,9 +42,9 @@ class Stakes:
             held[seats] = alive[seats].any(0)
         return held
 
-    def terminated(self, transition: Transition) -> np.ndarray:
+    def ended(self, terminated: np.ndarray) -> np.ndarray:
         """Where nothing more follows for an agent's critic."""
-        return ~self.held(~transition.terminated) if self.outlive_death else transition.terminated
+        return ~self.held(~terminated) if self.outlive_death else terminated
 
 
 class Episodes:
@@ -69,7 +69,7 @@ class Episodes:
         self.with_state, self.team_reward, self.restart = with_state, team_reward, restart
         self.steps = self.finished = 0
         self.wasted_pay = False
-        """Whether a dead agent was paid, although its critic takes its death for the end."""
+        """Whether a dead agent was paid, which the first random episodes had not shown."""
         self._watches_the_dead = (
             env.spec.limit_is_ours and not Stakes(env.spec, team_reward).outlive_death
         )
@@ -132,8 +132,8 @@ class Episodes:
         self.view = self._look() if last is None else self._look_again(last, ended)
 
         rewards = outcome.rewards.astype(np.float32)
-        if self._watches_the_dead and before.alive is not None and self.quota is None:
-            self.wasted_pay |= bool(rewards[~before.alive].any())
+        if self._watches_the_dead and before.alive is not None:
+            self.wasted_pay |= bool(rewards[~before.alive & before.alive.any(axis=0)].any())
         if self.team_reward:
             # The mean counts the dead: over the living alone, a death would raise everyone's pay.
             for seats in self.sides.values() or [slice(None)]:
@@ -157,8 +157,10 @@ class Episodes:
         scored = ended[self.active[ended] & (self.head_start[ended] == 0)]
         if len(scored):
             cut = {CUT_SHORT: is_imposed[scored]} if self._guards else {}
+            earlier = sum(map(len, self.scores.get("return", ())))
             for name, values in (self._results(scored) | cut).items():
-                self.scores.setdefault(name, []).append(values)
+                unsaid = np.zeros((*values.shape[:-1], earlier), values.dtype)  # if it is new
+                self.scores.setdefault(name, [unsaid]).append(values)
             self.finished += len(scored)
         if self.quota is not None:
             self.active[ended] = False
@@ -186,6 +188,7 @@ class Episodes:
             "env": self.env.state_dict(),
             "steps": self.steps,
             "finished": self.finished,
+            "wasted_pay": self.wasted_pay,
             "scores": self.recent_scores(),
         }
 

@@ -93,13 +93,14 @@ class GymnasiumFace(gymnasium.Env):
             raise UsageError(f"Give {self.n_agents} actions from 0 to {count - 1}, not {action!r}.")
         return actions
 
-    def masks(self) -> list[dict[str, np.ndarray]]:
-        """For each agent's info."""
-        masks = self.batched.view().masks if self.batched.spec.has_masks else None
-        seats = range(self.n_agents)
-        return [
-            {} if masks is None else {"action_mask": masks[i, 0].astype(np.int8)} for i in seats
-        ]
+    def infos(self) -> list[dict[str, Any]]:
+        """Each agent's own."""
+        batched = self.batched
+        infos = batched.infos() if hasattr(batched, "infos") else [{} for _ in range(self.n_agents)]
+        if batched.spec.has_masks:
+            for info, mask in zip(infos, batched.view().masks[:, 0], strict=True):
+                info["action_mask"] = mask.astype(np.int8)
+        return infos
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         outcome = self.batched.step(self._checked(action)[:, None])
@@ -148,7 +149,7 @@ class ParallelFace(ParallelEnv):
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         self.agents, self._clock = list(self.possible_agents), 0
         observations = self.face.reset(seed=seed, options=options)[0]
-        return self._named(observations), self._named(self.face.masks())
+        return self._named(observations), self._named(self.face.infos())
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
         agents = self.agents
@@ -167,8 +168,8 @@ class ParallelFace(ParallelEnv):
         )
         cut = {agent: not ended[agent] and self._clock >= self.max_steps for agent in agents}
         self.agents = [agent for agent in agents if not (ended[agent] or cut[agent])]
-        masks = self._named(self.face.masks())
-        return observations, rewards, ended, cut, {agent: info | masks[agent] for agent in agents}
+        own = self._named(self.face.infos())
+        return observations, rewards, ended, cut, {agent: info | own[agent] for agent in agents}
 
     def state(self) -> np.ndarray:
         return self.face.state()

@@ -4,12 +4,13 @@ import abc
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from marl_epc.envs.actions import FAR
 from marl_epc.envs.base import MAX_AGENTS
 from marl_epc.envs.registry import DEFAULT, REGISTRY, Entry, entry_of
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import Need, option
 
-EXTERNAL: Need = ("a pettingzoo: or gym: environment", lambda config: config.is_external)
+EXTERNAL: Need = ("an environment of your own", lambda config: config.is_external)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,7 @@ class EnvOptions(abc.ABC):
         verbatim=True,
     )
     team_size_arg: str | None = option(
-        None, "the argument that sets your environment's team size, or one side's", needs=EXTERNAL
+        None, "the argument with which your environment's team grows", needs=EXTERNAL
     )
     growing_args: dict[str, Any] = option(
         {},
@@ -39,15 +40,14 @@ class EnvOptions(abc.ABC):
     entity_layout: str | None = option(
         None, "your environment's observation as own values and sets: 4,Nx2,N-1x2", needs=EXTERNAL
     )
-    dict_sets: bool = option(
-        True,
-        "with --team_size_arg, each Box of two axes in a Dict is a set, whose rows NAME_mask "
-        "switches off",
+    dict_sets: Literal["true", "false", "all"] = option(
+        "true",
+        "a Box of two axes in a Dict is a set if it grows with the team or has a NAME_mask; or "
+        "never; or always",
         needs=(
             "--team_size_arg or --entity_layout",
             lambda config: bool(config.team_size_arg or config.entity_layout),
         ),
-        before=False,
     )
     success: Literal["info", "last_info", "termination"] = option(
         "info",
@@ -59,18 +59,16 @@ class EnvOptions(abc.ABC):
         "data",
         "standardise your environment's values by what is seen in training, or only by its spaces",
         needs=EXTERNAL,
-        before="bounds",
     )
     images: Literal["conv", "flat"] = option(
         "conv",
         "a Box of three axes goes through convolutions, or is one long vector",
         needs=EXTERNAL,
-        before="flat",
     )
-    channels: Literal["auto", "first", "last"] = option(
+    channels: Literal["auto", "first", "last", "longer"] = option(
         "auto",
-        "which axis of a picture holds its channels; auto takes two equal sides, or else the "
-        "longer two, for height and width",
+        "which axis of a picture holds its channels; auto guesses by its shape, and longer takes "
+        "the two longer axes for height and width",
         needs=(f"{EXTERNAL[0]} and --images conv", lambda c: c.is_external and c.images == "conv"),
     )
     critic_state: Literal["any", "array", "none"] = option(
@@ -81,7 +79,9 @@ class EnvOptions(abc.ABC):
             f"{EXTERNAL[0]} and a critic that takes a state",
             lambda config: config.is_external and config.uses_state,
         ),
-        before="array",
+    )
+    far_bound: float = option(
+        FAR, "an action's bound from this size on stands for no bound", above=0, needs=EXTERNAL
     )
     frame_stack: int = option(
         1, "observations that an agent sees at once, newest last", low=1, high=16
@@ -125,11 +125,6 @@ class EnvOptions(abc.ABC):
     def built_in(self) -> Entry | None:
         """The environment's entry in the registry, unless it is another package's."""
         return None if self.is_external else entry_of(self.env)
-
-    @property
-    def picture_channels(self) -> bool | str:
-        """`--channels`, or False where no observation is read as a picture."""
-        return self.channels if self.images == "conv" else False
 
     @property
     def scales_by_data(self) -> bool:

@@ -1,21 +1,23 @@
 """The built-in environments. No other shared code names one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from marl_epc.envs.base import BatchedEnv
+from marl_epc.envs.fleet import spec as fleet
+from marl_epc.envs.fleet.env import Fleet
 from marl_epc.envs.particles import battle, contest, food_collection, grassland, spread
-from marl_epc.envs.pressureplate import level, tuning
+from marl_epc.envs.pressureplate import level
 from marl_epc.envs.pressureplate import spec as pressureplate
 from marl_epc.envs.pressureplate.env import PressurePlate
 from marl_epc.envs.smax import env as smax
 from marl_epc.envs.swarm import env as swarm
 from marl_epc.errors import UsageError, nearest
-from marl_epc.utils.options import earlier_defaults, parse_options
+from marl_epc.utils.options import parse_options
 
 
 @dataclass(frozen=True)
@@ -30,38 +32,25 @@ class Entry:
     settle: Callable[[Any], tuple[int | None, dict[str, Any]]] = lambda arguments: (None, {})
     """The first team size if it has its own, and arguments with any files read in."""
     is_crowded: Callable[[Mapping[str, Any], Sequence[int]], bool] = lambda given, sizes: False
-    """Whether a run from scratch with these `--env_args` and sizes gets `crowded_defaults`."""
+    """Whether a run from scratch with these `--env_args` and sizes gets a crowd's defaults."""
     bounds: Callable[[Any], tuple[np.ndarray, np.ndarray]] | None = None
     """The lowest and the highest observation of a made environment."""
     measures: tuple[str, ...] = ()
     """Its shares from 0 to 1 that are shown beside the success rate."""
-    has_sets: bool = False
+    rates: tuple[str, ...] = ()
+    """Its other measures that are shown there."""
     ends_on_success: bool = False
     """Whether success is the only way in which an episode ends before its time limit."""
-    paper: Mapping[str, Any] = field(default_factory=dict)
-    """The options that `--preset paper` sets for it in particular."""
     gymnasium_id: Callable[[int], tuple[str, int]] | None = None
     """For a team size, the id to register and its time limit."""
     sides: tuple[str, ...] = ()
     paper_episodes: tuple[int, int] = (50_000, 20_000)
     """Per game under `--budgets paper`: from scratch, and in later stages."""
-    tuning: Mapping[str, Any] = field(default_factory=dict)
-    """Its values of the options that each task sets for itself."""
-    defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Its defaults for other options: under "" for all learners, and under a package's name."""
-    crowded_defaults: Callable[[Mapping[str, Any]], dict[str, Any]] = lambda options: {}
-    """Its defaults where `is_crowded`, given a run's other options."""
 
     def parse(self, given: Mapping[str, Any]) -> Any:
         return self.arguments(**parse_options(self.arguments, given, prefix="--env_args "))
 
-    def changed_defaults(self, earlier: bool = False) -> dict[str, Any]:
-        """The arguments whose defaults have changed, with today's values or those from before."""
-        before = earlier_defaults(self.arguments)
-        return before if earlier else {name: getattr(self.arguments, name) for name in before}
 
-
-# The particle games have PressurePlate's tuning, since all their figures are measured with it.
 REGISTRY = {
     "pressureplate": Entry(
         PressurePlate,
@@ -72,8 +61,6 @@ REGISTRY = {
         bounds=PressurePlate.observation_bounds,
         ends_on_success=True,
         gymnasium_id=lambda size: (f"pressureplate-linear-{size}p-v0", 25 * size),
-        tuning=tuning.SHAKE | tuning.SIZE_SCALING,
-        crowded_defaults=tuning.crowded_defaults,
     ),
     "food_collection": Entry(
         food_collection.FoodCollection,
@@ -81,19 +68,13 @@ REGISTRY = {
         sizes=range(food_collection.FIRST_TEAM, food_collection.MAX_AGENTS + 1),
         settle=lambda arguments: (food_collection.FIRST_TEAM, {}),
         measures=("coverage",),
-        has_sets=True,
-        paper={"stages": 4, "env_args": {"features": "raw"}},
-        tuning=tuning.SHAKE | tuning.SIZE_SCALING,
     ),
     "grassland": Entry(
         grassland.Grassland,
         contest.Arguments,
         sizes=grassland.SIZES,
         settle=lambda arguments: (grassland.SIZES[0], {}),
-        has_sets=True,
-        paper={"stages": 4, "parallel_games": 2, "env_args": {"features": "raw"}},
         sides=grassland.SIDES,
-        tuning=tuning.SIZE_SCALING,
         paper_episodes=(100_000, 50_000),
     ),
     "battle": Entry(
@@ -101,10 +82,7 @@ REGISTRY = {
         contest.Arguments,
         sizes=battle.SIZES,
         settle=lambda arguments: (battle.FIRST_SIZE, {}),
-        has_sets=True,
-        paper={"stages": 3, "parallel_games": 2, "env_args": {"features": "raw"}},
         sides=battle.SIDES,
-        tuning=tuning.SIZE_SCALING,
     ),
     "spread": Entry(
         spread.Spread,
@@ -112,8 +90,6 @@ REGISTRY = {
         sizes=spread.SIZES,
         settle=lambda arguments: (spread.FIRST_TEAM, {}),
         measures=("coverage",),
-        has_sets=True,
-        tuning=tuning.SHAKE | tuning.SIZE_SCALING,
     ),
     "swarm": Entry(
         swarm.Swarm,
@@ -121,19 +97,20 @@ REGISTRY = {
         sizes=swarm.SIZES,
         settle=lambda arguments: (swarm.FIRST_TEAM, {}),
         measures=("coverage",),
-        defaults=swarm.DEFAULTS,
     ),
     "smax": Entry(
         smax.SMAX,
         smax.Arguments,
         sizes=smax.SIZES,
         settle=smax.settle,
-        has_sets=True,
-        defaults=smax.DEFAULTS,
+    ),
+    "fleet": Entry(
+        Fleet, fleet.Arguments, sizes=fleet.SIZES, settle=fleet.settle, rates=("throughput",)
     ),
 }
 DEFAULT = "pressureplate"
-SHOWN_MEASURES = tuple(dict.fromkeys(name for each in REGISTRY.values() for name in each.measures))
+SHOWN_SHARES = tuple(dict.fromkeys(name for each in REGISTRY.values() for name in each.measures))
+SHOWN_MEASURES = (*SHOWN_SHARES, *(name for each in REGISTRY.values() for name in each.rates))
 
 
 def entry_of(name: str) -> Entry:

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from marl_epc.config import MAX_AGENTS, Config
+from marl_epc.config import Config
 from marl_epc.envs import spec_of
-from marl_epc.envs.base import Spec, ranks
+from marl_epc.envs.base import MAX_AGENTS, Spec, ranks
 from marl_epc.errors import UsageError
 from marl_epc.teams.genome import Genome, is_teams
 

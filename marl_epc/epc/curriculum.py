@@ -1,11 +1,11 @@
 """The one EPC loop (Long et al., 2020): mix and match, mutate, select, and grow the team."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Generator, Mapping
 from typing import Any, NamedTuple, Protocol
 
-from marl_epc._released import forwarded
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.epc.crossing import choose_pairs, cross, cross_sides, some_of, swap_halves
@@ -16,14 +16,6 @@ from marl_epc.formats import Evaluation, GameResult, proven_options
 from marl_epc.teams.genome import Genome
 from marl_epc.training.jobs import Job
 from marl_epc.utils.seeds import Purpose, derive_seed
-
-__getattr__ = forwarded(
-    __name__,
-    curriculum="marl_epc.epc.recorded:curriculum",
-    stage_jobs="marl_epc.epc.recorded:stage_jobs",
-    select="marl_epc.epc.selection:select",
-    Curriculum="marl_epc.workers.scheduler:Curriculum",
-)
 
 
 class Survivor(NamedTuple):
@@ -46,6 +38,9 @@ class Arena(Protocol):
     def match(self, stage: int, games: tuple[int, int], episodes: int, seed: int) -> Evaluation:
         """The first side of one game against the second side of another."""
 
+    def start_success(self, start: Genome) -> float | None:
+        """The success rate of the team that the run starts from, at its own size."""
+
     def settled(self, stage: int) -> list[GameResult] | None:
         """The results with which the stage was closed before, if it was."""
 
@@ -57,8 +52,11 @@ def evolve(config: Config, arena: Arena, start: Genome | None) -> Generator[Any,
     """Returns the fittest team of the last stage; with two sides, the fittest of each."""
     pools: list[dict[int, Survivor]] = []  # per side
     history: list[list[GameResult]] = []
+    rates = [arena.start_success(start)] if start else []  # of the teams that were bred from
     for stage in range(config.stages):
         jobs = offspring(config, stage, *pools) if stage else founders(config, start)
+        if not config.has_sides and any((rate or 0) >= 0.5 for rate in rates):
+            jobs = [dataclasses.replace(job, once_succeeded=True) for job in jobs]
         results = yield from arena.train(jobs)  # fine-tuning is the mutation
         if settled := arena.settled(stage):
             results = settled
@@ -74,6 +72,9 @@ def evolve(config: Config, arena: Arena, start: Genome | None) -> Generator[Any,
                 "rate, and check that the environment's numbers are finite."
             )
         history.append(results)
+        rates += [
+            each["success_rate"] for game in fittest[0] if (each := results[game]["evaluation"])
+        ]
         pools = [
             {
                 game: Survivor(arena.team(stage, game), proven_options(history, game))

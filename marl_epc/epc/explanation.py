@@ -4,25 +4,29 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from marl_epc.config import Config
+from marl_epc.config.defaults import general_defaults
+from marl_epc.config.layers import DEFAULT
 from marl_epc.config.plan import GamePlan, possible_plans
 from marl_epc.epc.preflight import check_memory
 from marl_epc.errors import UsageError
-from marl_epc.layers import DEFAULT, Resolution
 from marl_epc.records.opening import notes, shown
-from marl_epc.utils.options import options_of
 
-_TEAMS = {"bold": "badly", "gentle": "well"}
+Entries = dict[str, dict[str, Any]]
+"""Each option's "value" and "source"."""
 
 
-def _run_options(found: Resolution) -> dict[str, dict[str, Any]]:
+def _run_options(config: Config) -> Entries:
     options = {
-        name: {"value": value, "source": found.sources.get(name, DEFAULT)}
-        for name, value in found.config.as_options().items()
+        name: {"value": value, "source": config.origin.sources.get(name, DEFAULT)}
+        for name, value in sorted(config.as_options().items())
     }
-    return dict(sorted(options.items()))
+    for name in config.mutate or ():
+        options[name]["source"] += "; --mutate gives each game its own"
+    return options
 
 
-def _changed(options: Mapping[str, Any], plan: GamePlan) -> dict[str, dict[str, Any]]:
+def _changed(options: Entries, plan: GamePlan) -> Entries:
     return {
         name: {
             "value": change.value,
@@ -33,12 +37,9 @@ def _changed(options: Mapping[str, Any], plan: GamePlan) -> dict[str, dict[str, 
     }
 
 
-def explanation(found: Resolution) -> dict[str, Any]:
-    """Under adaptive fine-tuning a stage's `options` are a bold game's, and `if_gentle` has those
-    that a gentle one has otherwise."""
-    config, options, stages = found.config, _run_options(found), []
-    for name in config.mutate or ():
-        options[name]["source"] += "; --mutate gives each game its own"
+def explanation(config: Config) -> dict[str, Any]:
+    """Where a game may explore again, `if_bold` has the options that then differ."""
+    options, stages = _run_options(config), []
     for stage, size in enumerate(config.team_sizes):
         plan, *others = possible_plans(config, stage)
         own = options | _changed(options, plan)
@@ -47,13 +48,14 @@ def explanation(found: Resolution) -> dict[str, Any]:
             "games": config.games_in(stage),
             "steps_per_game": plan.steps,
             "fine_tuning": "adaptive" if others else plan.fine_tuning,
+            "schedule_start": plan.schedule_start,
             "options": own,
         }
         for other in others:
-            gentle = options | _changed(options, other)
-            record["if_gentle"] = {k: v for k, v in gentle.items() if v != own[k]}
+            bold = options | _changed(options, other)
+            record["if_bold"] = {name: each for name, each in bold.items() if each != own[name]}
         stages.append(record)
-    said = [*found.notes, *notes(config)]
+    said = [*config.origin.notes, *notes(config)]
     try:
         check_memory(config)
     except UsageError as error:
@@ -61,35 +63,32 @@ def explanation(found: Resolution) -> dict[str, Any]:
     return json.loads(json.dumps({"stages": stages, "notes": said}))
 
 
-def in_words(found: Resolution) -> str:
-    config, options, record = found.config, _run_options(found), explanation(found)
-    cls: type = type(config)
-    declared = options_of(cls)
+def _rows(entries: Mapping[str, Any]) -> list[str]:
+    given = ((f"--{name} {shown(x['value'])}", x["source"]) for name, x in entries.items())
+    return [f"  {flag:28}  {source}" for flag, source in given]
 
-    def rows(entries: Mapping[str, Any]) -> str:
-        given = ((f"--{name} {shown(x['value'])}", x["source"]) for name, x in entries.items())
-        return "\n".join(f"  {flag:28}  {source}" for flag, source in given)
 
-    unusual = {
-        name: entry
-        for name, entry in options.items()
-        if entry["source"] != DEFAULT
-        and (name in found.chosen or entry["value"] != declared[name].default)
-    }
+def in_words(config: Config) -> str:
+    options, record = _run_options(config), explanation(config)
+    general, chosen = (
+        general_defaults(type(config)),
+        {*config.origin.chosen, *(config.mutate or ())},
+    )
+    unusual = {k: v for k, v in options.items() if k in chosen or v["value"] != general[k]}
     name = config.algorithm.removesuffix("_epc").upper()
-    lines = [f"{name} on {config.env}. All options but these have their defaults:", rows(unusual)]
+    lines = [f"{name} on {config.env}. All options but these have their general defaults:"]
+    lines += _rows(unusual)
+    starts = {None: "from scratch", "bold": "exploring again"}
     for number, stage in enumerate(record["stages"]):
-        start = f"{stage['fine_tuning']} fine-tuning" if stage["fine_tuning"] else "from scratch"
+        carrying = f"carrying on from {stage['schedule_start']:.0%} of the schedules"
         lines.append(
             f"\nStage {number}: {stage['num_agents']} agents, {stage['games']} game(s) of "
-            f"{stage['steps_per_game']:,} steps, {start}"
+            f"{stage['steps_per_game']:,} steps, {starts.get(stage['fine_tuning'], carrying)}"
         )
-        for plan in possible_plans(config, number):
-            if plan.changes and stage["fine_tuning"] == "adaptive":
-                lines.append(
-                    f" If the team that a game inherits plays {_TEAMS[str(plan.fine_tuning)]}:"
-                )
-            lines += [rows(_changed(options, plan))] if plan.changes else []
-    if config.mutate:
-        lines.append(f"\n--mutate gives each game its own {', '.join(config.mutate)}.")
+        lines += _rows(_changed(options, possible_plans(config, number)[0]))
+        if "if_bold" in stage:
+            lines += [
+                " A team that no longer succeeds starts them again:",
+                *_rows(stage["if_bold"]),
+            ]
     return "\n".join([*lines, "", *record["notes"]]).rstrip()

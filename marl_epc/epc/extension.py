@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from marl_epc.config import EXECUTION_OPTIONS, Config
+from marl_epc.config import Config
+from marl_epc.config.execution import EXECUTION_OPTIONS
 from marl_epc.envs import spec_of
 from marl_epc.epc.preflight import checked
 from marl_epc.epc.run import play_run, resume
@@ -29,6 +30,7 @@ from marl_epc.formats import (
 from marl_epc.records.integrity import check_checkpoints, check_summary
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams.genome import Genome
+from marl_epc.trust import consenting
 from marl_epc.utils.options import parse_options
 from marl_epc.utils.storage import check_claim, remove, write_atomically, write_json
 
@@ -40,6 +42,7 @@ def extend(
     total_steps: int | Sequence[int] | None = None,
     *,
     quiet: bool = False,
+    trust: bool = False,
     **execution: Any,
 ) -> dict[str, Any]:
     """Add stages of these sizes, with the run's options.
@@ -49,8 +52,9 @@ def extend(
     old, new = RunFolder(run), RunFolder(run_dir)
     if fixed := sorted(set(execution) - set(EXECUTION_OPTIONS)):
         raise UsageError(f"--{fixed[0]} cannot change here. Start a new run with --warm_start.")
-    summary = old.read_summary()
-    check_summary(old)
+    with consenting(trust):
+        stored, summary = old.read_config(), old.read_summary()
+        check_summary(old)
     check_checkpoints(old)
     for number, stage in enumerate(summary["stages"]):
         for game, result in enumerate(stage["games"]):
@@ -62,16 +66,15 @@ def extend(
         raise UsageError(
             f"--run_dir {new.path} would change {old.path}. Choose a folder outside it."
         )
-    stored = old.read_config()
     given = parse_options(Config, {"sizes": sizes, "total_steps": total_steps})
     changes = _longer(stored, given["sizes"], given["total_steps"])
-    config = checked(
-        stored.from_options(stored.as_options(), changes, execution | {"run_dir": new.path})
-    )
+    changes |= parse_options(Config, execution | {"run_dir": new.path})
+    config = checked(dataclasses.replace(stored, **changes))
     if _is_begun(new, config, summary):
         return resume(new.path, quiet=quiet, **execution)
     new.check_unused()
-    start = Genome.read(old.path / WARM_START) if config.warm_start else None
+    with consenting(trust):
+        start = Genome.read(old.path / WARM_START) if config.warm_start else None
 
     def fill(folder: RunFolder) -> None:
         """Until the config is written, the mark says that all else here is a copy."""

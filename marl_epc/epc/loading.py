@@ -7,9 +7,11 @@ from marl_epc.records.finding import find_team
 from marl_epc.teams.team import Team
 
 
-def load_team(run: str | Path, num_agents: int | None = None, seed: int | None = None) -> Team:
+def load_team(
+    run: str | Path, num_agents: int | None = None, seed: int | None = None, *, trust: bool = False
+) -> Team:
     """A run's final team, or its best so far, on the CPU. Another `num_agents` clones it.
 
     `run` may also be a game's folder or a team file.
     """
-    return Team.from_genome(resized(find_team(Path(run)), num_agents), seed)
+    return Team.from_genome(resized(find_team(Path(run), trust), num_agents), seed)

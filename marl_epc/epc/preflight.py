@@ -4,26 +4,31 @@ import dataclasses
 import json
 import os
 import shutil
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from marl_epc.config import MAX_AGENTS, Config
+from marl_epc.config import Config
+from marl_epc.config.layers import Defaults
 from marl_epc.config.plan import possible_plans
 from marl_epc.envs import settled_options, spec_of
+from marl_epc.envs.base import MAX_AGENTS
 from marl_epc.epc.crossing import check_same_widths
 from marl_epc.errors import UsageError
-from marl_epc.layers import OUTSIDE, Defaults, Resolution, resolve
 from marl_epc.records.finding import find_team
 from marl_epc.teams.genome import Genome, is_teams
+from marl_epc.trust import consenting
 from marl_epc.utils.machine import address_space, available_memory
-from marl_epc.utils.options import options_of, without_idle
+from marl_epc.utils.options import options_of
 from marl_epc.workers.capacity import local_workers
 
 MOST_SIMULATORS = 16
 PROCESS_BYTES = 400 * 2**20
 PROCESS_ADDRESS_BYTES = 900 * 2**20
 """What a process with torch's CPU build maps, most of it never touched."""
+_KEPT_BY_A_TEAM = ("scaling", "images", "channels", "far_bound", "dict_sets", "critic_state",
+                   "hidden_dim", "share_parameters")  # fmt: skip
+"""A warm start takes these from its team, whatever today's defaults are."""
 
 
 def most_games(config: Config) -> int:
@@ -37,25 +42,24 @@ def checked(config: Config) -> Config:
     return config
 
 
-def prepared(cls: type[Config], *layers: Mapping[str, Any]) -> Resolution:
-    """The layers resolved, then fitted to any inherited team and to the environment."""
-    found = _fitted(resolve(cls, layers))
-    spec = spec_of(found.config, found.config.team_sizes[0])
-    kinds = {"batched environments": spec.is_vector and cls.vector}
-    kinds |= {"continuous actions": spec.box is not None and cls.continuous}
-    is_open = {name for name in options_of(cls) if found.sources.get(name, OUTSIDE) == OUTSIDE}
-    beneath = [
-        Defaults.named(f"default for {kind}", {k: v for k, v in values.items() if k in is_open})
-        for kind, values in kinds.items()
-        if values
-    ]
-    return _fitted(resolve(cls, [*beneath, *layers])) if beneath else found
-
-
-def _fitted(found: Resolution) -> Resolution:
-    config = fitted_to_warm_start(found.config, found.chosen)
-    found = found.revised(config, f"the team of --warm_start {config.warm_start}")
-    return found.revised(settled(config), "default for this learner, environment and machine")
+def prepared(cls: type[Config], *layers: Mapping[str, Any]) -> Config:
+    """The layers resolved, and fitted to any inherited team and to this machine."""
+    config = cls.from_options(*layers)
+    if config.warm_start:
+        with consenting(False, config.env):
+            stored = find_team(Path(config.warm_start)).config
+        if stored.algorithm == config.algorithm and stored.is_external == config.is_external:
+            kept = {k: v for k, v in stored.as_options().items() if k in _KEPT_BY_A_TEAM}
+            source = f"the team of --warm_start {config.warm_start}"
+            config = cls.from_options(Defaults.named(source, kept), *layers)
+    config = settled(config)
+    selects = most_games(config) > 1 or config.keep != "last"
+    if selects and (flag := spec_of(config, config.num_agents).rivals):
+        raise UsageError(
+            f"The agents of {config.env} are rivals, so their summed return cannot rank teams. "
+            f"Name the two sides, with {flag}; or select none, with --parallel_games 1 --keep last."
+        )
+    return config
 
 
 def settled(config: Config) -> Config:
@@ -65,8 +69,9 @@ def settled(config: Config) -> Config:
     except (TypeError, ValueError):
         raise UsageError("--env_args must be finite numbers, text, booleans or lists.") from None
     # A resumed run reads its arguments from JSON, so a fresh one gets lists for tuples too.
-    config = dataclasses.replace(config, env_args=stored)
-    config = dataclasses.replace(config, **settled_options(config), device=_device(config))
+    source = "default for this learner, environment and machine"
+    config = config.revised(source, env_args=stored)
+    config = config.revised(source, **settled_options(config), device=_device(config))
     if config.team_sizes[-1] > MAX_AGENTS:
         raise UsageError(
             f"--num_agents {config.num_agents} with --stages {config.stages} ends at "
@@ -102,12 +107,14 @@ def check_memory(config: Config) -> None:
     """For every plan that a game on this machine may get."""
     for stage in range(config.stages if config.ray_address in (None, "local") else 0):
         for plan in possible_plans(config, stage):
-            _check_memory(config, stage, plan.config.memory_bytes(plan.spec, plan.steps))
+            sizes = plan.config.memory_bytes(plan.spec, plan.steps)
+            sizes["--num_envs or the team size"] = plan.config.num_envs * plan.spec.copy_bytes
+            _check_memory(config, stage, sizes)
 
 
 def _check_memory(config: Config, stage: int, sizes: dict[str, int]) -> None:
     arrays = sum(sizes.values())
-    largest = max(sizes, key=sizes.__getitem__, default="--num_envs")
+    largest = max(sizes, key=sizes.__getitem__)
     needed = (arrays + PROCESS_BYTES) * local_workers(config, config.games_in(stage))
     if needed > (memory := available_memory()):
         raise UsageError(
@@ -134,25 +141,6 @@ def _device(config: Config) -> Literal["cpu", "cuda", "auto"]:
             "--warm_start takes over the team of a run that was begun on a GPU."
         )
     return "cuda" if torch.cuda.is_available() else "cpu"
-
-
-def fitted_to_warm_start(config: Config, chosen: Container[str] = ()) -> Config:
-    """A stored team keeps its scaling, and the widths that were the defaults in its day, unless
-    the user has `chosen` others."""
-    if config.warm_start is None or not config.is_external:
-        return config
-    stored = find_team(Path(config.warm_start)).config
-    if stored.algorithm != config.algorithm or not stored.is_external:
-        return config
-    declared = options_of(type(config))
-    kept = {
-        name: getattr(stored, name)
-        for name in declared.keys()
-        & {"scaling", "images", "channels", "dict_sets", "critic_state", "hidden_dim"}
-        if name not in chosen
-        and getattr(config, name) == config.outside.get(name, declared[name].default)
-    }
-    return type(config)(**without_idle(type(config), config.as_options() | kept))
 
 
 def check_disk(config: Config) -> str | None:
@@ -184,9 +172,10 @@ def warm_start_team(config: Config) -> Genome | None:
     """The team to start from, if its networks are the ones that this run will train."""
     if config.warm_start is None:
         return None
-    genome = find_team(Path(config.warm_start))
+    with consenting(False, config.env):
+        genome = find_team(Path(config.warm_start))
     check_same_networks(genome, config, f"--warm_start {config.warm_start}")
-    return genome
+    return dataclasses.replace(genome, config=config)
 
 
 def _weight_shapes(config: Config, num_agents: int) -> dict[str, tuple[int, ...]]:

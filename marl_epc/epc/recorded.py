@@ -5,9 +5,9 @@ from collections.abc import Generator
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
-from marl_epc.epc.crossing import cross_sides
-from marl_epc.epc.curriculum import Survivor, evolve, founders, offspring
-from marl_epc.errors import as_run_error
+from marl_epc.epc.crossing import cross, cross_sides
+from marl_epc.epc.curriculum import evolve
+from marl_epc.errors import UsageError, as_run_error
 from marl_epc.formats import (
     BEST,
     STAGE,
@@ -22,6 +22,7 @@ from marl_epc.records.matches import MatchLog
 from marl_epc.records.progress import Progress
 from marl_epc.records.recorder import Recorder
 from marl_epc.records.run_folder import RunFolder
+from marl_epc.teams.comparison import FEWEST_EPISODES
 from marl_epc.teams.genome import Genome
 from marl_epc.training.jobs import Job
 from marl_epc.utils.seeds import Purpose, derive_seed
@@ -36,18 +37,6 @@ def curriculum(config: Config, folder: RunFolder, progress: Progress) -> Curricu
     arena.conclude(winner)
 
 
-def stage_jobs(config: Config, folder: RunFolder, stage: int, survivors: list[int]) -> list[Job]:
-    """The games that a run in this folder plays, given the survivors of the stage before."""
-    arena = _FolderArena(config, folder, Progress(config, quiet=True))
-    if stage == 0:
-        return founders(config, arena.warm_start())
-    parents = {}
-    for game in survivors:
-        result = folder.read_result(stage - 1, game)
-        parents[game] = Survivor(arena.team(stage - 1, game), result["options"] if result else {})
-    return offspring(config, stage, *[parents] * (1 + config.has_sides))
-
-
 class _FolderArena:
     """An `Arena`."""
 
@@ -57,6 +46,20 @@ class _FolderArena:
 
     def warm_start(self) -> Genome | None:
         return Genome.read(self.folder.path / WARM_START) if self.config.warm_start else None
+
+    def start_success(self, start: Genome) -> float | None:
+        from marl_epc.teams.evaluation import play, summarise
+        from marl_epc.teams.team import Team
+
+        config, episodes = self.config, min(FEWEST_EPISODES, self.config.eval_episodes)
+        if config.fine_tuning != "adaptive" or not spec_of(config, config.num_agents).has_success:
+            return None
+        try:
+            team = Team.from_genome(cross([start], config, spec_of(config, start.num_agents))[0])
+        except UsageError:  # this environment does not come in that size
+            return None
+        with as_run_error("The play of the --warm_start team"):
+            return summarise(play(team, episodes, config.seed))["success_rate"]
 
     def train(self, jobs: list[Job]) -> Generator[list[Recorder], None, list[GameResult]]:
         games = [Recorder(job, self.folder, self.progress) for job in jobs]
@@ -143,6 +146,7 @@ class _FolderArena:
         from marl_epc.teams.team import Team
 
         config, folder = self.config, self.folder
+        self.progress.concluding()
         seed = derive_seed(config.seed, config.stages, 0, Purpose.FINAL)
         with as_run_error("The final evaluation", f"Mend the cause first. {folder.resume_hint}"):
             team = Team.from_genome(winner)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from marl_epc.config import EXECUTION_OPTIONS, Config, config_class
+from marl_epc.config import Config, config_class
+from marl_epc.config.execution import EXECUTION_OPTIONS
 from marl_epc.epc.explanation import explanation
 from marl_epc.epc.preflight import (
     check_disk,
@@ -22,11 +23,11 @@ from marl_epc.epc.preflight import (
 from marl_epc.epc.recorded import curriculum
 from marl_epc.errors import RunError, UsageError
 from marl_epc.formats import CONFIG, WARM_START
-from marl_epc.layers import Earlier, Resolution
 from marl_epc.records.integrity import check_checkpoints, check_summary
 from marl_epc.records.progress import Callback, Progress
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams.genome import Genome
+from marl_epc.trust import consenting, remember
 from marl_epc.utils.storage import write_atomically
 from marl_epc.utils.textfiles import read_table
 from marl_epc.workers.executors import make_executor
@@ -39,6 +40,7 @@ def train(
     quiet: bool = False,
     callback: Callback | None = None,
     explain: bool = False,
+    trust: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
     """Train "mappo", "maddpg" or "qmix" with options named like the flags, or train a `Config`.
@@ -49,34 +51,44 @@ def train(
     """
     if not (callback is None or callable(callback)):
         raise UsageError(f"callback must be a function that takes a row, not {callback!r}.")
-    if isinstance(algorithm, Config):
-        found = prepared(type(algorithm), Earlier(algorithm.as_options()), options)
-    else:
-        found = prepared(config_class(algorithm), options)
-    return explanation(found) if explain else start_run(found, quiet, callback)
+    cls, layers = (
+        (type(algorithm), algorithm.origin.layers)
+        if isinstance(algorithm, Config)
+        else (config_class(algorithm), [])
+    )
+    with consenting(trust):
+        config = prepared(cls, *layers, options)
+    return explanation(config) if explain else start_run(config, quiet, callback)
 
 
 def start_run(
-    found: Resolution, quiet: bool = False, callback: Callback | None = None
+    config: Config, quiet: bool = False, callback: Callback | None = None
 ) -> dict[str, Any]:
     """Train a `prepared` config in a new folder."""
-    config = found.config
     check_memory(config)
     if config.run_dir:
         RunFolder(config.run_dir).check_unused()
     check_networks(config)
     start = warm_start_team(config)
-    for note in filter(None, [*found.notes, check_disk(config)]):
+    for note in filter(None, [*config.origin.notes, check_disk(config)]):
         Progress(config, quiet).say(note)
     return play_run(config, quiet, lambda folder: create(folder, config, start), callback)
 
 
 def resume(
-    run: str | Path, *, quiet: bool = False, callback: Callback | None = None, **options: Any
+    run: str | Path,
+    *,
+    quiet: bool = False,
+    callback: Callback | None = None,
+    trust: bool = False,
+    **options: Any,
 ) -> dict[str, Any]:
     """Go on from where a run stopped. Only options that cannot change the result may be given."""
     folder = RunFolder(run)
-    config = folder.read_config()
+    with consenting(trust):
+        config = folder.read_config()
+        start = folder.path / WARM_START
+        team = Genome.read(start) if config.warm_start and not folder.finished else None
     if fixed := sorted(set(options) - (set(EXECUTION_OPTIONS) - {"run_dir"})):
         raise UsageError(
             f"--{fixed[0]} cannot change in mid-run. Start a new run with --warm_start."
@@ -89,9 +101,8 @@ def resume(
         return {**summary, "run_dir": str(folder.path)}
     check_checkpoints(folder)
     config = checked(dataclasses.replace(config, **options, run_dir=str(folder.path)))
-    if config.warm_start:
-        start = folder.path / WARM_START
-        check_same_networks(Genome.read(start), config, str(start))
+    if team:
+        check_same_networks(team, config, str(start))
     if read_table(folder.path / CONFIG).get("ray_address") and not config.ray_address:
         Progress(config, quiet).say(
             "This run was on Ray. It goes on here, unless you give --ray_address."
@@ -102,6 +113,7 @@ def resume(
 def create(folder: RunFolder, config: Config, start: Genome | None) -> None:
     """Make a locked, empty folder a run."""
     folder.clear_leftovers()
+    remember(config)
     if start is not None:
         write_atomically(folder.path / WARM_START, start.to_bytes())
     folder.write_config(config)
@@ -135,7 +147,11 @@ def play_run(
             if fill:
                 fill(folder)
             progress.opening(folder)
-            play_all([curriculum(config, folder, progress)], executor)
+            try:
+                play_all([curriculum(config, folder, progress)], executor)
+            except KeyboardInterrupt:
+                if not folder.finished:  # or it came too late to matter
+                    raise
     summary = folder.read_summary()
     progress.closing(folder, summary)
     return {**summary, "run_dir": str(folder.path)}

@@ -13,9 +13,6 @@ class Stepper:
     It calls torch's fused operation: torch's optimisers import its compiler, which takes seconds.
     """
 
-    is_current = True
-    """It holds no addresses that could go stale."""
-
     def __init__(self, parameters: Sequence[Tensor], moments: Sequence[dict[str, Tensor]]):
         self.parameters = list(parameters)
         self.steps, self.means, self.squares = (

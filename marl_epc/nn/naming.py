@@ -1,23 +1,20 @@
 """From the text of `--actor_network` or `--critic_network` to a user's own module."""
 
-import inspect
 from typing import Any
 
 from torch import nn
 
 from marl_epc.errors import UsageError
-from marl_epc.utils.importing import imported, is_users_function
+from marl_epc.utils.importing import imported
 
 
 def named_network(flag: str, text: str, inputs: int, outputs: int) -> Any:
-    """A stranger's run folder can name it, so it must not be just any function of a library."""
     module, _, name = text.partition(":")
     factory: Any = getattr(imported(module, flag), name, None)
-    is_module = inspect.isclass(factory) and issubclass(factory, nn.Module)
-    if not (is_module or is_users_function(factory)):
+    if not callable(factory):
         raise UsageError(
             f"{flag}: {module} has no network called {name!r}. Write MODULE:NAME, for a subclass "
-            "of nn.Module or a function in your own code."
+            "of nn.Module or a function that makes one."
         )
     try:
         network = factory(inputs, outputs)

@@ -6,18 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from marl_epc._released import forwarded
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Transition
-from marl_epc.nn.categorical import masked as masked
+from marl_epc.nn.categorical import log_softmax, masked
 from marl_epc.nn.distributions import Box, Categorical, Family
 from marl_epc.nn.memory import GRU
 from marl_epc.nn.pointer import Pointer, target_members
 from marl_epc.nn.scaling import Standardiser
 from marl_epc.nn.stacked import Seats
 
-_MOVED = ("FORBIDDEN", "entropy", "gumbel_noise", "log_barrier", "log_softmax", "sample")
-__getattr__ = forwarded(__name__, **{name: f"marl_epc.nn.categorical:{name}" for name in _MOVED})
+__all__ = ["Policy", "carried", "decide", "log_softmax", "masked", "movers", "on_device"]
 
 
 class Head(Protocol):

@@ -1,9 +1,9 @@
 """Optimisation that keeps the agents apart although their weights share tensors."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -64,14 +64,6 @@ class Optimiser:
         self.mixing: Tensor | None = None
         self._stepper = Stepper(self.parameters, self.states)
 
-    @functools.cached_property
-    def adam(self) -> torch.optim.Adam:
-        """Torch's own optimiser on the same settings and moments, as a scheduler needs it."""
-        optimiser = torch.optim.Adam(self.parameters, **self.group, fused=True)
-        optimiser.state.update(zip(self.parameters, self.states, strict=True))
-        self.group = optimiser.param_groups[0]
-        return optimiser
-
     @torch.no_grad()
     def pool_kin(self, share: float) -> None:
         """From now on, this share of a set's gradient is the mean over its near-copies.
@@ -89,10 +81,9 @@ class Optimiser:
         """The learning rate falls in a line to the share `end` of its first value."""
         self.group["lr"] = self.learning_rate * (1 + (end - 1) * progress)
 
-    def step(self, losses: Tensor, slope: Tensor | None = None) -> None:
-        """Descend on (agents,) losses, or on any outputs at which the loss has this `slope`."""
-        total = (losses if slope is None else losses * slope).sum()
-        self.apply(torch.autograd.grad(total, self.parameters, materialize_grads=True))
+    def step(self, losses: Tensor) -> None:
+        """Descend on (agents,) losses."""
+        self.apply(torch.autograd.grad(losses.sum(), self.parameters, materialize_grads=True))
 
     def apply(self, gradients: tuple[Tensor, ...]) -> None:
         if self.mixing is not None:
@@ -124,7 +115,7 @@ class RunningScale(nn.Module):
 
     def __init__(self, seats: Seats, decay: float):
         super().__init__()
-        self.decay = decay
+        self.seats, self.decay = seats, decay
         sets = torch.tensor(seats.sets)
         self.register_buffer("sets", sets, persistent=False)
         self.register_buffer("moments", torch.zeros(len(sets), 3, dtype=torch.float64))
@@ -135,6 +126,16 @@ class RunningScale(nn.Module):
         powers = torch.stack([torch.ones_like(values), values, values.square()], dim=1)
         totals = (powers if alive is None else powers * alive[:, None]).sum(dim=2)
         self.moments.mul_(self.decay).add_(set_totals(totals, self.get_buffer("sets")))
+
+    def per_sample(self) -> np.ndarray:
+        """What a child inherits: for each weight set 1, the mean, and the mean square."""
+        moments = self.moments[self.seats.firsts]
+        return (moments / moments[:, :1]).nan_to_num().cpu().numpy()
+
+    def inherit(self, per_sample: np.ndarray | None, samples: int) -> None:
+        """The parents' scale, if any, counts as so many samples. New ones soon outweigh it."""
+        if per_sample is not None:
+            self.moments.copy_(torch.tensor(per_sample[list(self.seats.sets)] * samples))
 
     def forward(self) -> tuple[Tensor, Tensor]:
         """Mean and deviation, each (agents, 1); 0 and 1 before there is any data."""

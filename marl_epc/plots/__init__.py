@@ -59,10 +59,11 @@ def plot(
     title: str | None = None,
     num_agents: Sequence[int] | None = None,
     episodes: int | None = None,
+    trust: bool = False,
 ) -> Figure:
     """Draw "curves", "sizes", "transfer", a "tree" or "attention", as `plot --help` says."""
     check_output(out, SUFFIXES)
-    folders = find_runs([runs] if isinstance(runs, str | Path) else runs)
+    folders = find_runs([runs] if isinstance(runs, str | Path) else runs, trust)
     measure = [measure] if isinstance(measure, str) else measure
     kinds = {
         "curves": lambda: curves(folders, measure, phase, x, labels, size),

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
-from marl_epc.envs.registry import SHOWN_MEASURES
 from marl_epc.errors import UsageError, nearest
 from marl_epc.plots.groups import (
     default_measures,
@@ -28,11 +27,6 @@ from marl_epc.utils.statistics import estimate
 
 Rows = list[Any]
 POINTS_PER_STAGE = 50
-LABELS = {
-    "success_rate": "success rate",
-    **{name: name for name in SHOWN_MEASURES},
-    "mean_return": "team return",
-}
 COSTS = {
     "total_steps": "total environment steps",
     "steps_per_game": "environment steps per game",

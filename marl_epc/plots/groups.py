@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from marl_epc.envs.registry import SHOWN_MEASURES
+from marl_epc.envs.registry import SHOWN_MEASURES, SHOWN_SHARES
 from marl_epc.errors import UsageError
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.utils.palette import COLOURS
 
-SHARES = ("success_rate", *SHOWN_MEASURES)
+SHARES = ("success_rate", *SHOWN_SHARES)
 NARROW = 5
 """Inches. In a narrower figure the panels stand above each other."""
 
@@ -60,7 +60,9 @@ def default_measures(samples: list[dict[str, float]]) -> list[str]:
     """Of those that all have: the shares, and each side's return or else the team's."""
     common = [name for name in samples[0] if all(name in each for each in samples)]
     sides = [name for name in common if name.endswith("/return")]
-    return [name for name in SHARES if name in common] + (sides or ["return"])
+    return [name for name in ("success_rate", *SHOWN_MEASURES) if name in common] + (
+        sides or ["return"]
+    )
 
 
 def style(index: int) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from marl_epc.formats import GameResult, Row
-from marl_epc.records.rows import scalars as scalars
+from marl_epc.records.rows import scalars
 from marl_epc.training.jobs import Job
 from marl_epc.utils.storage import check_claim, remove
 

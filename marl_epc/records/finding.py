@@ -10,6 +10,7 @@ from marl_epc.records.archive import Archive
 from marl_epc.records.integrity import check_records, read_team
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams.genome import Genome
+from marl_epc.trust import consenting
 from marl_epc.utils.textfiles import user_path
 
 PRETRAINED = "pretrained:"
@@ -24,9 +25,10 @@ def _pretrained(name: str) -> Path:
     return teams[name]
 
 
-def find_team(path: Path) -> Genome:
+def find_team(path: Path, trust: bool = False) -> Genome:
     """The team in a file or a game's folder; of a run, the final one or the best so far."""
-    return _stored_team(path).finite(path)
+    with consenting(trust):
+        return _stored_team(path).finite(path)
 
 
 def _stored_team(path: Path) -> Genome:
@@ -38,10 +40,10 @@ def _stored_team(path: Path) -> Genome:
             f"{path} is archived, and no team is read from a zip file. Unzip it or, if it has no "
             f"{TEAM}, train it again from its {CONFIG}."
         )
-    if path.is_file() or (path / BEST).exists():
+    if path.is_file() or ((path / BEST).exists() and not (path / CONFIG).exists()):
         file = path if path.is_file() else path / BEST
         run = run_around(file)
-        if run is None or (run == file.absolute().parent and file.name != TEAM):
+        if run is None or (run == file.absolute().parent and file.name not in (TEAM, BEST)):
             return Genome.read(file)
         return read_team(file.absolute(), RunFolder(run).read_config())
     folder = RunFolder(path)
@@ -94,14 +96,15 @@ def _runs_at(path: Path) -> Sequence[RunFolder]:
     return archived or [RunFolder(path)]
 
 
-def find_runs(paths: Sequence[str | Path]) -> list[RunFolder]:
+def find_runs(paths: Sequence[str | Path], trust: bool = False) -> list[RunFolder]:
     """These run folders, and those up to two levels below any that is not one.
 
     A path may lead to a zip file or into one. A folder with no runs stands for its zip files.
     """
     found = {run.path.resolve(): run for path in paths for run in _runs_at(user_path(path))}
     for run in found.values():
-        run.read_config()
+        with consenting(trust):
+            run.read_config()
         if run.finished:
             check_records(run)
     return list(found.values())

@@ -75,7 +75,7 @@ def _check_game(folder: RunFolder, config: Config, stage: int, game: int) -> Non
     if (path / STATE).exists():
         state = upgrade(GameState, unpack("game state", path / STATE), path / STATE)
         if state["settings"]:
-            stored = config_from(state["settings"], path / STATE)
+            stored = config_from(state["settings"], state["format_version"], path / STATE)
             _check_owner(path / STATE, stored, state["place"], config)
         elif rows and state["rows"] and not _same(rows[0]["seconds"], state["rows"][0]["seconds"]):
             raise _stray(path / STATE, "the game's metrics are those of another")
@@ -93,9 +93,8 @@ def missing_metrics(folder: RunFolder) -> list[str]:
     stages = folder.read_summary()["stages"] if folder.finished else []
     games = [(number, game) for number, x in enumerate(stages) for game in range(len(x["games"]))]
     lacking = sum(not folder.has_metrics(*place) for place in games)
-    return [f"{folder.path} lacks the metrics of {lacking} of its {len(games)} games."] * bool(
-        lacking
-    )
+    words = f"{folder.path} lacks the metrics of {lacking} of its {len(games)} games."
+    return [words] if lacking else []
 
 
 def check_records(folder: RunFolder) -> None:

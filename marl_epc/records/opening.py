@@ -27,7 +27,9 @@ def notes(config: Config) -> Iterator[str]:
             f"Agents train on {config.team_reward:.0%} team reward (--team_reward), with a "
             f"discount of {config.gamma}."
         )
-    yield from (*spec.notes, *config.notes(spec))
+    if config.share_parameters and "share_parameters" not in config.origin.chosen:
+        yield "Agents that are alike share weights. --share_parameters false keeps them apart."
+    yield from spec.notes
     if spec.sides:
         yield (
             "The sides {} and {} play against each other. Each is judged by its return against "
@@ -45,23 +47,18 @@ def notes(config: Config) -> Iterator[str]:
 
 
 def changes(config: Config) -> Iterator[str]:
-    """On the options that a game does not take as given, at the last stage that has any."""
-    limited = ""
-    rescaled: list[str] = []
-    for stage, size in enumerate(config.team_sizes):
-        lines: list[str] = []
-        for plan in possible_plans(config, stage):
-            parts = []
-            for name, change in plan.changes.items():
-                words = f"--{name} {shown(getattr(config, name))} becomes {shown(change.value)}"
-                if change.is_rescaled:
-                    parts.append(words.replace(" becomes ", " -> "))
-                elif isinstance(change.value, int):
-                    limited = f"With {size} agents {words}: {change.reason}."
-            lines += [f"  {plan.fine_tuning}, {size} agents: {', '.join(parts)}"] * bool(parts)
-        rescaled = lines or rescaled
-    if limited:
-        yield limited
-    if rescaled:
-        yield "Fine-tuning rescales options (--explain has every stage; --rescale false stops it):"
-        yield from rescaled
+    """On how the last stage trains, where that is not as the options say."""
+    plan, *others = possible_plans(config, config.stages - 1)
+    if plan.fine_tuning == "gentle":
+        yield "Each grown team carries on learning from where its parents stopped."
+    if others:
+        yield "One that no longer succeeds, as its forebears did, is made to explore again."
+    elif plan.fine_tuning == "bold":
+        yield "Each grown team is made to explore again."
+    parts = [
+        f"--{name} {shown(getattr(config, name))} becomes {shown(change.value)}"
+        for name, change in plan.changes.items()
+        if name not in ("soften", "kin_pooling")
+    ]
+    if parts:
+        yield f"With {plan.spec.num_agents} agents {', '.join(parts)}. --explain says why."

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from marl_epc.config import Config
+from marl_epc.config.plan import agent_steps
 from marl_epc.envs import spec_of
 from marl_epc.envs.episodes import CUT_SHORT
-from marl_epc.envs.registry import SHOWN_MEASURES
-from marl_epc.formats import StageResult, Summary, proven_options
+from marl_epc.envs.registry import SHOWN_MEASURES, SHOWN_SHARES
+from marl_epc.formats import Evaluation, StageResult, Summary, proven_options
 from marl_epc.records.opening import changes, notes
 from marl_epc.records.rows import flat_row
 from marl_epc.records.run_folder import RunFolder
+from marl_epc.teams.comparison import standard_error
 from marl_epc.training.jobs import Job, Report
 from marl_epc.utils.console import is_terminal, quoted, say
 
@@ -32,14 +34,21 @@ def duration(seconds: float) -> str:
 
 
 def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.0%}"
+    return "" if share is None else f"{share:.0%}"
+
+
+def _measures(result: Mapping[str, Any]) -> dict[str, str]:
+    found = {name: result[name] for name in SHOWN_MEASURES if result.get(name) is not None}
+    return {
+        name: f"{x:.{1 if 0.95 < x < 1 else 0}%}" if name in SHOWN_SHARES else f"{x:.2f}"
+        for name, x in found.items()
+    }
 
 
 def describe(result: Mapping[str, Any]) -> str:
     """An evaluation in one line."""
     parts = [] if result["success_rate"] is None else [f"success {result['success_rate']:.0%}"]
-    shares = {name: result[name] for name in SHOWN_MEASURES if result.get(name) is not None}
-    parts += [f"{name} {x:.{1 if 0.95 < x < 1 else 0}%}" for name, x in shares.items()]
+    parts += [f"{name} {text}" for name, text in _measures(result).items()]
     returns = {f"{side} ": each for side, each in result.get("sides", {}).items()} or {"": result}
     parts += [f"{side}return {each['mean_return']:.2f}" for side, each in returns.items()]
     return ", ".join([*parts, f"length {result['mean_length']:.1f}"])
@@ -72,18 +81,14 @@ def table(rows: list[list[str]], left: Container[int] = ()) -> str:
     return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
-def stage_work(config: Config) -> list[int]:
-    """Agent steps in one game of each stage, which the time taken roughly follows."""
-    sizes = enumerate(config.team_sizes)
-    return [size * config.steps_for(stage, spec_of(config, size)) for stage, size in sizes]
-
-
 def _side_cells(stage: StageResult, index: int, is_last: bool) -> dict[str, str]:
     """The same with two sides. A side's fitness is its mean return against all of the others."""
-    game, cells, notes = stage["games"][index], {"game": str(index)}, []
+    game, cells, notes = stage["games"][index], {"team": str(index)}, []
     for name, side in game["sides"].items():
-        cells[f"{name} from"] = " x ".join(map(str, side["parents"]))
-        cells[f"{name} fitness"] = "-" if side["fitness"] is None else f"{side['fitness']:.2f}"
+        cells[f"{name} parents"] = " and ".join(map(str, dict.fromkeys(side["parents"])))
+        known = [each for each in side["against"] if each is not None]
+        error = f" +- {np.std(known, ddof=1) / len(known) ** 0.5:.2f}" if len(known) > 1 else ""
+        cells[f"{name} return"] = f"{side['fitness']:.2f}{error}" if known else "-"
         if index == stage.get("winners", {}).get(name):
             notes.append(f"{name} wins")
         elif side["selected"] and not is_last:
@@ -97,30 +102,42 @@ def _game_cells(stage: StageResult, index: int, is_last: bool) -> dict[str, str]
     """A row of the stage table, by heading. A column that is empty for all games is left out."""
     game = stage["games"][index]
     evaluation, start = game["evaluation"], game.get("start_fitness")
-    notes = (
-        ["wins"] if index == stage.get("winner") else ["survives"] * (game["selected"] > is_last)
-    )
-    notes += ["kept its inherited team"] * (game.get("kept") == "inherited")
+    notes = []
+    if index == stage.get("winner"):
+        notes.append("wins")
+    elif game["selected"] and not is_last:
+        notes.append("survives")
+    if game["fine_tuning"] == "bold":
+        notes.append("explored again")
+    if game["kept"] == "inherited":
+        notes.append("training did not help")
     return {
-        "game": str(index),
-        "bred from": " x ".join(map(str, game["parents"])),
-        **{name: f"{value:g}" for name, value in game.get("options", {}).items()},
-        "start": "" if start is None else f"{start:.2f}",
-        "tuning": game.get("fine_tuning") or "",
+        "team": str(index),
+        "parents": " and ".join(map(str, dict.fromkeys(game["parents"]))),
+        **{name: f"{value:g}" for name, value in game["options"].items()},
         "steps": f"{game['env_steps']:,}",
-        "success": percent(evaluation["success_rate"] if evaluation else None),
-        "fitness": f"{evaluation['mean_return']:.2f}" if evaluation else "-",
+        "return before": "" if start is None else f"{start:.2f}",
+        "return": _with_error(evaluation) if evaluation else "-",
+        "success": percent(evaluation["success_rate"]) if evaluation else "",
+        **_measures(evaluation or {}),
         "episodes": str(evaluation["episodes"]) if evaluation else "-",
         "": (", ".join(notes) if evaluation else "diverged to NaN") or " ",
     }
+
+
+def _with_error(evaluation: Evaluation) -> str:
+    return f"{evaluation['mean_return']:.2f} +- {standard_error(evaluation):.2f}"
 
 
 class Progress:
     def __init__(self, config: Config, quiet: bool = False, callback: Callback | None = None):
         self.config, self.quiet, self.callback = config, quiet, callback
         self.told: dict[tuple[int, int], int] = {}
-        self.work = stage_work(config)
+        self.work = [agent_steps(config, stage) for stage in range(config.stages)]
+        """In one game of each stage. The time taken roughly follows it."""
         self.total = sum(work * config.games_in(stage) for stage, work in enumerate(self.work))
+        size = config.team_sizes[-1]  # the final evaluation plays both sampled and greedily
+        self.total += 2 * size * config.eval_episodes * config.episode_length(spec_of(config, size))
         self.shares: dict[tuple[int, int], float] = {}
         self.latest = ""
         self._latest: dict[tuple[int, int], str] = {}
@@ -180,6 +197,9 @@ class Progress:
         share = self._done() / self.total
         self._status(f"{share:4.0%} | stage {stage} selection, match {played} of {matches}")
 
+    def concluding(self) -> None:
+        self._status(f"{self._done() / self.total:4.0%} | the final evaluation")
+
     def _status(self, line: str) -> None:
         """It replaces the one before in a terminal, and is printed now and then elsewhere."""
         if not self.quiet and is_terminal():
@@ -195,9 +215,13 @@ class Progress:
         row_of = _side_cells if self.config.has_sides else _game_cells
         is_last = number == self.config.stages - 1
         games = [row_of(stage, index, is_last) for index in range(len(stage["games"]))]
-        columns = [name for name in games[0] if any(cells[name] for cells in games)]
-        rows = [columns, *([cells[name] for name in columns] for cells in games)]
+        columns = [name for name in max(games, key=len) if any(each.get(name) for each in games)]
+        rows = [columns, *([cells.get(name, "") for name in columns] for cells in games)]
         lines = [f"\nStage {number}: {stage['num_agents']} agents", table(rows, [len(columns) - 1])]
+        over = "opponents" if self.config.has_sides else "episodes"
+        lines.append(f"  Returns are means over {over} +- a standard error.")
+        if number:
+            lines[-1] += " Parents are teams of the stage before."
         if not all(game["updated"] for game in stage["games"]):
             lines.append("  The budget ended before the first update, so nothing was learned.")
         self.say("\n".join(line.rstrip() for line in lines) + "\n")

@@ -36,14 +36,14 @@ def flat_row(config: Config, stage: int, game: int, row: Mapping[str, Any]) -> d
     return place | {key: row[key] for key in ("step", "seconds", "episodes")} | dict(scalars(row))
 
 
-def load_metrics(path: str | Path) -> list[dict[str, Any]]:
+def load_metrics(path: str | Path, *, trust: bool = False) -> list[dict[str, Any]]:
     """Every logged row of a run, or of all in a folder or a zip file, for `pandas.DataFrame`.
 
     A row has its `run`, `condition`, `seed`, `stage`, `game` and `num_agents`; the game's `step`,
     `seconds` and `episodes`; and the measures, named as in TensorBoard.
     """
     rows = []
-    for folder in find_runs([path]):
+    for folder in find_runs([path], trust):
         config, home = folder.read_config(), folder.path.resolve()
         condition = home.parent.name if home.name.startswith("seed-") else home.name
         for stage in range(config.stages):

@@ -1,18 +1,15 @@
 """The run folder: where everything is, and who may write to it."""
 
 import contextlib
-import gzip
 import json
 import shutil
 import time
-import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from marl_epc._released import forwarded
 from marl_epc.config import Config
 from marl_epc.errors import UsageError
 from marl_epc.formats import (
@@ -43,18 +40,17 @@ from marl_epc.utils.storage import (
     FORMAT_VERSION,
     check_version,
     claimed,
-    write_atomically,
     write_json,
 )
-from marl_epc.utils.textfiles import read_bytes, table_in, text_in, user_path
-from marl_epc.utils.zips import gunzipped
-
-__getattr__ = forwarded(
-    __name__,
-    find_team="marl_epc.records.finding:find_team",
-    find_runs="marl_epc.records.finding:find_runs",
-    **{name: f"marl_epc.formats:{name}" for name in ("TEAM", "BEST", "LATEST", "STATE")},
+from marl_epc.utils.textfiles import (
+    MOST_BYTES,
+    MOST_RECORD_BYTES,
+    read_bytes,
+    table_in,
+    text_in,
+    user_path,
 )
+from marl_epc.utils.zips import DAMAGE, gunzipped
 
 
 class RunFolder:
@@ -73,7 +69,7 @@ class RunFolder:
         return path.exists()
 
     def read_bytes(self, path: Path) -> bytes:
-        return read_bytes(path)
+        return read_bytes(path, MOST_BYTES if path.name == CONFIG else MOST_RECORD_BYTES)
 
     def read_table(self, path: Path) -> dict[str, Any]:
         return table_in(self.read_bytes(path), path)
@@ -198,7 +194,7 @@ class RunFolder:
             raise UsageError(
                 f"{self.path} is not a run folder: it has no {CONFIG}. Check the path."
             )
-        return stored_config(self.read_table(path), path, is_run=True)
+        return stored_config(self.read_table(path), path)
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         write_json(self.path / SUMMARY, summary)
@@ -238,24 +234,18 @@ class RunFolder:
         try:
             text = text_in(data, path) if path.name == METRICS else gunzipped(data, path)
             rows = [json.loads(line) for line in text.splitlines() if line.strip()]
-        except (json.JSONDecodeError, UnicodeDecodeError, EOFError, gzip.BadGzipFile, zlib.error):
+        except UsageError:
+            raise
+        except DAMAGE:
             raise UsageError(f"{path} is damaged. Restore it from a copy.") from None
         return upgrade(list[Row], rows, path)
 
-    def pack_metrics(self) -> None:
-        """Gzip a finished run's metrics, to under a third of their size."""
-        self.read_summary()
-        for path in self.path.glob(f"stage-*/game-*/{METRICS}"):
-            packed = gzip.compress(path.read_bytes(), mtime=0)
-            write_atomically(path.with_name(PACKED_METRICS), packed)
-            path.unlink()
 
-
-def stored_config(record: dict[str, Any], path: Path, is_run: bool) -> Config:
+def stored_config(record: dict[str, Any], path: Path) -> Config:
     """The config in the contents of a config.json."""
     check_version(record, path)
     settings = upgrade(Settings, record | {"options": options_in(record, path)}, path)
-    return config_from(settings, path, is_run)
+    return config_from(settings, record["format_version"], path)
 
 
 def options_in(record: dict[str, Any], path: str | Path) -> dict[str, Any]:

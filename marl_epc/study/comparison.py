@@ -17,8 +17,8 @@ ENOUGH_SEEDS = 3
 class _Condition:
     """Each seed's figure, and the seeds that have none."""
 
-    def __init__(self, path: str | Path, measure: str):
-        folders = find_runs([path])
+    def __init__(self, path: str | Path, measure: str, trust: bool):
+        folders = find_runs([path], trust)
         self.config = folders[0].read_config()
         self.gaps = [line for folder in folders for line in missing_metrics(folder)]
         self.values: dict[int, float] = {}
@@ -51,12 +51,14 @@ class _Condition:
         return {"mean": mean, "seeds": seeds, "values": values, "failed_seeds": self.failed}
 
 
-def compare(a: str | Path, b: str | Path, measure: str = "return") -> dict[str, Any]:
+def compare(
+    a: str | Path, b: str | Path, measure: str = "return", *, trust: bool = False
+) -> dict[str, Any]:
     """A less B in the final evaluation, with a 95% interval over seeds; NaN with a single one.
 
     Runs are paired if both conditions have the same seeds. `notes` says what weakens the result.
     """
-    conditions = [_Condition(path, measure) for path in (a, b)]
+    conditions = [_Condition(path, measure, trust) for path in (a, b)]
     first, second = (each.about() for each in conditions)
     paired, fewest = (
         first["seeds"] == second["seeds"],

@@ -8,20 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from marl_epc.config import EXECUTION_OPTIONS, Config, config_class
+from marl_epc.config import Config, config_class
+from marl_epc.config.execution import EXECUTION_OPTIONS
+from marl_epc.config.layers import Earlier
 from marl_epc.epc.preflight import check_memory, prepared
 from marl_epc.errors import UsageError, nearest
 from marl_epc.formats import CONFIG
-from marl_epc.layers import Earlier
+from marl_epc.migrations import since
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.study.sweep import expand
+from marl_epc.trust import consenting, remember
 from marl_epc.utils import console
 from marl_epc.utils.options import options_of
 from marl_epc.utils.textfiles import read_table, user_path
 
 _KEYS = ("seeds", "folder", "defaults", "conditions", "analysis")
-_CHANGED_IN_3 = ("shake", "num_envs", "buffer_gb")
-"""The options of format 2 to which a task or a preset now gives another value."""
 _OUTPUTS = ("results.csv", "results.md", "runs.csv", "marl-eval.json")
 
 
@@ -77,17 +78,15 @@ def _seeds(seeds: Any) -> list[int]:
 def _as_begun(folder: Path) -> dict[str, Any]:
     """The defaults of the release that began a condition, which all its seeds must share."""
     for path in sorted(folder.glob(f"seed-*/{CONFIG}")):
-        record = read_table(path)
-        if record.get("format_version") == 1:
-            return {"preset": "0.1"}
-        if record.get("format_version") == 2:
-            stored = RunFolder(path.parent).read_config().as_options()
-            return {k: v for k, v in stored.items() if k not in record or k in _CHANGED_IN_3}
+        stored = RunFolder(path.parent).read_config().as_options()
+        if steps := since(read_table(path)["format_version"]):
+            names = {name for step in steps for name in (*step.lacking, *step.retuned)}
+            return {name: value for name, value in stored.items() if name in names}
     return {}
 
 
 def _condition(
-    earlier: dict[str, Any], layers: list[dict[str, Any]], execution: dict[str, Any]
+    folder: Path, layers: list[dict[str, Any]], execution: dict[str, Any]
 ) -> tuple[Config, list[int]]:
     merged = {key: value for layer in layers for key, value in layer.items()}
     if banned := [key for key in ("seed", *EXECUTION_OPTIONS) if key in merged]:
@@ -97,14 +96,15 @@ def _condition(
     if "sweep" in merged:
         raise UsageError("a sweep belongs to one condition, as [conditions.NAME.sweep].")
     options = [
-        {k: v for k, v in layer.items() if k not in ("algorithm", "seeds")} for layer in layers
+        {k: v for k, v in layer.items() if k not in ("algorithm", "seeds", "trust")}
+        for layer in layers
     ]
     cls = config_class(merged.get("algorithm", "mappo"))
-    first = {key: earlier[key] for key in earlier.keys() & {"preset"}}
-    kept = {k: v for k, v in earlier.items() if k in options_of(cls) and k not in merged}
-    # As if given, since a given buffer_size would otherwise imply another.
-    limit = {key: kept.pop(key) for key in kept.keys() & {"buffer_gb"}}
-    config = prepared(cls, first, *options, Earlier(kept), limit, execution).config
+    with consenting(merged.get("trust", False)):
+        config = prepared(cls, *options, execution)
+        remember(config)  # before its earlier runs are read
+        if earlier := _as_begun(folder):
+            config = prepared(cls, Earlier(earlier | {"env": config.env}), *options, execution)
     check_memory(config)
     return config, _seeds(merged.get("seeds"))
 
@@ -149,8 +149,7 @@ def read_study(
             if only is not None and name not in only:
                 continue
             try:
-                earlier = _as_begun(user_path(Path(home, name)))
-                config, seeds = _condition(earlier, [defaults, own], execution)
+                config, seeds = _condition(user_path(Path(home, name)), [defaults, own], execution)
                 if seen.setdefault(repr((source, config)), name) != name:
                     raise UsageError("its sweep gives the same settings twice. Keep one value.")
             except UsageError as error:

@@ -113,8 +113,8 @@ def write_runs(home: Path, entries: list[Entry]) -> None:
             summary = entry.folder.read_summary()
             row |= {"env_steps": summary["env_steps"], "seconds": summary["wall_seconds"]}
             figures = figures_of(summary) | {"mean_return": summary["evaluation"]["mean_return"]}
-            row |= {name: value for name, value in figures.items() if name not in row}
-            del row["return"]
+            del figures["return"], figures["env_steps"]
+            row |= {f"measure.{k}" if k in (*row, *varied) else k: v for k, v in figures.items()}
         rows.append({_as_text(k): _as_text(v) if isinstance(v, str) else v for k, v in row.items()})
     sheet = io.StringIO()
     writer = csv.DictWriter(sheet, list(dict.fromkeys(name for row in rows for name in row)))

@@ -33,9 +33,8 @@ def outclasses(first: Evaluation, second: Evaluation) -> bool:
     return is_proven(first) and not succeeds(second)
 
 
-def standing(evaluation: Evaluation) -> tuple[bool, float]:
-    """Higher is better."""
-    return is_proven(evaluation), evaluation["mean_return"]
+def standard_error(evaluation: Evaluation) -> float:
+    return evaluation["std_return"] / max(evaluation["episodes"] - 1, 1) ** 0.5
 
 
 def lead(first: Evaluation, second: Evaluation) -> float:
@@ -43,7 +42,7 @@ def lead(first: Evaluation, second: Evaluation) -> float:
     if outclasses(first, second) or outclasses(second, first):
         return math.inf if succeeds(first) else -math.inf
     gap = first["mean_return"] - second["mean_return"]
-    error = math.hypot(*(each["std_return"] / each["episodes"] ** 0.5 for each in (first, second)))
+    error = math.hypot(standard_error(first), standard_error(second))
     return gap / error if error else math.copysign(math.inf, gap) if gap else 0.0
 
 

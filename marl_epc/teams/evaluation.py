@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, cast
 
 import numpy as np
+import torch
 
 from marl_epc.config import Config
 from marl_epc.envs import make_env, spec_of
@@ -14,7 +15,7 @@ from marl_epc.envs.base import SMALL_TEAM
 from marl_epc.envs.episodes import CUT_SHORT, SIDE_PREFIX, Episodes
 from marl_epc.errors import UsageError
 from marl_epc.formats import Evaluation
-from marl_epc.teams.team import RandomTeam, Team
+from marl_epc.teams.team import RandomTeam, Team, copies_that_fit
 from marl_epc.utils.compute import torch_settings
 from marl_epc.utils.processes import ProcessLostError
 
@@ -57,8 +58,7 @@ def _play(
     outside = spec_of(setting, team.num_agents) if setting.is_external else None
     copies = min(episodes, 10 if outside and not outside.is_vector else 128)
     copies = min(copies, max(128 * SMALL_TEAM // team.num_agents, 1))
-    if outside and outside.one_copy_per_process:
-        copies = 1
+    copies = min(copies, copies_that_fit(outside or spec))
     with (
         contextlib.closing(make_env(setting, team.num_agents, copies, env_seed)) as env,
         torch_settings(team.config.threads),
@@ -179,7 +179,7 @@ def evaluate(
 
     With an `opponent`, each of the team's sides meets the opponent's other side.
     """
-    setting = other_setting(team, env, env_args or {}, max_steps)
+    team, setting = moved(team, env, env_args or {}, max_steps)
     about = {"num_agents": team.num_agents, "greedy": greedy or team.policy.plays_greedily}
     if opponent is None:
         return {**about, **summarise(play(team, episodes, seed, greedy, setting))}
@@ -190,10 +190,10 @@ def evaluate(
     return {**about, **ours, "opponent_sides": theirs}
 
 
-def other_setting(
+def moved(
     team: Team, env: str | None, env_args: dict[str, Any], max_steps: int | None
-) -> Config:
-    """The team's config with another environment, checked to fit the team."""
+) -> tuple[Team, Config]:
+    """The team, and its config with another environment, which is checked to fit it."""
     config = team.config
     changes: dict[str, Any] = {"max_steps": max_steps or config.max_steps}
     if env in (None, config.env):
@@ -202,7 +202,7 @@ def other_setting(
         # Another package's version of such a game may have no other sign of success.
         by_ending = config.built_in and config.built_in.ends_on_success and ":" in str(env)
         changes |= {"env": env, "env_args": env_args, "team_size_arg": None, "entity_layout": None}
-        changes |= {"growing_args": {}, "dict_sets": True, **dict.fromkeys(config.task_defaults)}
+        changes |= {"growing_args": {}, "dict_sets": "true"}
         if ":" not in str(env):  # these say how to read another package's environment
             changes |= {
                 name: getattr(Config, name)
@@ -214,6 +214,13 @@ def other_setting(
         changes["success"] = "termination" if by_ending else "info"
     setting = dataclasses.replace(config, **changes)
     ours, theirs = team.spec, spec_of(setting, team.num_agents)
+    sets = [[e.count for e in each.inputs.entities] for each in (ours, theirs)]
+    shapes = [(each.inputs.widths, each.action_widths) for each in (ours, theirs)]
+    if sets[0] != sets[1] and shapes[0] == shapes[1]:  # only the lengths of its sets differ
+        with torch.random.fork_rng(devices=[]):
+            policy = setting.build_policy(theirs)
+        policy.load_state_dict(team.policy.state_dict())
+        return Team(setting, theirs, policy), setting
     if (theirs.observation.size, theirs.num_actions) != (ours.observation.size, ours.num_actions):
         raise UsageError(
             f"--env {setting.env} has {theirs.observation.size} observed values and "
@@ -230,4 +237,4 @@ def other_setting(
             "--env_args gives the networks other inputs than they were trained on. Keep the run's "
             "features, and the sizes that they depend on."
         )
-    return setting
+    return team, setting

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from marl_epc.envs import make_env
 from marl_epc.envs.episodes import Episodes
-from marl_epc.envs.external.spec import probe
+from marl_epc.envs.reader.probe import probe
 from marl_epc.errors import UsageError
 from marl_epc.nn.kernels import plain_torch
 from marl_epc.nn.policy import masked

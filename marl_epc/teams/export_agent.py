@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from marl_epc.envs.base import SEAT_CODE_BITS, SMALL_TEAM, Entity, Layout, seat_code
-from marl_epc.envs.external.layouts import MASK_ENDING, key_columns, sources
-from marl_epc.envs.external.spec import input_columns, probe
+from marl_epc.envs.reader.layouts import MASK_ENDING, key_columns, sources
+from marl_epc.envs.reader.probe import input_columns, probe
 from marl_epc.errors import UsageError
 from marl_epc.nn.entities import EntityEncoder
 from marl_epc.nn.pointer import target_members

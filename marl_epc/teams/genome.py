@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from marl_epc.config import MAX_AGENTS, Config
+from marl_epc.config import Config
+from marl_epc.envs.base import MAX_AGENTS
 from marl_epc.errors import UsageError
 from marl_epc.formats import TeamFile, config_from, settings_of, upgrade
 from marl_epc.utils.storage import pack, unpack
@@ -78,9 +79,8 @@ class Genome:
             raise UsageError(f"{path} is damaged: {fault}. Restore it from a copy, or train again.")
         seats = np.repeat(np.arange(len(sets)), repeats).tolist()
         sets, roles = tuple(sets[i] for i in seats), tuple(roles[i] for i in seats)
-        return cls(
-            config_from(record, path), sets, roles, record["weights"], place, record["statistics"]
-        )
+        config = config_from(record, record["format_version"], path)
+        return cls(config, sets, roles, record["weights"], place, record["statistics"])
 
     def finite(self, source: str | Path) -> "Genome":
         """This team, if it can play. A checkpoint of a game that is diverging cannot."""

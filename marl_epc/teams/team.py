@@ -6,19 +6,39 @@ from typing import Any
 import numpy as np
 import torch
 
-from marl_epc._released import forwarded
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.envs.actions import random_actions
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Transition
 from marl_epc.envs.frames import pushed
+from marl_epc.envs.reader.codec import Codec
+from marl_epc.envs.reader.probe import probe
 from marl_epc.errors import UsageError, listed
 from marl_epc.nn.policy import Policy, carried, decide
 from marl_epc.nn.training import as_tensors
 from marl_epc.teams.genome import Genome
+from marl_epc.utils.machine import address_space, available_memory
 
-__getattr__ = forwarded(__name__, load_team="marl_epc.epc.loading:load_team")
+_PLAYING_BYTES = 2**30
+
+
+def _bytes_to_play(spec: Spec) -> int:
+    """In one copy: the environment's own, a few views, and the sets' embeddings."""
+    members = sum(entity.count or 0 for entity in spec.inputs.entities if not entity.grid)
+    values = 4 * (spec.observation.size + spec.inputs.size) + 64 * members
+    return spec.copy_bytes + 4 * spec.num_agents * values
+
+
+def copies_that_fit(spec: Spec) -> int:
+    """How many episodes to play at once. A team that cannot play one is refused."""
+    needed, room = _bytes_to_play(spec), min(available_memory(), address_space()) / 2
+    if needed > room:
+        raise UsageError(
+            f"One episode of {spec.num_agents:,} agents takes about {needed / 2**30:,.1f} GB here, "
+            f"and this machine can spare {room / 2**30:.1f} GB. Lower --num_agents."
+        )
+    return 1 if spec.one_copy_per_process else max(_PLAYING_BYTES // needed, 1)
 
 
 class Team:
@@ -33,7 +53,7 @@ class Team:
 
     @classmethod
     def from_genome(cls, genome: Genome, seed: int | None = None) -> "Team":
-        spec = spec_of(genome.config, genome.num_agents)
+        copies_that_fit(spec := spec_of(genome.config, genome.num_agents))
         with torch.random.fork_rng(devices=[]):
             policy = genome.config.build_policy(spec)
         try:
@@ -72,9 +92,7 @@ class Team:
         """Forget the episodes that this step ended."""
         self.memory = carried(self.memory, transition)
 
-    def _codec(self) -> Any:
-        from marl_epc.envs.external.spec import probe
-
+    def _codec(self) -> Codec:
         return probe(self.config, self.num_agents).codec
 
     @property
@@ -89,7 +107,7 @@ class Team:
         if self.config.is_external:
             codec = self._codec()
             frame = codec.encode(codec.by_seat(observations), codec.by_seat(infos))
-            return codec.decode(
+            return codec.actions.decode(
                 self._act_once(frame.observations, frame.masks, frame.alive, greedy)
             )
         names, present = self.spec.agent_names, np.ones(self.num_agents, bool)

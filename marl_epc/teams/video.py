@@ -8,7 +8,6 @@ from typing import IO, NamedTuple
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageDraw, ImageFont
 
-from marl_epc._released import forwarded
 from marl_epc.envs import make_env
 from marl_epc.envs.base import BatchedEnv
 from marl_epc.envs.canvas import INK
@@ -20,8 +19,6 @@ from marl_epc.utils.display import FRAME_SECONDS, Screen
 
 PREVIEW_FRAMES, CAPTION_HEIGHT = 40, 26
 _COLOURS = 128
-
-__getattr__ = forwarded(__name__, Moment=f"{__name__}:Scene")
 
 
 class Scene(NamedTuple):
@@ -65,10 +62,6 @@ def episode(team: Team, seed: int, greedy: bool = False) -> Iterator[Scene]:
             yield Scene(
                 env, caption + ("   solved" if any(scores.get("success", ())) else ""), actions
             )
-
-
-def record(team: Team, seed: int, greedy: bool = False) -> list[Image.Image]:
-    return [scene.picture() for scene in episode(team, seed, greedy)]
 
 
 def preview(team: Team, seed: int) -> list[Image.Image]:

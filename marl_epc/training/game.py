@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from marl_epc._released import forwarded
-from marl_epc.config.plan import EVALUATIONS_PER_GAME as EVALUATIONS_PER_GAME
 from marl_epc.config.plan import plan_game
 from marl_epc.envs import make_env
 from marl_epc.envs.base import SMALL_TEAM
@@ -25,21 +23,21 @@ from marl_epc.formats import (
     upgrade,
 )
 from marl_epc.learner import CarriesStatistics, Learner, Remembers, Shakeable
+from marl_epc.migrations import migrated_learner
 from marl_epc.nn.training import as_tensors
 from marl_epc.teams.comparison import is_proven
 from marl_epc.teams.evaluation import summarise
 from marl_epc.teams.genome import Genome
 from marl_epc.teams.team import Team
 from marl_epc.training.jobs import Job
-from marl_epc.training.judge import Judge, has_stalled, playoff
+from marl_epc.training.judge import Judge, has_stalled
 from marl_epc.utils.seeds import Purpose
+from marl_epc.utils.storage import FORMAT_VERSION
 
 ROWS_PER_GAME, MOST_STEPS_PER_ROW = 50, 50_000
 REPORT_SECONDS = 0.4
 SHAKE_CHECKS, LAST_SHAKE = 10, 0.75
 """Per game; and the progress after which a shaken team would have no time to settle."""
-
-__getattr__ = forwarded(__name__, Player="marl_epc.training.worker:Worker")
 
 
 def _as_logged(metric: torch.Tensor) -> Any:
@@ -53,17 +51,12 @@ class Game:
         self.job, self.plan = job, plan_game(job.config, job.stage, None, job.options)
         self.config = config = self.plan.config
         self.spec, self.budget = self.plan.spec, self.plan.steps
-        self.judge = Judge(job, self.budget)
+        self.judge = Judge(job, self.plan)
         self.start: Evaluation | None = None
         self.gentle = False
-        if job.start is not None and config.fine_tuning != "blind":
-            self.start = self.judge.fitness(Team.from_genome(job.start))
-            adapts = config.tuning == "adaptive"
-            self.gentle = (
-                self.judge.is_good(job.start, self.start)
-                if adapts
-                else config.fine_tuning == "gentle"
-            )
+        if job.start is not None:
+            self.start, is_stuck = self.judge.inherited(Team.from_genome(job.start))
+            self.gentle = {"gentle": True, "bold": False}.get(config.fine_tuning, not is_stuck)
         self.learner = self._make_learner()
         seed = job.seed(Purpose.ENVIRONMENT)
         self.episodes = Episodes(
@@ -90,7 +83,7 @@ class Game:
         """For the game's `plan`, which is settled here once the inherited team has been judged."""
         job = self.job
         if job.start is not None:
-            mode = "gentle" if self.gentle else "blind" if job.config.tuning == "blind" else "bold"
+            mode = "gentle" if self.gentle else "bold"
             self.plan = plan_game(job.config, job.stage, mode, job.options)
         config, copies = self.plan.config, self.plan.config.num_envs
         with torch.random.fork_rng(devices=[]):
@@ -98,7 +91,7 @@ class Game:
             learner = config.make_learner(self.spec, copies, self.budget, job.seed(Purpose.LEARNER))
         if job.start is not None:
             learner.inherit(as_tensors(job.start.weights))
-            if isinstance(learner, CarriesStatistics) and config.fine_tuning != "blind":
+            if isinstance(learner, CarriesStatistics):
                 learner.inherit_statistics(job.start.statistics)
         return learner
 
@@ -115,7 +108,7 @@ class Game:
     def iterate(self) -> None:
         """Collect, update, and log or evaluate when it is time."""
         clock, spent, progress = time.perf_counter, self._spent, self.progress
-        started, playing, was_wasted = clock(), 0.0, self.episodes.wasted_pay
+        started, playing = clock(), 0.0
         for _ in range(self.learner.horizon):
             before = clock()
             actions = self.learner.act(self.episodes.view)
@@ -129,25 +122,27 @@ class Game:
             if self.progress == 1:
                 self.ending = "budget"
                 break
-        self.metrics |= self.learner.update(progress)
-        if self.episodes.wasted_pay and not was_wasted:
-            self.episode_lines.append(
-                "pays agents after they have died, which our first random episodes did not show. "
-                "They learn from that only with --team_reward."
-            )
+        self.metrics |= self.learner.update(self.plan.along_schedules(progress))
+        self._value_the_dead()
         elapsed = clock() - started
         spent["learning"] += elapsed - playing
         self.seconds += elapsed
 
         steps, every = self.episodes.steps, self.job.config.eval_every
         row = max(int(self.progress * ROWS_PER_GAME), steps // MOST_STEPS_PER_ROW)
-        evaluation = steps // every if every else int(self.progress * EVALUATIONS_PER_GAME)
+        evaluation = steps // every if every else int(self.progress * self.judge.validations)
         evaluate = evaluation > self.marks["evaluation"] or self.ending is not None
         if evaluate or row > self.marks["row"]:
             self._log(evaluate)
             self.marks = {"row": row, "evaluation": evaluation, "seconds": self.seconds}
         if int(self.progress * SHAKE_CHECKS) > int(progress * SHAKE_CHECKS):
             self._shake_if_stalled()
+
+    def _value_the_dead(self) -> None:
+        """From the first time that they are paid."""
+        for holder in (self.learner, self.episodes.env) if self.episodes.wasted_pay else ():
+            if stakes := getattr(holder, "stakes", None):
+                stakes.outlive_death = True
 
     def _shake_if_stalled(self) -> None:
         """Only a team from scratch: an inherited one has too much to lose."""
@@ -236,19 +231,25 @@ class Game:
             teams = {"best": (self.best_weights, self.best_statistics)}
         elif any(not np.array_equal(v, teams["last"][0][k]) for k, v in self.best_weights.items()):
             teams["best"] = self.best_weights, self.best_statistics
-        evaluations = {
-            name: self.judge.fitness(Team.from_genome(self._genome(*team)))
-            for name, team in teams.items()
-        }
+        players = {name: Team.from_genome(self._genome(*team)) for name, team in teams.items()}
+        results = {name: self.judge.fitness(player) for name, player in players.items()}
         if keep == "playoff" and self.job.start and self.start:
             teams["inherited"] = self.job.start.weights, self.job.start.statistics
-            evaluations["inherited"] = self.start
-        failed = (
-            name for name, each in evaluations.items() if not math.isfinite(each["mean_return"])
+            players["inherited"], results["inherited"] = (
+                Team.from_genome(self.job.start),
+                self.start,
+            )
+        failed = [name for name, each in results.items() if not math.isfinite(each["mean_return"])]
+        kept = (
+            failed[0]
+            if failed
+            else self.judge.playoff(players, results)
+            if keep == "playoff"
+            else keep
         )
-        kept = next(failed, playoff(evaluations) if keep == "playoff" else keep)
+        self.start = results.get("inherited", self.start)
         self.best_weights, self.best_statistics = teams[kept]
-        return kept, evaluations[kept]
+        return kept, results[kept]
 
     def finish(self) -> GameResult:
         """Choose the game's team on fresh episodes. A game that diverged has no fitness."""
@@ -305,7 +306,10 @@ class Game:
         if self.gentle != saved["gentle"]:  # where no seed fixes the environment's episodes
             self.gentle = saved["gentle"]
             self.learner = self._make_learner()
-        self.learner.load_state_dict(saved["learner"])
+        version = saved.get("format_version", FORMAT_VERSION)
+        self.learner.load_state_dict(migrated_learner(saved["learner"], version))
+        self.episodes.wasted_pay = saved["episodes"].get("wasted_pay", False)
+        self._value_the_dead()
         self.episodes.load_state_dict(saved["episodes"])
         self.metrics = as_tensors(saved["metrics"])
         if count := len(self.episodes.restarted):

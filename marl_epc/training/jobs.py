@@ -22,6 +22,8 @@ class Job:
     """This game's values of the options that `--mutate` names."""
     side_parents: tuple[tuple[int, ...], ...] = ()
     """The `parents` by side."""
+    once_succeeded: bool = False
+    """Whether a smaller team of this run, or the one that it started from, mostly succeeded."""
 
     @property
     def num_agents(self) -> int:

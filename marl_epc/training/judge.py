@@ -4,27 +4,37 @@ import math
 from collections.abc import Mapping
 from statistics import fmean
 
+from marl_epc.config.plan import EVALUATIONS_PER_GAME, GamePlan
 from marl_epc.formats import Evaluation, Row
-from marl_epc.teams.comparison import FEWEST_EPISODES, lead, pooled, steps_of, succeeds
+from marl_epc.teams.comparison import FEWEST_EPISODES, is_proven, lead, pooled, steps_of, succeeds
 from marl_epc.teams.evaluation import play, summarise
-from marl_epc.teams.genome import Genome
 from marl_epc.teams.team import Team
 from marl_epc.training.jobs import Job
 from marl_epc.utils.seeds import Purpose
 
-# Shares of a game's budget. Ten validations and at most four of the others come to 10%, and the
-# rest of EVALUATION_SHARE is left for the race between games.
+# Shares of a game's budget. Ten validations and at most three of the others come to under 10%, and
+# the rest of EVALUATION_SHARE is left for the race between games.
 _VALIDATION_SHARE, _SELECTION_SHARE = 0.004, 0.015
 _CURVE_EPISODES = 100
-_PROBE_SOFTENING = 0.4
+_SECOND_LOOK = 40
+"""Episodes on which a team is judged before its training is called stuck or thrown away."""
 
 
 class Judge:
     """Counts the steps that it plays."""
 
-    def __init__(self, job: Job, budget: int):
-        self.job, self.config, self.budget = job, job.config, budget
+    def __init__(self, job: Job, plan: GamePlan):
+        self.job, self.config, self.budget = job, job.config, plan.steps
         self.steps = 0
+        # A batched environment may take as long for a few episodes as for one in each copy.
+        at_once = max(plan.config.num_envs * plan.spec.is_vector, FEWEST_EPISODES)
+        self.fewest = min(at_once, job.config.eval_episodes)
+        self.validations = EVALUATIONS_PER_GAME
+        if job.config.selection == "race":
+            affordable = (
+                _VALIDATION_SHARE * plan.steps / (at_once * job.config.episode_length(plan.spec))
+            )
+            self.validations = max(int(self.validations * min(affordable, 1)), 1)
 
     def _play(self, team: Team, episodes: int, seed: int) -> Evaluation:
         result = summarise(play(team, episodes, seed))
@@ -39,7 +49,7 @@ class Judge:
         """A few episodes show how long they are, and so how many more fit in the share."""
         if self.config.selection == "even":
             return self._play(team, self.config.eval_episodes, seed)
-        first = self._play(team, min(FEWEST_EPISODES, self.config.eval_episodes), seed)
+        first = self._play(team, self.fewest, seed)
         return self._top_up(team, first, int(share * self.budget / first["mean_length"]), seed + 1)
 
     def validate(self, team: Team) -> Evaluation:
@@ -59,35 +69,30 @@ class Judge:
         """On the episodes that all teams of the stage are compared on."""
         return self._within(team, _SELECTION_SHARE, self.job.seed(Purpose.SELECTION))
 
-    def is_good(self, clone: Genome, evaluation: Evaluation) -> bool:
-        """Whether an inherited team knows what it is doing: acting more at random clearly costs it.
+    def _second_look(self, team: Team, result: Evaluation) -> Evaluation:
+        return self._top_up(team, result, _SECOND_LOOK, self.job.seed(Purpose.SELECTION) + 2)
 
-        A team that is stuck in its parents' habits gains by chance moves, or does not notice them.
+    def inherited(self, clone: Team) -> tuple[Evaluation, bool]:
+        """Its fitness, and whether it is stuck: it hardly ever succeeds, where its forebears did.
+
+        That happens where the new seats have a new job, which their parents' habits do not find.
         """
-        if evaluation["success_rate"] == 0:
-            return False
-        softened = Team.from_genome(clone)
-        if softened.policy.plays_greedily:
-            softened.policy.plays_greedily = False  # so it explores, as in training
-        else:
-            softened.policy.soften(_PROBE_SOFTENING)
-        probe = self.fitness(softened)
-        probe["success_rate"] = evaluation["success_rate"]  # returns alone are compared
-        return lead(evaluation, probe) > 2
+        result = self.fitness(clone)
+        if not self.job.once_succeeded or result["success_rate"] is None or is_proven(result):
+            return result, False
+        result = self._second_look(clone, result)
+        return result, result["episodes"] >= FEWEST_EPISODES and not is_proven(result)
 
-
-def playoff(evaluations: Mapping[str, Evaluation]) -> str:
-    """Which of a game's "last", "best" and "inherited" weights it keeps.
-
-    Training mostly helps, so the best-evaluated replace the last only if they lead by more than
-    a standard error. The inherited need only be better: mutation should do no harm.
-    """
-    kept = "last"
-    if "best" in evaluations and lead(evaluations["best"], evaluations["last"]) > 1:
-        kept = "best"
-    if "inherited" in evaluations and lead(evaluations["inherited"], evaluations[kept]) > 0:
-        kept = "inherited"
-    return kept
+    def playoff(self, teams: Mapping[str, Team], results: dict[str, Evaluation]) -> str:
+        """Which of a game's weights it keeps. Training mostly helps, so the last are replaced only
+        by others that still lead by a standard error after a second look, which `results` gets."""
+        kept = "last"
+        for rival in list(teams)[1:]:
+            if lead(results[rival], results[kept]) > 1:
+                for name in (kept, rival):
+                    results[name] = self._second_look(teams[name], results[name])
+                kept = rival if lead(results[rival], results[kept]) > 1 else kept
+        return kept
 
 
 def has_stalled(rows: list[Row], stretches: float) -> bool:

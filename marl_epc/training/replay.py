@@ -6,16 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from marl_epc._released import forwarded
-from marl_epc.config.replay import ReplayConfig
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Stakes, Transition
 from marl_epc.nn.policy import on_device
 from marl_epc.training.priorities import Priorities
-
-__getattr__ = forwarded(
-    __name__, Moment=f"{__name__}:JointObservations", Replay=f"{__name__}:ReplayBuffer"
-)
 
 _REPEATING_BYTES = 64
 """Longer observations seldom repeat, and are not searched for repeats."""
@@ -40,15 +34,6 @@ class Batch(NamedTuple):
     discounts: Tensor
     """The factor on the value of `later`: gamma to the steps taken, or 0 after a termination."""
     later: JointObservations
-
-    @property
-    def observations(self) -> JointObservations:
-        return self.now
-
-    @property
-    def next_observations(self) -> JointObservations:
-        """Up to n steps later."""
-        return self.later
 
 
 class ReplayBuffer:
@@ -91,7 +76,7 @@ class ReplayBuffer:
 
     def add(self, transition: Transition) -> None:
         terminated, stays = (
-            self.stakes.terminated(transition),
+            self.stakes.ended(transition.terminated),
             self.stakes.held(transition.after.alive),
         )
         ended = transition.truncated | terminated.all(axis=0)
@@ -115,13 +100,6 @@ class ReplayBuffer:
         if self.priorities:
             self.priorities.add(slot * self.num_envs + np.arange(self.num_envs))
         self.written += 1
-
-    def to_learn_from(self, transition: Transition, config: ReplayConfig) -> int:
-        """The steps of a transition, just added, that count towards the next update."""
-        if len(self) < config.batch_size or self.written * self.num_envs < config.learning_starts:
-            return 0
-        alive = transition.before.alive
-        return self.num_envs if alive is None else int(alive.any(axis=0).sum())
 
     def _times(self, size: int) -> np.ndarray:
         """Old steps show teammates who no longer act that way, so newer ones can be favoured."""
@@ -160,7 +138,7 @@ class ReplayBuffer:
         # An agent that terminates early has no reward afterwards, and stays terminated.
         weights = counts * gamma ** np.arange(n_step)[:, None]
         rewards = np.einsum("nb,nba->ab", weights, self._read("rewards", places))
-        discounts = gamma**taken * ~self._read("terminated", last).T
+        discounts = gamma**taken * ~self.stakes.ended(self._read("terminated", last).T)
         actions = self._read("actions", places[0]).swapaxes(0, 1)
         actions = actions.astype(np.float32 if self.spec.box else np.int64, order="C")
         return Batch(

@@ -11,10 +11,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from marl_epc.errors import UsageError, nearest
+from marl_epc.utils.textfiles import check_depth
 
 Need = tuple[str, Callable[[Any], bool]]
 """What an option depends on: the words for the user, and a test on the whole config."""
 
+TUNED: Any = ...
+"""In place of a default: it stands in the learner's defaults.toml."""
 BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -30,13 +33,8 @@ class Rule:
     needs: Need | None = None
     search: tuple[float, float, Literal["log", "linear", "horizon"]] | None = None
     """The range in which `--mutate` looks, and its scale; a horizon is 1 / (1 - value)."""
-    before: Any = ...
-    """The value that behaves as runs of format 1 did by default, if today's default does not."""
     verbatim: bool = False
     """Whether its words are the user's own names, whose case and dashes count."""
-    untuned: Any = ...
-    """For an option that each task sets for itself, declared with the default None: its value in
-    a task that says nothing."""
     is_import: bool = False
     """Whether it is MODULE:NAME, for code that is imported."""
 
@@ -65,7 +63,8 @@ class Option:
             return None
         origin = get_origin(self.kind)
         if origin is dict:
-            return parse_pairs(value, label)
+            check_depth(pairs := parse_pairs(value, label), label)
+            return pairs
         if origin is tuple:
             items = value if isinstance(value, list | tuple) else [value]
             if not items:
@@ -88,7 +87,10 @@ class Option:
             return BOOLEANS[word]
         if self.kind is str:
             if not isinstance(value, str | os.PathLike) or not str(value).strip():
-                raise UsageError(f"{label} must be some text, not {value!r}.")
+                hint = (
+                    f" Put it in quotes: \"'{value}'\"." if isinstance(value, int | float) else ""
+                )
+                raise UsageError(f"{label} must be some text, not {value!r}.{hint}")
             return os.fspath(value)
         return self._number(value, self.kind, label)
 
@@ -148,39 +150,32 @@ def parse_options(cls: type, given: Mapping[str, Any], prefix: str = "--") -> di
     return values
 
 
-def check_fields(config: Any, defaults: Mapping[str, Any] | None = None) -> None:
-    """Normalise a frozen config in place; refuse bad values, and ones that would do nothing.
+def parse_fields(config: Any) -> None:
+    """Normalise a frozen dataclass in place, and refuse bad values."""
+    for name, each in options_of(config.__class__).items():
+        object.__setattr__(config, name, each.parse(getattr(config, name), f"--{name}"))
 
-    `defaults` take the place of the declared ones.
+
+def idle_options(config: Any) -> dict[str, str]:
+    """The options that can have no effect beside the others, each with what it lacks.
+
+    A class may give an inherited option a need in its table `needs`.
     """
-    cls: type = type(config)
-    declared = options_of(cls).values()
-    for each in declared:
-        value = each.parse(getattr(config, each.name), f"--{each.name}")
-        object.__setattr__(config, each.name, value)
-    for each in declared:
-        default = (defaults or {}).get(each.name, each.default)
-        if each.rule.needs and getattr(config, each.name) != default:
-            words, holds = each.rule.needs
-            if not holds(config):
-                raise UsageError(
-                    f"--{each.name} has no effect without {words}. "
-                    f"Add that, or leave it at its default of {default}."
-                )
+    needs = {name: each.rule.needs for name, each in options_of(config.__class__).items()}
+    needs |= getattr(config, "needs", {})
+    return {name: need[0] for name, need in needs.items() if need and not need[1](config)}
 
 
-def earlier_defaults(cls: type) -> dict[str, Any]:
-    """The options whose defaults have changed, with the values that behave as before."""
-    return {name: o.rule.before for name, o in options_of(cls).items() if o.rule.before is not ...}
+def no_effect(name: str, lack: str) -> UsageError:
+    return UsageError(f"--{name} has no effect without {lack}. Add that, or leave it out.")
 
 
-def without_idle(cls: type, values: dict[str, Any]) -> dict[str, Any]:
-    """Parsed values, less those that can have no effect beside the others."""
-    declared, draft = options_of(cls), object.__new__(cls)  # type: ignore[var-annotated]
-    for name, each in declared.items():
-        object.__setattr__(draft, name, values.get(name, each.default))
-    needs = {name: declared[name].rule.needs for name in values}
-    return {name: values[name] for name, need in needs.items() if not need or need[1](draft)}
+def check_fields(command: Any) -> None:
+    """Also refuse a value that would do nothing, unless it is the declared default."""
+    parse_fields(command)
+    for name, lack in idle_options(command).items():
+        if getattr(command, name) != options_of(command.__class__)[name].default:
+            raise no_effect(name, lack)
 
 
 def parse_pairs(pairs: Any, label: str) -> dict[str, Any]:
@@ -202,6 +197,6 @@ def parse_pairs(pairs: Any, label: str) -> dict[str, Any]:
             parsed[key] = ast.literal_eval(
                 keyword if keyword in ("True", "False", "None") else text
             )
-        except (ValueError, SyntaxError, TypeError):
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             parsed[key] = text
     return parsed

@@ -14,11 +14,10 @@ import numpy as np
 
 from marl_epc.errors import RunError, UsageError
 from marl_epc.utils import console
-from marl_epc.utils.textfiles import user_path
+from marl_epc.utils.textfiles import check_depth, user_path
 from marl_epc.utils.zips import DAMAGE, Zip
 
-FORMAT_VERSION = 3
-
+FORMAT_VERSION = 4
 
 _READER_SECONDS = 10
 _claims: dict[Path, tuple[Path, os.stat_result]] = {}
@@ -107,12 +106,7 @@ def pack(kind: str, tree: dict[str, Any]) -> bytes:
 
 
 def unpack(kind: str, source: Path | bytes) -> dict[str, Any]:
-    """The tree that `pack` stored, with arrays for its tensors."""
-    return unpack_outline(kind, source)["tree"]
-
-
-def unpack_outline(kind: str, source: Path | bytes) -> dict[str, Any]:
-    """That tree under "tree", beside its "format_version"."""
+    """The tree that `pack` stored, with arrays for its tensors and with its "format_version"."""
     name = "A checkpoint" if isinstance(source, bytes) else str(source)
 
     @functools.cache
@@ -144,7 +138,8 @@ def unpack_outline(kind: str, source: Path | bytes) -> dict[str, Any]:
             "Restore it from a copy, or train again."
         )
     check_version(outline, name)
-    return outline
+    check_depth(outline, name)
+    return outline["tree"] | {"format_version": outline["format_version"]}
 
 
 def check_version(record: dict[str, Any], name: str | Path) -> None:

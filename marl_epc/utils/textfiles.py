@@ -9,17 +9,34 @@ from typing import Any
 
 from marl_epc.errors import UsageError
 
+MOST_BYTES, MOST_RECORD_BYTES = 16 * 2**20, 512 * 2**20
+"""Of a file of settings, a level or a map; and of what a run logs."""
+_DEEPEST = 32
+
 
 def user_path(name: str | Path) -> Path:
     """With a leading ~ expanded if it names a home; `Path.expanduser` raises if it does not."""
     return Path(os.path.expanduser(name))
 
 
-def read_bytes(path: str | Path) -> bytes:
+def read_bytes(path: str | Path, most: int = MOST_BYTES) -> bytes:
     try:
-        return user_path(path).read_bytes()
+        with user_path(path).open("rb") as file:
+            data = file.read(most + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(data) > most:
+        raise UsageError(f"{path} is too large: the limit is {most // 2**20} MB. Check the path.")
+    return data
+
+
+def check_depth(value: object, name: str | Path) -> None:
+    level = [value]
+    for _ in range(_DEEPEST):
+        holders = (each for each in level if isinstance(each, dict | list | tuple))
+        level = [x for each in holders for x in (each.values() if isinstance(each, dict) else each)]
+    if level:
+        raise UsageError(f"{name} is nested too deeply: the limit is {_DEEPEST} levels.")
 
 
 def read_text(path: str | Path) -> str:
@@ -47,8 +64,9 @@ def table_in(data: bytes, path: str | Path) -> dict[str, Any]:
     is_json = Path(path).suffix.lower() == ".json"
     try:
         table = json.loads(text) if is_json else tomllib.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}.") from None
     if not isinstance(table, dict):
         raise UsageError(f"{path} must hold one object of names and values.")
+    check_depth(table, path)
     return table

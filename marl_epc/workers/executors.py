@@ -3,17 +3,10 @@
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Protocol
 
-from marl_epc._released import forwarded
 from marl_epc.config import Config
 from marl_epc.training.jobs import Report, Request
 from marl_epc.utils.processes import ProcessLostError, Remote
 from marl_epc.workers.capacity import local_workers
-
-__getattr__ = forwarded(
-    __name__,
-    available_cores="marl_epc.utils.machine:available_cores",
-    LazyPlayer=f"{__name__}:LazyWorker",
-)
 
 CLOSING_SECONDS = 10
 

@@ -5,13 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from marl_epc.envs.base import MAX_AGENTS as MAX_AGENTS
-from marl_epc.envs.base import Entity, Layout, Outcome, Spec, View
+from marl_epc.envs.base import MAX_AGENTS, Entity, Layout, Outcome, Spec, View
 from marl_epc.envs.particles.covering import RELATIONS, Covering, check_related, relations
-from marl_epc.envs.particles.world import CONTACT_FORCE as CONTACT_FORCE
-from marl_epc.envs.particles.world import DAMPING as DAMPING
-from marl_epc.envs.particles.world import DT as DT
-from marl_epc.envs.particles.world import Body, Physics, Thrusts, pairs, points_in
+from marl_epc.envs.particles.world import (
+    Body,
+    Physics,
+    Thrusts,
+    pairs,
+    points_in,
+)
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
@@ -19,7 +21,6 @@ FIRST_TEAM = 3
 AGENT_RADIUS, FOOD_RADIUS = 0.05, 0.03
 STEPS = 26
 _DIRECTIONS = (-1j, 1j, -1, 1, 0)  # up, down, left, right, stay; y grows downwards
-THRUST = 4 * np.array(_DIRECTIONS, dtype=np.complex64)
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Arguments(Thrusts):
         "relations", "whether the networks also get distances, worked out from the observation"
     )
     physics: Literal["paper", "open"] = option(
-        "paper", "the authors' walls, top speed and soft contact, or none of them", before="open"
+        "paper", "the authors' walls, top speed and soft contact, or none of them"
     )
 
 
@@ -62,7 +63,7 @@ class FoodCollection(Covering):
         inputs = observation if raw else Layout((Entity("food", RELATIONS, num_agents), agents), 4)
         self.spec = Spec(
             num_agents=num_agents,
-            num_actions=len(THRUST),
+            num_actions=len(_DIRECTIONS),
             observation=observation,
             inputs=inputs,
             features=(lambda observations, _: observations) if raw else _relations,
@@ -71,7 +72,6 @@ class FoodCollection(Covering):
             roles=("collector",) * num_agents,
             time_limit=STEPS,
             budget=(600_000, 500_000),
-            short_budget=(400_000, 600_000 // num_agents),
             state_holds_inputs=True,
             box=arguments.box(num_agents),
         )

@@ -40,10 +40,14 @@ class Arguments:
     def layers(self) -> tuple[str, ...]:
         return ("agents", "plates", "doors", "goal", *(["walls"] if self.walls else []))
 
+    @property
+    def file(self) -> str | None:
+        return None if self.level is None or "\n" in self.level else self.level
+
     def custom_level(self) -> Level | None:
         if self.level is None:
             return None
-        if "\n" in self.level:
+        if self.file is None:
             return parse_level(self.level, "the level")
         return parse_level(read_text(self.level), self.level)
 
@@ -109,12 +113,6 @@ class PositionFeatures:
         return features
 
 
-def position_features(level: Level) -> np.ndarray:
-    """The whole table of `PositionFeatures`: (seats, height, width, features)."""
-    seats, y, x = np.indices((level.num_agents, level.height, level.width))
-    return PositionFeatures(level).at(seats, x, y)
-
-
 def _steps_from_scratch(size: int) -> int:
     return 40_000 * size**2 if size <= 4 else 1_500_000 if size == 5 else 700_000 * size
 
@@ -151,5 +149,4 @@ def describe(level: Level, arguments: Arguments) -> Spec:
         time_limit=25 * size,
         # Returns, and the steps that it takes to improve them, grow with the cube of the team.
         budget=(_steps_from_scratch(size), max(500_000, 60_000 * size, 150 * size**3)),
-        short_budget=(_steps_from_scratch(size), max(500_000, 60_000 * size)),
     )

@@ -8,39 +8,15 @@ from typing import Any, Literal
 
 import numpy as np
 
+from marl_epc.envs.adapters.jax_copies import Compiled, JaxCopies, libraries
 from marl_epc.envs.base import Entity, Layout, Outcome, Spec, View
 from marl_epc.envs.smax.rules import ALLIES, MEMBER, MOVES, OWN, SEEN, SELF, TYPES
-from marl_epc.envs.vector.jax_copies import Compiled, JaxCopies, libraries
 from marl_epc.errors import UsageError, nearest
 from marl_epc.utils.options import option
 
 SIZES, FIRST_TEAM = range(2, 65), 5
 STEPS = 101
 """SMAX's limit of 100 ends an episode one step later."""
-DEFAULTS: dict[str, dict[str, Any]] = {
-    "": {"share_parameters": True, "num_envs": 64, "gamma": 0.99},
-    "mappo_epc": {
-        "rollout_steps": 32,
-        "hidden_dim": 64,
-        "policy_lr": 3e-3,
-        "value_lr": 3e-3,
-        "max_policy_train_iters": 2,
-        "value_train_iters": 2,
-        "gae_lambda": 0.7,
-        "entropy_coef": 0.08,
-        "entropy_decay": 0.08,
-        "barrier": 0.0,
-        "value_transform": "none",
-    },
-    "qmix_epc": {
-        "replay": False,
-        "num_envs": 128,
-        "gamma": 0.95,
-        "td_lambda": 0.7,
-        "exploring": 0.7,
-    },
-}
-"""For every learner, and for one by its name."""
 _UNIT, _TEAMS = 7 + TYPES, 9
 """A critic's values for each unit, and for the battle as a whole."""
 

@@ -13,11 +13,6 @@ from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
 SIZES, FIRST_TEAM = range(2, MAX_AGENTS + 1), 16
-DEFAULTS: dict[str, dict[str, Any]] = {
-    "": {"share_parameters": True, "agents_at_once": 2048, "gamma": 0.9},
-    "mappo_epc": {"gae_lambda": 0.8, "hidden_dim": 64, "value_transform": "none"},
-}
-"""For every learner, and for one by its name."""
 _DIRECTIONS = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)], np.float32)
 
 

@@ -16,8 +16,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from torch import Tensor
 
 from marl_epc.nn.kernels import _code as code
-from marl_epc.nn.kernels._code import INTEGERS, VECTOR, ZEROS
-from marl_epc.nn.kernels._code import LANES as LANES
+from marl_epc.nn.kernels._code import INTEGERS, LANES, VECTOR, ZEROS
 
 
 class _Lanes(types.Type):

@@ -1,0 +1,92 @@
+"""`--env jaxmarl:NAME`."""
+
+import functools
+import json
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from marl_epc.envs.adapters.jax_copies import Compiled, JaxCopies, libraries
+from marl_epc.envs.adapters.protocol import VectorEnv
+from marl_epc.errors import UsageError, nearest
+
+
+@functools.cache
+def _compiled(name: str, arguments: str) -> Compiled:
+    """Once in a process, for all its games and evaluations."""
+    jaxmarl = libraries()[1]
+    if name not in (known := jaxmarl.registered_envs):
+        raise UsageError(f"--env: JaxMARL has no environment {name!r}. {nearest(name, known)}")
+    given = json.loads(arguments)
+    if name == "overcooked" and isinstance(layout := given.get("layout"), str):
+        layouts = jaxmarl.environments.overcooked.overcooked_layouts
+        if layout not in layouts:
+            raise UsageError(f"--env_args layout cannot be {layout!r}. {nearest(layout, layouts)}")
+        given["layout"] = layouts[layout]
+    try:
+        env = jaxmarl.make(name, **given)
+    except (ImportError, ValueError, TypeError) as error:
+        raise UsageError(f"--env: JaxMARL cannot make {name}: {error}") from None
+    if name.startswith("storm"):
+        raise UsageError(
+            f"--env: {name} is not supported: unlike the rest, it gives no dicts by agent."
+        )
+    return Compiled(env)
+
+
+def _as_gymnasium(space: Any) -> spaces.Space:
+    match type(space).__name__:
+        case "Discrete":
+            return spaces.Discrete(int(space.n))
+        case "MultiDiscrete":
+            return spaces.MultiDiscrete(np.asarray(space.num_categories))
+        case "Box":
+            low, high = (np.full(space.shape, end, np.float32) for end in (space.low, space.high))
+            return spaces.Box(low, high)
+    raise UsageError(f"--env: JaxMARL's {type(space).__name__} spaces are not supported.")
+
+
+def _agents_first(values: Any) -> Any:
+    return values if isinstance(values, list) else values.swapaxes(0, 1)
+
+
+class JaxMARL(VectorEnv):
+    def __init__(self, name: str, /, num_envs: int, **arguments: Any):
+        self.copies = JaxCopies(_compiled(name, json.dumps(arguments, sort_keys=True)), num_envs)
+        self.env = self.copies.compiled.env
+        self.possible_agents, self.max_steps = self.env.agents, getattr(self.env, "max_steps", None)
+        self.state_dict, self.load_state_dict = self.copies.state_dict, self.copies.load_state_dict
+        self._is_box = isinstance(self.action_space(self.possible_agents[0]), spaces.Box)
+        self.reset(np.arange(num_envs), 0)
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        """By what it emits, since several of the environments declare another shape or none."""
+        seen = _agents_first(self.copies.now.observations)[self.possible_agents.index(agent)]
+        return spaces.Box(-np.inf, np.inf, seen.shape[1:])
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return _as_gymnasium(self.env.action_space(agent))
+
+    def reset(self, copies: np.ndarray, seed: int) -> None:
+        self.copies.reset(copies, seed)
+
+    def observe(self) -> Any:
+        _, seen, masks, _ = self.copies.now
+        if masks is None or self._is_box:  # some give masks for a Box, which mean nothing
+            return _agents_first(seen)
+        pairs = zip(_agents_first(seen), _agents_first(masks), strict=True)
+        return [{"observation": own, "action_mask": mask} for own, mask in pairs]
+
+    def state(self) -> np.ndarray | None:
+        return self.copies.now.world
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, dict[str, Any]]:
+        """JaxMARL has one flag for all endings."""
+        rewards, dones, ended, infos = self.copies.step(actions)
+        if "shaped_reward" in infos:
+            self.notes = ["The shaped_reward in its infos is not trained on; only the reward is."]
+        shapes = ended.shape, dones.shape
+        measures = {k: v.T for k, v in infos.items() if getattr(v, "shape", None) in shapes}
+        rewards = rewards.reshape(dones.shape)
+        return rewards.T, dones.T | ended, np.zeros_like(ended), measures

@@ -1,0 +1,122 @@
+"""From the text of `--env` to the environment, and back."""
+
+import functools
+import importlib
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import pettingzoo
+
+from marl_epc.envs.adapters.protocol import VectorEnv
+from marl_epc.envs.adapters.singles import Parallel, Single, Tuples, Turns
+from marl_epc.errors import UsageError, nearest
+from marl_epc.utils.importing import imported
+
+FORMS = (
+    "pettingzoo:MODULE, pettingzoo:ID, gym:MODULE:ID, python:MODULE:NAME, jaxmarl:NAME or "
+    "vmas:SCENARIO"
+)
+
+
+def name_of(factory: Any) -> str:
+    """The `--env` of a class or a function, which workers and later commands must find again."""
+    module, name = getattr(factory, "__module__", ""), getattr(factory, "__qualname__", "")
+    if module == "__main__" or getattr(sys.modules.get(module), name, None) is not factory:
+        raise UsageError(
+            f"env={factory!r} cannot be imported again, as workers and later commands must. Give a "
+            "class or function from the top level of a module other than your script or notebook, "
+            "and its arguments as env_args."
+        )
+    return f"python:{module}:{name}"
+
+
+def _python_factory(module: str, name: str) -> Callable[..., Any]:
+    if not callable(factory := getattr(imported(module), name, None)):
+        raise UsageError(
+            f"--env: {module} has no environment called {name!r}. Name its class, or a function "
+            "that makes it."
+        )
+    return factory
+
+
+def _pettingzoo_factory(module: str | None, name: str | None) -> Callable[..., Any]:
+    """A module's constructor or a registered id's, in the parallel form where there is one."""
+    found = module and imported(module)
+    if name is None:
+        for attribute in ("parallel_env", "env", "raw_env"):
+            if callable(factory := getattr(found, attribute, None)):
+                return factory
+        raise UsageError(
+            f"--env: {module} has no parallel_env(), env() or raw_env(). Name a module that does."
+        )
+    library: Any = pettingzoo
+    if not hasattr(library, "make"):
+        raise UsageError(
+            f"--env: ids such as {name} need PettingZoo 1.28. Name the module instead."
+        )
+    errors = importlib.import_module("pettingzoo.env_registry.exceptions")
+    for form in ("parallel", "aec"):
+        try:
+            return functools.partial(library.make, form, library.spec(form, name))
+        except errors.PettingZooRegistryError:
+            continue
+    known = [*library.parallel_registry, *library.aec_registry]
+    raise UsageError(f"--env: PettingZoo has no id {name!r}. {nearest(name, known)}")
+
+
+def _registered(module: str, name: str, arguments: dict[str, Any]) -> Tuples:
+    """By the library that knows the id. Another package may have an id that is also ours, so the
+    entry that points into the named package wins."""
+    imported(module)
+    libraries: list[Any] = [gymnasium, *([sys.modules["gym"]] if "gym" in sys.modules else [])]
+    registries = [getattr(e.envs.registry, "env_specs", e.envs.registry) for e in libraries]
+    found = [(e, ids[name]) for e, ids in zip(libraries, registries, strict=True) if name in ids]
+    if not found:
+        known = [key for ids in registries for key in ids]
+        raise UsageError(f"--env: {module} registers no id {name!r}. {nearest(name, known)}")
+    library, _ = min(found, key=lambda pair: str(pair[1].entry_point).startswith("marl_epc."))
+    if "disable_env_checker" in inspect.signature(library.make).parameters:
+        arguments = arguments | {"disable_env_checker": True}
+    return Tuples(library.make(name, **arguments), is_old=library is not gymnasium)
+
+
+def open_single(env: str, arguments: dict[str, Any]) -> Single:
+    match env.strip().split(":"):
+        case [kind, module, name] if kind.lower() == "gym":
+            return _registered(module, name, arguments)
+        case [kind, module, name] if kind.lower() == "python":
+            made = _python_factory(module, name)(**arguments)
+        case [kind, name] if kind.lower() == "pettingzoo" and ("/" in name or "-" in name):
+            made = _pettingzoo_factory(None, name)(**arguments)
+        case [kind, module, *name] if kind.lower() == "pettingzoo" and len(name) < 2:
+            made = _pettingzoo_factory(module, name[0] if name else None)(**arguments)
+        case _:
+            raise UsageError(f"--env cannot be {env!r}. Write {FORMS}.")
+    if isinstance(made, gymnasium.Env) and not hasattr(made, "possible_agents"):
+        return Tuples(made)
+    if not getattr(made, "possible_agents", None):
+        raise UsageError(
+            f"--env: {env} gives a {type(made).__name__} with no possible_agents. Name a "
+            "PettingZoo environment, which lists its agents there, or a Gymnasium one."
+        )
+    return Turns(made) if hasattr(type(made), "agent_iter") else Parallel(made)
+
+
+def vector_factory(env: str, max_steps: int | None) -> Callable[..., VectorEnv] | None:
+    """What makes the environment, if that steps all its copies at once."""
+    kind, _, name = env.strip().partition(":")
+    if kind.lower() == "jaxmarl":
+        from marl_epc.envs.adapters.jaxmarl import JaxMARL
+
+        return functools.partial(JaxMARL, name)
+    if kind.lower() == "vmas":
+        from marl_epc.envs.adapters.vmas import VMAS
+
+        return functools.partial(VMAS, name, max_steps=max_steps or 100)
+    if kind.lower() == "python" and name.count(":") == 1:
+        found = _python_factory(*name.split(":"))
+        return found if inspect.isclass(found) and issubclass(found, VectorEnv) else None
+    return None

@@ -1,0 +1,33 @@
+"""The global generators of Python, NumPy and torch, which all copies in a process share.
+
+Seeding them before each call to an environment makes it depend on its own seed alone.
+"""
+
+import contextlib
+import random
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+
+
+def seed_globals(seed: int, clock: int) -> None:
+    np.random.seed([seed, clock])  # noqa: NPY002
+    random.seed(seed << 32 | clock)
+    if torch := sys.modules.get("torch"):  # it keeps 32 bits
+        torch.default_generator.manual_seed(hash((seed, clock)) % 2**32)
+
+
+@contextlib.contextmanager
+def own_globals() -> Iterator[None]:
+    """Leave the generators to the user's program as it had them."""
+    torch = sys.modules.get("torch")
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    torchs = torch.get_rng_state() if torch else None
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
+        if torch:
+            torch.set_rng_state(torchs)

@@ -1,0 +1,192 @@
+"""One copy of a parallel PettingZoo, a turn-based or a tuple-style environment, seat by seat."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from marl_epc.errors import UsageError
+
+
+class Told(NamedTuple):
+    """What a reset or a step said. Each but the `infos` has an entry for every seat."""
+
+    observations: list[Any]
+    """None for an agent that is not there."""
+    masks: list[Any]
+    """Dicts that may hold an "action_mask", or None."""
+    terminated: Any
+    """Also of those who are not there."""
+    truncated: Any = False
+    rewards: Any = 0
+    """Or one number for the team."""
+    infos: Mapping[int | None, Any] = {}
+    """By seat, or under None for the team."""
+    mover: int | None = None
+    """Where agents take turns."""
+
+
+def _number(reward: Any) -> float:
+    if isinstance(reward, float | int):
+        return float(reward)
+    if np.size(reward) != 1:
+        raise UsageError(f"--env: an agent's reward is {reward!r}. Make it one number.")
+    return float(np.ravel(reward)[0])
+
+
+def _dicts(answer: Any, call: str, *names: str) -> Any:
+    fits = isinstance(answer, tuple | list) and len(answer) == len(names)
+    if not (fits and all(isinstance(part, Mapping) for part in answer)):
+        raise UsageError(
+            f"--env: {call}() must return {len(names)} dicts by agent: {', '.join(names)}. See "
+            "PettingZoo's parallel API."
+        )
+    return answer
+
+
+class Parallel:
+    def __init__(self, env: Any):
+        from pettingzoo.utils import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
+
+        # These only check the caller's order and actions, and take a third of an mpe2 step.
+        while type(vars(env).get("aec_env")) in (AssertOutOfBoundsWrapper, OrderEnforcingWrapper):
+            env.aec_env = env.aec_env.env
+        self.env, self.names = env, list(env.possible_agents)
+        self.observed = [*map(env.observation_space, self.names)]
+        self.actions = [*map(env.action_space, self.names)]
+
+    def _told(self, seen: Any, infos: Any, terminated: Any, truncated: Any, pay: Any) -> Told:
+        names, playing = self.names, set(self.env.agents)
+        return Told(
+            [seen.get(name) for name in names],
+            [infos.get(name) for name in names],
+            [terminated.get(n) or not (n in playing or truncated.get(n)) for n in names],
+            [truncated.get(name, False) for name in names],
+            [_number(pay.get(name, 0)) for name in names],
+            {seat: infos.get(name) for seat, name in enumerate(names)},
+        )
+
+    def reset(self, seed: int) -> Told:
+        seen, infos = _dicts(self.env.reset(seed=seed), "reset", "observations", "infos")
+        return self._told(seen, infos, {}, {}, {})
+
+    def step(self, actions: list[Any]) -> Told:
+        chosen = dict(zip(self.names, actions, strict=True))
+        answer = self.env.step({name: chosen[name] for name in self.env.agents})
+        parts = "observations", "rewards", "terminations", "truncations", "infos"
+        seen, rewards, terminated, truncated, infos = _dicts(answer, "step", *parts)
+        return self._told(seen, infos, terminated, truncated, rewards)
+
+
+class Turns(Parallel):
+    """A step is one move. Between two of its turns an agent is paid what `last()` gives it at the
+    second, as that accumulates, so that a rollout which ends in between has not missed it."""
+
+    def _glance(self, name: Any) -> Any:
+        """For the critic. PettingZoo's loop never asks a waiting agent, so there may be nothing."""
+        with contextlib.suppress(Exception):
+            return self.env.observe(name)
+        return None
+
+    def _pay(self, name: Any, accumulated: Any) -> None:
+        """Bring the agent's pay since its last move up to this."""
+        total = _number(accumulated)
+        self._due[name] = self._due.get(name, 0) + total - self._paid.get(name, 0)
+        self._paid[name] = total
+
+    def _next_turn(self) -> Told:
+        env, infos = self.env, dict(self.env.infos)
+        terminated, truncated = dict(env.terminations), dict(env.truncations)
+        going_on = [name for name in env.agents if not (terminated[name] or truncated[name])]
+        seen = {name: self._glance(name) for name in env.agents if name not in going_on}
+        while going_on and env.agent_selection not in going_on:
+            env.step(None)  # who is out takes an empty turn to leave
+        mover = env.agent_selection
+        if going_on and self._accumulates:
+            seen[mover], accumulated, *_ = env.last()
+            self._pay(mover, accumulated)
+        elif going_on:
+            seen[mover] = env.observe(mover)
+        seen |= {name: self._glance(name) for name in going_on if name != mover}
+        due, self._due = self._due, {}
+        told = self._told(seen, infos | env.infos, terminated, truncated, due)
+        return told._replace(mover=self.names.index(mover))
+
+    def reset(self, seed: int) -> Told:
+        self.env.reset(seed=seed)
+        self._accumulates = hasattr(self.env, "_cumulative_rewards")  # `last()` fails without
+        self._paid: dict[Any, float] = {}
+        self._due: dict[Any, float] = {}
+        told = self._next_turn()
+        self._due = dict(zip(self.names, told.rewards, strict=True))  # for the first step
+        return told
+
+    def step(self, actions: list[Any]) -> Told:
+        env, mover = self.env, self.env.agent_selection
+        env.step(actions[self.names.index(mover)])
+        self._paid = self._paid | {mover: 0} if self._accumulates else {}
+        totals = env._cumulative_rewards if self._accumulates else env.rewards
+        for name in env.agents if self._accumulates else self.names:
+            self._pay(name, totals.get(name, 0))
+        return self._next_turn()
+
+
+def _is_info(first: Any, second: Any) -> bool:
+    """Whether a pair is observations and infos, and not the observations of two agents."""
+    if isinstance(second, list | tuple) and all(isinstance(each, dict) for each in second):
+        pairs = zip(first, second, strict=False)
+        return not all(isinstance(one, dict) and one.keys() == other.keys() for one, other in pairs)
+    return isinstance(second, dict) and not isinstance(first, dict)
+
+
+class Tuples:
+    """Sequences of observations, actions and rewards, under Gymnasium or the old gym API."""
+
+    def __init__(self, env: Any, is_old: bool = False):
+        # The old gym's wrappers expect the five-value step, and NumPy 1.
+        self.env, self.is_old = env.unwrapped if is_old else env, is_old
+        both = self.env.observation_space, self.env.action_space
+        if not all(isinstance(s, list | tuple) or type(s).__name__ == "Tuple" for s in both):
+            raise UsageError(
+                "--env: this is not a multi-agent environment: its observation and action spaces "
+                "must be Tuples with one entry per agent."
+            )
+        self.observed, self.actions = map(list, both)
+        self.names = [f"agent_{seat}" for seat in range(len(self.actions))]
+
+    def _told(self, observations: Any, info: Any) -> Told:
+        if isinstance(info, list | tuple):
+            return Told(list(observations), list(info), self._out, infos=dict(enumerate(info)))
+        inner = getattr(self.env, "unwrapped", self.env)
+        masks = info.get("action_mask") if isinstance(info, Mapping) else None
+        if masks is None and hasattr(inner, "get_avail_actions"):  # as SMAC has them
+            masks = inner.get_avail_actions()
+        by_seat = [None] * len(self.names) if masks is None else [{"action_mask": m} for m in masks]
+        return Told(list(observations), by_seat, self._out, infos={None: info})
+
+    def reset(self, seed: int) -> Told:
+        self._out = np.zeros(len(self.names), bool)
+        try:
+            first = self.env.reset(seed=seed)
+        except TypeError:
+            if not self.is_old:
+                raise
+            getattr(self.env, "seed", lambda _: None)(seed)
+            first = self.env.reset()
+        has_info = isinstance(first, tuple) and len(first) == 2 and _is_info(*first)
+        return self._told(*first) if has_info else self._told(first, {})
+
+    def step(self, actions: list[Any]) -> Told:
+        chosen = actions if isinstance(self.env.action_space, list) else tuple(actions)
+        observations, rewards, done, *truncation, info = self.env.step(chosen)
+        rewards = _number(rewards) if np.size(rewards) == 1 else [*map(_number, rewards)]
+        done, truncated = (np.asarray(each, bool) for each in (done, *(truncation or [False])))
+        if isinstance(info, dict) and info.get("TimeLimit.truncated"):
+            done, truncated = np.False_, np.True_
+        told = self._told(observations, info)._replace(terminated=self._out | done)
+        self._out = self._out | done | truncated
+        return told._replace(truncated=truncated, rewards=rewards)
+
+
+Single = Parallel | Tuples

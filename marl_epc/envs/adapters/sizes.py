@@ -1,0 +1,87 @@
+"""The arguments that give an environment its team size."""
+
+import bisect
+import contextlib
+import functools
+import json
+import re
+from typing import Any
+
+from marl_epc.envs.adapters.naming import open_single, vector_factory
+from marl_epc.envs.options import EnvOptions
+from marl_epc.errors import UsageError
+
+_LARGEST_VALUE = 2**15
+
+
+def count_for(text: object, num_agents: int) -> int | None:
+    """The value of 3, N, N-1, 2N+4 or N/2, which is rounded up. None for any other text."""
+    word = str(text).replace(" ", "").upper()
+    if re.fullmatch(r"[0-9]{1,9}", word):
+        return int(word)
+    found = re.fullmatch(r"(?:([0-9]{1,6})\*?)?N(?:/([1-9][0-9]{0,5}))?([+-][0-9]{1,6})?", word)
+    if not found:
+        return None
+    factor, divisor, offset = found.groups()
+    return -(-int(factor or 1) * num_agents // int(divisor or 1)) + int(offset or 0)
+
+
+def _arguments(config: EnvOptions, num_agents: int, value: int) -> dict[str, Any]:
+    arguments = config.env_args | {str(config.team_size_arg): value}
+    for name, text in config.growing_args.items():
+        if name in arguments:
+            raise UsageError(f"--growing_args sets {name}, which is set already. Keep one.")
+        arguments[name] = count_for(text, num_agents)
+        if arguments[name] is None:
+            raise UsageError(f"--growing_args: cannot read {text!r}. Write N, 2N+4 or N/2.")
+    return arguments
+
+
+@functools.cache
+def _observed(env: str, arguments: str) -> list[Any]:
+    """Each agent's observation space; none if these arguments, in JSON, make no environment."""
+    with contextlib.suppress(Exception):
+        if vector := vector_factory(env, None):
+            with contextlib.closing(vector(num_envs=1, **json.loads(arguments))) as made:
+                return [*map(made.observation_space, made.possible_agents)]
+        single = open_single(env, json.loads(arguments))
+        single.env.close()
+        return single.observed
+    return []
+
+
+def observed_with(config: EnvOptions, num_agents: int, value: int) -> list[Any]:
+    """With this value of `--team_size_arg`."""
+    return _observed(config.env, json.dumps(_arguments(config, num_agents, value), default=str))
+
+
+def arguments_for(config: EnvOptions, num_agents: int | None) -> dict[str, Any]:
+    """`--env_args`, with those that follow the team size. `--team_size_arg` may count the agents,
+    or one side's, or be any whole number with which they grow, such as a map's size."""
+    if not (config.team_size_arg and num_agents):
+        return dict(config.env_args)
+
+    def agents(value: int) -> int:
+        return len(observed_with(config, num_agents, value))
+
+    if agents(num_agents) == num_agents:
+        return _arguments(config, num_agents, num_agents)
+    high = 1
+    while (
+        agents(high) < num_agents
+        and high < _LARGEST_VALUE
+        and (high < 256 or agents(high) > agents(high // 2))
+    ):
+        high *= 2
+    value = bisect.bisect_left(range(high), num_agents, high // 2, key=agents)
+    if agents(value) and agents(value) != num_agents:
+        near = {
+            agents(x): f"{agents(x)} with {config.team_size_arg}={x}"
+            for x in (value, value - 1)
+            if agents(x)
+        }
+        raise UsageError(
+            f"No value of --team_size_arg {config.team_size_arg} gives {num_agents} agents. The "
+            f"nearest sizes are {' and '.join(near.values())}. Choose such sizes."
+        )
+    return _arguments(config, num_agents, value if agents(value) else num_agents)

@@ -1,1 +1,0 @@
-"""Environments from other packages: PettingZoo, and tuple-style Gymnasium or gym."""

@@ -1,0 +1,79 @@
+"""The fleet's arguments, and how it describes itself to the learners."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from marl_epc.envs.base import MAX_AGENTS, Entity, Layout, Spec
+from marl_epc.envs.fleet import floors, rules
+from marl_epc.errors import UsageError
+from marl_epc.utils.options import option
+from marl_epc.utils.textfiles import read_text
+
+SIZES, FIRST_TEAM = range(1, MAX_AGENTS + 1), 16
+_parsed = functools.lru_cache(maxsize=4)(floors.parse_floor)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What `--env_args` takes."""
+
+    map: str = option("mixed", "mixed, random, maze or warehouse, made anew each time; or a file")
+    sight: int = option(3, "a robot sees the cells within so many steps", low=1, high=rules.REACH)
+    guide: Literal["lanes", "shortest", "straight"] = option(
+        "lanes", "cost-to-go avoids oncoming traffic, or only walls, or is the distance without any"
+    )
+    reward: Literal["nearby", "own", "goals"] = option(
+        "nearby", "the mean progress of the robots nearby, a robot's own, or 1 for a goal"
+    )
+    wall_mask: bool = option(True, "whether moves into walls are masked")
+
+    @property
+    def kind(self) -> str | None:
+        """Of the floors that are generated, if they are."""
+        name = self.map.strip().lower()
+        return name if name in ("mixed", *floors.GENERATORS) else None
+
+    @property
+    def file(self) -> str | None:
+        return None if self.kind or "\n" in self.map else self.map
+
+    def floor_for(self, num_agents: int) -> floors.Floor:
+        name = self.file or "the map"
+        floor = _parsed(read_text(self.file) if self.file else self.map, name)
+        if num_agents > (room := floor.starts.sum()):
+            raise UsageError(
+                f"{name} has {room:,} cells on which a robot can start, too few for {num_agents:,} "
+                "robots. Lower --num_agents, --sizes or --stages."
+            )
+        return floor
+
+
+def settle(arguments: Arguments) -> tuple[int, dict[str, Any]]:
+    """The run keeps the drawing of a floor of one's own."""
+    rows = arguments.floor_for(1).cells if arguments.file else []
+    return FIRST_TEAM, {"map": "".join(f"{''.join(row)}\n" for row in rows)} if len(rows) else {}
+
+
+def describe(size: int, arguments: Arguments, area: int) -> Spec:
+    """Each move is an action's target, so that a view can be turned and the actions need not be."""
+    cells = len(rules.within(arguments.sight)) - 1
+    moves = Entity("moves", rules.PER_MOVE, 4, is_pooled=False)
+    layout = Layout((moves,), own=cells * rules.PER_CELL + rules.OWN)
+    return Spec(
+        num_agents=size,
+        num_actions=len(rules.MOVES),
+        observation=layout,
+        inputs=layout,
+        features=lambda observations, _: observations,
+        state=Layout((), layout.size + cells * rules.PER_HINT),
+        kinds=(0,) * size,
+        roles=("robot",) * size,
+        time_limit=rules.STEPS,
+        budget=(min(100_000, 6_400_000 // size),) * 2,
+        has_success=False,
+        has_masks=arguments.wall_mask,
+        targets="moves",
+        state_holds_inputs=True,
+        copy_bytes=(2 * size + 24) * area,
+    )

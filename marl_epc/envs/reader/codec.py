@@ -1,0 +1,225 @@
+"""Between an environment's own spaces and the padded arrays that the learners use."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from marl_epc.envs.options import EnvOptions
+from marl_epc.envs.reader.acting import ActionCodec
+from marl_epc.envs.reader.images import Picture
+from marl_epc.errors import UsageError
+
+MASK = "action_mask"
+
+
+class Frame(NamedTuple):
+    """One copy at one moment; or all, with their axis after that of the agents."""
+
+    observations: np.ndarray  # (agents, values)
+    masks: np.ndarray  # (agents, actions)
+    alive: np.ndarray  # (agents,)
+
+
+def modern(space: Any) -> Any:
+    """A space of the old gym package as Gymnasium's."""
+    if isinstance(space, spaces.Space):
+        return space
+    match type(space).__name__:
+        case "Box":  # some declare whole-number bounds and emit fractions
+            return spaces.Box(space.low.astype(np.float32), space.high.astype(np.float32))
+        case "Discrete":
+            return spaces.Discrete(space.n, start=getattr(space, "start", 0))
+        case "MultiDiscrete":
+            return spaces.MultiDiscrete(space.nvec)
+        case "MultiBinary":
+            return spaces.MultiBinary(space.n)
+        case "Tuple":
+            return spaces.Tuple(modern(part) for part in space.spaces)
+        case "Dict":
+            return spaces.Dict({key: modern(part) for key, part in space.spaces.items()})
+    return space
+
+
+def _observed(space: Any, agent: str) -> spaces.Space:
+    """The space without its action mask."""
+    if isinstance(space, spaces.Dict):
+        space = spaces.Dict({key: part for key, part in space.items() if key != MASK})
+    if not (isinstance(space, spaces.Space) and space.is_np_flattenable) or isinstance(
+        space, spaces.Text
+    ):
+        raise UsageError(
+            f"--env: {agent} observes {space}, which is not supported. Use Box, Discrete, "
+            "MultiDiscrete or MultiBinary spaces, or a Dict or Tuple of them."
+        )
+    return space
+
+
+def _flattened(space: Any, value: Any, leading: tuple[int, ...]) -> np.ndarray:
+    """As Gymnasium's `flatten`, but behind these axes, and with no cast to the declared type."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = dict(space.items() if isinstance(space, spaces.Dict) else enumerate(space))
+        if isinstance(value, Mapping) and (missing := [key for key in parts if key not in value]):
+            raise UsageError(f"--env: an observation lacks the key {missing[0]!r} of its space.")
+        return np.concatenate([_flattened(s, value[key], leading) for key, s in parts.items()], -1)
+    value, size = np.asarray(value), math.prod(space.shape)
+    if value.shape[: len(leading)] != leading or value.size != math.prod(leading) * size:
+        raise UsageError(
+            f"--env: an observation has the shape {value.shape}, which does not fit its space, "
+            f"{space}. It must be {leading + space.shape}: any agents and copies, then the space's."
+        )
+    value = value.reshape(*leading, size)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        choices = value - np.ravel(space.start)
+        if not leading and not ((choices >= 0) & (choices < counts)).all():
+            raise UsageError(
+                f"--env: an observation is {value}, outside its {space}. Make them agree."
+            )
+        return choices.repeat(counts, axis=-1) == np.concatenate([*map(np.arange, counts)])
+    return value
+
+
+def _of_seat(value: Any, seat: int) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _of_seat(part, seat) for key, part in value.items()}
+    return (
+        tuple(_of_seat(part, seat) for part in value) if isinstance(value, tuple) else value[seat]
+    )
+
+
+def _flat(value: Any) -> np.ndarray:
+    if isinstance(value, Mapping):
+        value = [value[key] for key in sorted(value, key=str)]
+    if isinstance(value, list | tuple) and not all(map(np.isscalar, value)):
+        return np.concatenate([_flat(part) for part in value])
+    return np.asarray(value, dtype=np.float32).ravel()
+
+
+def flat_state(env: Any, kinds: str) -> np.ndarray:
+    """One copy's. `kinds` is `--critic_state`. Raises NotImplementedError where there is none."""
+    inner = getattr(env, "unwrapped", env)
+    method = getattr(env, "state", getattr(inner, "state", None))
+    method = getattr(inner, "get_state", method) if kinds == "any" else method
+    if not callable(method) or (state := method()) is None:
+        raise NotImplementedError
+    if kinds == "array":
+        return np.asarray(state, dtype=np.float32).ravel()
+    space = modern(getattr(env, "state_space", None))
+    if isinstance(space, spaces.Dict | spaces.Tuple) and isinstance(state, Mapping | tuple):
+        state = spaces.flatten(space, state)
+    return _flat(state)
+
+
+class Codec:
+    """Flattens observations, pads them to the widest, and masks the actions that a seat lacks."""
+
+    def __init__(
+        self,
+        names: Sequence[Any],
+        observed: Sequence[Any],
+        acted: Sequence[Any],
+        config: EnvOptions,
+    ):
+        self.names, self.declared = list(names), list(observed)
+        self.spaces = [_observed(modern(s), n) for s, n in zip(observed, names, strict=True)]
+        self.actions = ActionCodec(names, [*map(modern, acted)], config.far_bound)
+        self.picture = (
+            Picture.find(self.spaces, config.channels) if config.images == "conv" else None
+        )
+        self.widths = [spaces.flatdim(space) for space in self.spaces]
+        if picture := self.picture:
+            width = picture.size + (spaces.flatdim(picture.rest) if picture.rest else 0)
+            self.widths = [width] * len(names)
+
+    @functools.cached_property
+    def is_uniform(self) -> bool:
+        """Whether all agents have the same spaces."""
+        return all(each == both[0] for both in (self.spaces, self.actions.spaces) for each in both)
+
+    def by_seat(self, values: Any) -> list[Any]:
+        """A mapping by agent name, a sequence or None, as one entry per seat."""
+        if values is None or isinstance(values, Mapping):
+            return [(values or {}).get(name) for name in self.names]
+        return list(values)
+
+    def _read(self, seat: int, seen: Any, info: Any, flat: np.ndarray, masks: np.ndarray) -> None:
+        """Fill in (..., values) and narrow (..., actions), whatever the leading axes are."""
+        space, picture, leading = self.spaces[seat], self.picture, flat.shape[:-1]
+        for holder in (seen, info):
+            if isinstance(holder, dict) and holder.get(MASK) is not None:
+                self._narrow(masks, seat, holder[MASK])
+        if isinstance(seen, dict) and not isinstance(space, spaces.Dict):
+            seen = seen.get("observation", seen)  # the space leaves the mask out
+        if picture:
+            pixels = seen if picture.key is None else seen[picture.key]
+            flat[..., : picture.size] = picture.flatten(pixels, leading)
+            if picture.rest:
+                flat[..., picture.size :] = _flattened(picture.rest, seen, leading)
+        else:
+            flat[..., : self.widths[seat]] = _flattened(space, seen, leading)
+
+    def _narrow(self, masks: np.ndarray, seat: int, given: Any) -> None:
+        """A MultiDiscrete's mask may have an array for each part, as Gymnasium's `sample` takes.
+        A mask that allows nothing, as some give to the dead, says nothing."""
+        leading, count = masks.shape[:-1], self.actions.counts[seat]
+        if (
+            self.actions.parts
+            and isinstance(given, tuple | list)
+            and np.ndim(given[0]) > len(leading)
+        ):
+            given = np.concatenate(given, axis=-1)
+        mask = np.asarray(given, bool).reshape(*leading, -1)
+        if not mask.any():
+            return
+        if self.actions.box:
+            raise UsageError(f"--env: {self.names[seat]} acts in a Box, which takes no {MASK}.")
+        if mask.shape[-1] != count:
+            raise UsageError(
+                f"--env: the {MASK} of {self.names[seat]} has {mask.shape[-1]} values for {count} "
+                "actions. Give one for each."
+            )
+        masks[..., self.actions.columns[seat]] &= mask | ~mask.any(axis=-1, keepdims=True)
+
+    def encode(self, observations: Sequence[Any], infos: Sequence[Any]) -> Frame:
+        """One copy. An agent whose observation is None sees zeros, and has its first action."""
+        flat = np.zeros((len(self.names), max(self.widths)), dtype=np.float32)
+        masks = self.actions.masks.copy()
+        for seat, (seen, info) in enumerate(zip(observations, infos, strict=True)):
+            if seen is None:
+                masks[seat] = self.actions.idle
+            else:
+                self._read(seat, seen, info, flat[seat], masks[seat])
+        return Frame(flat, masks, np.array([seen is not None for seen in observations]))
+
+    def encode_batch(self, seen: Any, copies: int) -> tuple[np.ndarray, np.ndarray]:
+        """Observations and masks, from what a `VectorEnv` observes."""
+        flat = np.zeros((len(self.names), copies, max(self.widths)), np.float32)
+        masks = self.actions.masks[:, None].repeat(copies, axis=1)
+        if self.is_uniform and not isinstance(seen, list):
+            self._read(0, seen, None, flat, masks)
+        else:
+            for seat in range(len(flat)):
+                own = seen[seat] if isinstance(seen, list) else _of_seat(seen, seat)
+                self._read(seat, own, None, flat[seat], masks[seat])
+        return flat, masks
+
+    def standardisation(self) -> tuple[np.ndarray, np.ndarray]:
+        """(agents, values) means and deviations of values spread evenly between their bounds.
+
+        Values that lie within [-1, 1] already, or have no useful bounds, get 0 and 1, as do
+        observations with a picture.
+        """
+        means = np.zeros((len(self.names), max(self.widths)), dtype=np.float32)
+        deviations = np.ones_like(means)
+        for seat, space in enumerate(() if self.picture else self.spaces):
+            box: Any = spaces.flatten_space(space)
+            low, high = box.low.astype(float), box.high.astype(float)
+            bound = np.maximum(np.abs(low), np.abs(high))
+            wide = np.flatnonzero((bound > 1) & (bound < 1e4))
+            means[seat, wide] = (low[wide] + high[wide]) / 2
+            deviations[seat, wide] = (high[wide] - low[wide]) / np.sqrt(12)
+        return means, np.where(deviations > 0, deviations, 1)

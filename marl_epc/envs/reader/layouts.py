@@ -1,0 +1,150 @@
+"""Read a user's observation as own values and sets: by `--entity_layout`, or by a Dict's keys."""
+
+import re
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from marl_epc.envs.adapters.sizes import count_for, observed_with
+from marl_epc.envs.base import Entity, Layout
+from marl_epc.envs.options import EnvOptions
+from marl_epc.envs.reader.codec import Codec
+from marl_epc.errors import UsageError
+
+MASK_ENDING = "_mask"
+_ONE_HOT = (spaces.Discrete, spaces.MultiDiscrete)
+
+
+def parse_layout(text: str, num_agents: int, width: int) -> tuple[Layout, np.ndarray]:
+    """The layout that `--entity_layout` describes, and the order of columns that fits it."""
+    entities: list[Entity] = []
+    set_columns: list[np.ndarray] = []
+    own_columns: list[np.ndarray] = []
+    start = 0
+    for part in text.replace(" ", "").upper().split(","):
+        found = re.fullmatch(r"(?:(.+)X)?([1-9]\d{0,5})", part)
+        count = count_for(found[1], num_agents) if found and found[1] else None
+        if not found or (found[1] and count is None):
+            raise UsageError(
+                f"--entity_layout: cannot read {part!r}. Write a width, or COUNTxWIDTH with a "
+                "count such as 3, N, N-1 or 2N."
+            )
+        size = int(found[2])
+        if count is not None:
+            entities.append(Entity(f"set_{len(entities)}", size, max(count, 0)))
+            size = entities[-1].size
+        (set_columns if found[1] else own_columns).append(
+            np.arange(start, start + min(size, width))
+        )
+        start += size
+    if start != width or not own_columns:
+        raise UsageError(
+            f"--entity_layout describes {start} values for {num_agents} agents, and the "
+            f"observation has {width}. It must cover them all, with at least one plain width."
+        )
+    layout = Layout(tuple(entities), own=sum(map(len, own_columns)))
+    return layout, np.concatenate([*set_columns, *own_columns])
+
+
+def key_columns(codec: Codec) -> dict[Any, np.ndarray]:
+    """The columns of each key but a picture's, where all agents observe one Dict."""
+    space = codec.spaces[0]
+    if not isinstance(space, spaces.Dict) or any(
+        _shapes(x) != _shapes(space) for x in codec.spaces
+    ):
+        return {}
+    start, columns = codec.picture.size if codec.picture else 0, {}
+    for key, part in space.items():
+        if not (codec.picture and key == codec.picture.key):
+            columns[key] = np.arange(start, start + spaces.flatdim(part))
+            start += len(columns[key])
+    return columns
+
+
+def _shapes(space: Any) -> Any:
+    return isinstance(space, spaces.Dict) and {key: part.shape for key, part in space.items()}
+
+
+def set_keys(config: EnvOptions, codec: Codec, targets: Any) -> list[Any]:
+    """The Boxes of two axes in a Dict that are sets: they grow with the team, have a mask, or are
+    what actions aim at. The rows of any other have an order, as a map's do."""
+    space: Any = codec.spaces[0]
+    own, size = key_columns(codec), len(codec.names)
+    tables = [k for k in own if isinstance(space[k], spaces.Box) and len(space[k].shape) == 2]
+    tables = [
+        key for key in tables if str(key).removesuffix(MASK_ENDING) not in set(tables) - {key}
+    ]
+
+    def grows(key: Any) -> bool:
+        values = (2, 3, 8, 16, 32) if config.team_size_arg else ()
+        others = (observed_with(config, value, value) for value in values)
+        return any(
+            len(each) not in (0, size) and each[0][key].shape != space[key].shape for each in others
+        )
+
+    is_all = config.dict_sets == "all"
+    return [k for k in tables if is_all or k == targets or f"{k}{MASK_ENDING}" in own or grows(k)]
+
+
+def with_dict_sets(codec: Codec, layout: Layout, names: list[Any]) -> tuple[Layout, np.ndarray]:
+    """With these keys as sets, and any mask as its members' last value. `layout` has any picture.
+    Also returns the order of columns that fits."""
+    space: Any = codec.spaces[0]
+    own = key_columns(codec)
+    entities, order = [*layout.entities], [np.arange(layout.size - layout.own)]
+    for key in names:
+        members = own.pop(key).reshape(space[key].shape)
+        if (mask := own.pop(f"{key}{MASK_ENDING}", None)) is not None:
+            if len(mask) != len(members) or isinstance(space[f"{key}{MASK_ENDING}"], _ONE_HOT):
+                raise UsageError(
+                    f"--env: {key}{MASK_ENDING} must be a MultiBinary or a Box with a 0 or 1 for "
+                    f"each of the {len(members)} rows of {key}. Make it so, or rename it."
+                )
+            members = np.column_stack([members, mask])
+        # A module cannot have just any name.
+        name = f"set_{len(entities)}"
+        entities.append(Entity(name, members.shape[1], len(members), mask is not None))
+        order.append(members.ravel())
+    inputs = Layout(tuple(entities), sum(map(len, own.values())), bytes=layout.bytes)
+    return inputs, np.concatenate([*order, *own.values()])
+
+
+def sources(codec: Codec, layout: Layout, columns: np.ndarray) -> list[dict[Any, float]]:
+    """For each entity, and last for the own values: the keys that feed it, with their shares."""
+    parts = np.split(columns, np.cumsum([entity.size for entity in layout.entities]))
+    keys = key_columns(codec).items()
+    return [
+        {key: share for key, its in keys if its.size and (share := np.isin(its, part).mean())}
+        for part in parts
+    ]
+
+
+def check_cuts(codec: Codec, layout: Layout, columns: np.ndarray) -> None:
+    """Refuse an `--entity_layout` with a set that runs from the middle of one key into another."""
+    for entity, keys in zip(layout.entities, sources(codec, layout, columns), strict=False):
+        if len(keys) > 1 and min(keys.values()) < 1:
+            order = ", ".join(f"{key} ({len(its)})" for key, its in key_columns(codec).items())
+            raise UsageError(
+                f"--entity_layout: its set of {entity.count}x{entity.width} would mix parts of "
+                f"{' and '.join(map(str, keys))}. A Dict's values come in the order {order}. Write "
+                "it in that order, or drop it: with --team_size_arg a Box that grows is a set."
+            )
+
+
+def target_set(codec: Codec, layout: Layout, columns: Any, key: Any) -> Entity:
+    """The set that an environment's `action_targets` names: its last actions are one per member."""
+    feeds = sources(codec, layout, columns) if layout.has_sets and key_columns(codec) else []
+    found = next((e for e, keys in zip(layout.entities, feeds, strict=False) if key in keys), None)
+    if found is None:
+        raise UsageError(
+            f"--env: action_targets is {key!r}, which is not read as a set. Name a Box of two axes "
+            "in a Dict that all agents observe, and leave --dict_sets on."
+        )
+    kind = codec.actions
+    if kind.parts or kind.box or not kind.columns.all() or kind.num_actions < (found.count or 0):
+        raise UsageError(
+            f"--env: with action_targets, all agents need one Discrete space that ends in an "
+            f"action for each of the {found.count} rows of {key}."
+        )
+    return found

@@ -1,0 +1,254 @@
+"""Find out what another package's environment is like, by playing it for a moment."""
+
+import contextlib
+import re
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from marl_epc.envs.adapters.naming import vector_factory
+from marl_epc.envs.base import MAX_AGENTS, SEAT_CODE_BITS, SMALL_TEAM, Entity, Layout, Spec
+from marl_epc.envs.episodes import Stakes
+from marl_epc.envs.options import EnvOptions
+from marl_epc.envs.reader import layouts, trial
+from marl_epc.envs.reader.codec import Codec
+from marl_epc.envs.reader.reading import Reader
+from marl_epc.envs.reader.trial import TIME_LIMIT, Trial
+from marl_epc.errors import UsageError, listed
+from marl_epc.utils.console import quoted
+from marl_epc.utils.options import options_of
+
+_MOVES_PER_TURN = 10
+"""Allowed for each agent and declared round, since in some games an agent moves more than once."""
+_FOES = {"adversary", "opponent", "enemy", "red"}
+
+
+class Probe(NamedTuple):
+    spec: Spec
+    codec: Codec
+    columns: np.ndarray
+    """For each of the networks' inputs, its column in the flattened observation."""
+    trial: Trial
+    limit: int | None
+    """The environment's own."""
+    rate: float
+    """Of its steps in the trial, per second and copy."""
+
+
+_probes: dict[str, Probe] = {}
+
+
+def probe(config: EnvOptions, num_agents: int | None) -> Probe:
+    """At this team size or, for None, at the environment's own."""
+    idle = ("num_agents", "frame_stack", "share_parameters", "env_workers")
+    setting = [getattr(config, name) for name in options_of(EnvOptions) if name not in idle]
+    key = repr((setting, config.uses_state))
+    if (found := _probes.get(f"{key}{num_agents}")) is None:
+        if config.team_size_arg in config.env_args:
+            raise UsageError(
+                f"--env_args sets the team size, {config.team_size_arg}. Use --num_agents."
+            )
+        with (
+            trial.as_usage_error(config.env),
+            contextlib.closing(_on_trial(config, num_agents)) as reader,
+        ):
+            found = _probes[f"{key}{num_agents}"] = _examine(reader, num_agents)
+        if not config.team_size_arg:  # it has just this size, by which it will be asked for next
+            _probes[f"{key}{found.spec.num_agents}"] = found
+    return found
+
+
+def open_reader(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -> Reader:
+    found = probe(config, num_agents)
+    workers = num_envs if found.spec.one_copy_per_process else min(config.env_workers, num_envs)
+    reader = Reader(config, num_agents, num_envs, workers)
+    reader.spec, reader.state_width = found.spec, found.trial.state_width
+    reader.stakes = Stakes(found.spec, getattr(config, "team_reward", 0))
+    reader.rng = np.random.default_rng(seed)
+    with contextlib.ExitStack() as failure:
+        failure.callback(reader.close)
+        reader.reset(np.arange(num_envs))
+        failure.pop_all()
+    return reader
+
+
+def _on_trial(config: EnvOptions, num_agents: int | None) -> Reader:
+    is_vector = vector_factory(config.env, None) is not None
+    return Reader(config, num_agents, trial.COPIES if is_vector else 1)
+
+
+def _stem(name: Any) -> str:
+    """An agent's name without its number."""
+    return re.sub(r"[_ -]?[0-9]+$", "", str(name))
+
+
+def _sides(names: list[Any], given: tuple[str, ...] | None) -> tuple[str, ...]:
+    """Each agent's side: the longer of the names that fit."""
+    if not given:
+        return ()
+    fitting = [[side for side in given if str(name).startswith(side)] for name in names]
+    sides = tuple(max(each, key=len, default="") for each in fitting)
+    if set(sides) != set(given):
+        raise UsageError(
+            f"--sides {' '.join(given)}: every agent's name must start with one of them, and each "
+            f"needs an agent. The agents are {listed(names)}."
+        )
+    return sides
+
+
+def _rivalry(names: list[Any], played: Trial) -> str | None:
+    """The `--sides` to give, if random play or the agents' names show rivals. Adds a note where
+    that is only a suspicion. Steps are compared if episodes are too long for that."""
+    returns = np.array([each.sum(axis=0) for each in played.episodes])
+    steps, stems = np.vstack(played.episodes), list(dict.fromkeys(map(_stem, names)))
+    if played.fault or (steps.any() and (steps == steps[:, :1]).all()):
+        return None
+    sides = stems if len(stems) == 2 else [*map(str, names)] if len(names) == 2 else ["A", "B"]
+    flag, samples = (
+        f"--sides {' '.join(map(quoted, sides))}",
+        returns if len(returns) > 2 else steps,
+    )
+    own = samples.var(axis=0).sum()
+    if (own > 1e-12 and samples.sum(axis=1).var() < own / 100) or (
+        len(stems) > 1 and _FOES & {*stems}
+    ):
+        return flag
+    if len(stems) == 2:
+        played.notes.append(
+            f"The agents' names suggest two sides. If they are opponents, add {flag}."
+        )
+    return None
+
+
+def _try_twin(reader: Reader, num_agents: int | None, played: Trial) -> bool:
+    """Whether a second instance can be made beside the first."""
+    try:
+        twin = _on_trial(reader.config, num_agents)
+    except Exception:
+        return False
+    with contextlib.closing(twin):
+        if not np.array_equal(trial.first_steps(reader), trial.first_steps(twin)):
+            played.notes.append(
+                "The environment ignores its seed, so this run cannot be repeated exactly."
+            )
+        if reader.is_vector:
+            played.notes += trial.check_saving(reader, twin)
+        if reader.is_vector and reader.config.env.lower().startswith("python:"):
+            trial.check_lone_reset(reader, twin, max(map(len, played.episodes)))
+    return True
+
+
+def _layouts(reader: Reader) -> tuple[Layout, Layout, np.ndarray]:
+    """Of the observation and of the networks' inputs, and the columns that lead there."""
+    config, codec, width = reader.config, reader.codec, max(reader.codec.widths)
+    observation = Layout((), own=width)
+    if config.entity_layout:
+        if min(codec.widths) != width:
+            raise UsageError("--entity_layout needs all agents to have the same observation space.")
+        inputs, columns = layouts.parse_layout(config.entity_layout, len(codec.names), width)
+        if config.dict_sets != "false":
+            layouts.check_cuts(codec, inputs, columns)
+        return observation, inputs, columns
+    if picture := codec.picture:
+        rows, across, channels = picture.shape
+        image = Entity("image", channels, rows * across, grid=(rows, across))
+        observation = Layout((image,), width - picture.size, bytes=picture.size * picture.is_bytes)
+    has_sets = config.dict_sets != "false" and (config.team_size_arg or reader.targets)
+    if has_sets and (keys := layouts.set_keys(config, codec, reader.targets)):
+        return observation, *layouts.with_dict_sets(codec, observation, keys)
+    return observation, observation, np.arange(width)
+
+
+def _notes(reader: Reader, played: Trial) -> Iterator[str]:
+    picture, limit, given = reader.codec.picture, reader.limit, reader.config.max_steps
+    yield from (*played.notes, *getattr(reader.env, "notes", ()))
+    if picture and picture.is_ambiguous:
+        read, other = ("first", "last") if picture.is_turned else ("last", "first")
+        yield (
+            f"The picture of {' x '.join(map(str, picture.declared))} is read with its channels "
+            f"{read}. If that is wrong, add --channels {other}."
+        )
+    longest = max(map(len, played.episodes))
+    if limit is None and longest == TIME_LIMIT:
+        yield f"Episodes are cut after {TIME_LIMIT:,} steps, unless --max_steps says otherwise."
+    if limit and given and not reader.has_turns and longest <= limit + 1 < given:
+        yield f"Its own limit ends episodes at {limit} steps, before --max_steps. See --env_args."
+
+
+def _examine(reader: Reader, num_agents: int | None) -> Probe:
+    config, codec, size = reader.config, reader.codec, len(reader.codec.names)
+    if num_agents not in (None, size):
+        raise UsageError(
+            f"--env {config.env} has {size} agents, not {num_agents}. To change the team size, as "
+            "--num_agents and --stages do, name the argument that sets it with --team_size_arg."
+        )
+    if size > MAX_AGENTS:
+        raise UsageError(f"--env {config.env} has {size} agents, and the limit is {MAX_AGENTS}.")
+    sides, (observation, inputs, columns) = _sides(codec.names, config.sides), _layouts(reader)
+    targets = layouts.target_set(codec, inputs, columns, reader.targets) if reader.targets else None
+    # A global state grows with the team, and each agent's critic would hold a copy of it.
+    with_state = config.critic_state != "none" and config.uses_state and not config.team_size_arg
+    started = time.perf_counter()
+    played = trial.try_out(reader, with_state and not codec.picture and size <= SMALL_TEAM)
+    rate = sum(map(len, played.episodes)) / reader.num_envs / (time.perf_counter() - started)
+    if with_state and size > SMALL_TEAM:
+        played.notes.append(
+            f"Above {SMALL_TEAM} agents the critic gets no state(), whatever --critic_state is."
+        )
+    measures = reader.measures(np.arange(1))
+    has_twin = _try_twin(reader, num_agents, played)
+
+    # Agents are alike if they have the same spaces and, but for a number, the same name.
+    counts = [count - ((targets and targets.count) or 0) for count in codec.actions.counts]
+    roles = tuple(
+        f"{side}/{_stem(name)}/{count}".removeprefix("/")
+        for side, name, count in zip(sides or [""] * size, codec.names, counts, strict=True)
+    )
+    kinds = list(zip(roles, codec.widths, strict=True))
+    numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
+    # Bounds may follow the team size, and would change the units of a team's inherited statistics.
+    is_raw, (means, deviations) = codec.picture or config.scales_by_data, codec.standardisation()
+    order = slice(None) if inputs is observation else columns
+
+    def features(seen: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        return (seen if is_raw else (seen - means[seats]) / deviations[seats])[..., order]
+
+    moves = _MOVES_PER_TURN * size if reader.has_turns else 1
+    steps = int(500_000 * min(2 / size, 1) ** 0.5)
+    spec = Spec(
+        num_agents=size,
+        num_actions=codec.actions.num_actions,
+        parts=codec.actions.parts,
+        box=codec.actions.box,
+        targets=targets.name if targets else None,
+        has_masks=True,
+        is_vector=reader.is_vector,
+        observation=observation,
+        inputs=inputs,
+        features=features,
+        state=Layout(
+            inputs.entities,
+            inputs.own + (played.state_width or inputs.own) + SEAT_CODE_BITS,
+            bytes=inputs.bytes,
+            has_seat_code=True,
+        ),
+        kinds=tuple(numbers[kind] for kind in kinds),
+        roles=roles,
+        time_limit=max(TIME_LIMIT, moves * (reader.limit or 0) + 1),
+        limit_is_ours=True,
+        pays_the_dead=played.pays_the_dead,
+        budget=(steps, steps // 2),
+        needs_seat_code=True,
+        has_success=measures.pop("success", None) is not None,
+        measures=tuple(measures),
+        sides=sides,
+        rivals=None if sides else _rivalry(codec.names, played),
+        notes=tuple(_notes(reader, played)),
+        fault=played.fault,
+        usual_length=len(played.episodes[0]),
+        turn_based=reader.has_turns,
+        one_copy_per_process=not has_twin,
+    )
+    return Probe(spec, codec, columns, played, reader.limit, rate)

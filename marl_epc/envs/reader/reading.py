@@ -1,0 +1,285 @@
+"""Read the steps of a batched environment: who plays on, how episodes end, and what they scored."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from marl_epc.envs.adapters.copies import Copies
+from marl_epc.envs.adapters.naming import vector_factory
+from marl_epc.envs.adapters.randomness import own_globals, seed_globals
+from marl_epc.envs.adapters.sizes import arguments_for
+from marl_epc.envs.base import Outcome, Spec, View, seat_code
+from marl_epc.envs.episodes import CUT_SHORT, SIDE_PREFIX, Stakes
+from marl_epc.envs.options import EnvOptions
+from marl_epc.envs.reader.codec import Codec, Frame
+from marl_epc.errors import UsageError
+
+_SUCCESS = ("success", "is_success")
+_OURS = "return length episodes success_rate mean_return std_return mean_length num_agents greedy"
+_RESERVED = {
+    *_OURS.split(),
+    "sides",
+    "agent_return",
+    CUT_SHORT,
+    "not_finite",
+    "TimeLimit.truncated",
+}
+
+
+def endings(
+    playing: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, is_due: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How a step ended things, for every kind of environment. The flags are (agents, copies), and
+    `is_due` says which copies are at their declared time limit.
+
+    Returns who is alive, who is cut short while others play on, and which episodes are truncated.
+    Termination outranks truncation. But many environments report their limit as a termination, so
+    there it is none, unless this very step shows that the environment tells the two apart.
+    """
+    is_cut = playing & truncated & ~terminated
+    is_limit = is_due & ~is_cut.any(axis=0) & (terminated | ~playing).all(axis=0)
+    is_cut |= playing & is_limit
+    goes_on = ~(terminated | truncated)
+    is_over = ~goes_on.any(axis=0)
+    return goes_on | (is_cut & is_over), is_cut & ~is_over, is_over & is_cut.any(axis=0)
+
+
+class Reader:
+    """A `BatchedEnv`, once it has the `spec` that `probe.py` finds by playing one."""
+
+    spec: Spec
+    stakes: Stakes
+    state_width = 0
+    """Of the environment's `state()`; 0 where that is not used."""
+
+    @own_globals()
+    def __init__(self, config: EnvOptions, num_agents: int | None, num_envs: int, workers: int = 0):
+        self.config, self.num_envs, self.rng = config, num_envs, np.random.default_rng(0)
+        arguments, make = (
+            arguments_for(config, num_agents),
+            vector_factory(config.env, config.max_steps),
+        )
+        seed_globals(0, 0)
+        self.env: Any = (
+            make(num_envs=num_envs, **arguments)
+            if make
+            else Copies(config, arguments, num_envs, workers)
+        )
+        self.is_vector = make is not None
+        if self.is_vector:
+            env, names = self.env, self.env.possible_agents
+            observed, acted = [*map(env.observation_space, names)], [*map(env.action_space, names)]
+            self.codec, self.limit = Codec(names, observed, acted, config), env.max_steps
+            self.has_turns, self.targets = False, env.action_targets
+        else:
+            self.codec, self.limit, self.has_turns, self.targets = self.env.each(
+                "describe", {0: None}
+            )[0]
+        self.alive, self.cut_alone = np.zeros((2, len(self.codec.names), num_envs), bool)
+        self.clock, self.has_ended = np.zeros(num_envs, int), np.zeros(num_envs, bool)
+        self.said: dict[str, np.ndarray] = {}
+        """Each measure as its agents last gave it, (agents, copies); NaN if they have not."""
+        self.is_team_paid, self._seed, self._steps = False, 0, 0
+        self._frame: Frame | None = None
+        self._states = np.empty(0, np.float32)
+        self._actions: np.ndarray | None = None
+        self.restarted: list[int] = []
+        """The copies that `load_state_dict` could not restore."""
+
+    @contextlib.contextmanager
+    def _seeded(self, call: int = 0) -> Iterator[None]:
+        with own_globals():
+            seed_globals(self._seed, 3 * self._steps + call)
+            yield
+
+    def reset(self, copies: np.ndarray, seed: int | None = None) -> None:
+        seeds = self.rng.integers(2**31, size=1 if self.is_vector else len(copies))
+        seeds = seeds if seed is None else seed + np.arange(len(seeds))
+        self._seed, self._steps, self._frame = int(seeds[0]), 0, None
+        with self._seeded():
+            self.env.reset(copies, self._seed if self.is_vector else seeds)
+        self.alive[:, copies] = True if self.is_vector else self.env.observe().alive[:, copies]
+        self.clock[copies] = self.has_ended[copies] = self.cut_alone[:, copies] = False
+        for values in self.said.values():
+            values[:, copies] = np.nan
+
+    def _by_agent(self, name: str, values: Any) -> np.ndarray:
+        if np.shape(values) not in (self.alive.shape, self.alive.shape[1:]):
+            raise UsageError(
+                f"--env: step() gives {name} in the shape {np.shape(values)}. Give one for each of "
+                f"(agents, copies), which is {self.alive.shape}, or for the team (copies,)."
+            )
+        return np.broadcast_to(values, self.alive.shape)
+
+    def _given(self, actions: np.ndarray) -> Any:
+        kind, members = self.codec.actions, self.codec.actions.members(actions)
+        if all(each.shape == kind.spaces[0].shape for each in kind.spaces):
+            return kind.unpadded(0, members)
+        return [kind.unpadded(seat, each) for seat, each in enumerate(members)]
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        self._steps += 1
+        with self._seeded():
+            answer = self.env.step(self._given(actions) if self.is_vector else actions)
+        self._frame, self._actions, playing = None, actions, self.alive
+        rewards, measures = self._by_agent("rewards", answer[0]), answer[3]
+        terminated = self._by_agent("terminated", answer[1]) != 0
+        truncated = self._by_agent("truncated", answer[2]) != 0
+        if self.is_vector:  # it need not say so again, and nobody joins later
+            terminated |= ~playing
+        self.clock += 1
+        # An environment's own counter may run a step past its limit. With turns, it counts rounds.
+        moves = len(playing) if self.has_turns else 1
+        late = self.clock / moves - (self.limit or np.inf)
+        is_due = (late >= 0) & ((late <= 1) | truncated.any(axis=0))
+        if not (self.has_turns or self.config.max_steps):
+            truncated |= (late >= 1) & ~terminated
+        self.alive, self.cut_alone, is_cut = endings(playing, terminated, truncated, is_due)
+        self.has_ended = is_cut | ~self.alive.any(axis=0)
+        for name, values in measures.items():
+            if name not in _RESERVED and not name.startswith(SIDE_PREFIX):
+                self._note(name, self._by_agent(name, values), playing | (np.ndim(values) == 1))
+        self.is_team_paid = np.ndim(answer[0]) == 1
+        rewards = rewards / len(playing) if self.is_team_paid else rewards  # shares that add up
+        return Outcome(rewards, ~(self.alive | self.cut_alone), is_cut)
+
+    def _note(self, name: str, values: np.ndarray, counts: np.ndarray) -> None:
+        """An agent's word counts up to its own last step. A success may also be granted later."""
+        said = self.said.setdefault(name, np.full(values.shape, np.nan))
+        if name in _SUCCESS and self.config.success == "last_info":
+            said[:] = np.nan
+        elif name in _SUCCESS:
+            counts = counts | (values > 0)
+        np.copyto(said, values, where=counts)
+
+    def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
+        """All that the environment has given so far, as means over the agents."""
+        found = {}
+        for name, values in self.said.items():
+            is_finite = np.isfinite(own := values[:, copies])
+            with np.errstate(invalid="ignore"):
+                found[name] = np.where(is_finite, own, 0).sum(axis=0) / is_finite.sum(axis=0)
+        verdicts = [
+            self.said[name][:, copies] for name in _SUCCESS if found.pop(name, None) is not None
+        ]
+        if self.config.success == "termination":
+            found["success"] = ~self.alive[:, copies].any(axis=0)
+        elif verdicts:
+            found["success"] = (np.array(verdicts) != 0).all((0, 1)) & (np.array(verdicts) > 0).any(
+                (0, 1)
+            )
+        elif hasattr(self, "spec") and self.spec.has_success:
+            found["success"] = np.zeros(len(copies), bool)
+        known = self.spec.measures if hasattr(self, "spec") else ()
+        return {name: np.zeros(len(copies)) for name in known} | found
+
+    def frame(self) -> Frame:
+        """The dead see zeros and have their first action. One just cut short has its last view."""
+        if self._frame is None:
+            with self._seeded(1):
+                seen = self.env.observe()
+            flat, masks = (
+                self.codec.encode_batch(seen, self.num_envs) if self.is_vector else seen[:2]
+            )
+            flat[~(self.alive | self.cut_alone)] = 0
+            masks[~self.alive] = False if self.has_turns else self.codec.actions.idle
+            self._frame = Frame(flat, masks, self.alive.copy())
+        return self._frame
+
+    def states(self) -> np.ndarray:
+        """(copies, values). An episode that has none at its end keeps that of the step before."""
+        with self._seeded(2):
+            if self.is_vector:
+                if (whole := getattr(self.env, "state", lambda: None)()) is None:
+                    raise NotImplementedError
+                return np.reshape(whole, (self.num_envs, -1))
+            states = self.env.each("state", dict(enumerate(self.has_ended.tolist())))
+        if not self._states.size:
+            self._states = np.zeros((self.num_envs, states[0].size), np.float32)
+        for copy, state in enumerate(states):
+            if state is not None and state.size == self._states.shape[1]:
+                self._states[copy] = state
+            elif not self.has_ended[copy]:
+                raise UsageError(
+                    f"its size changes from {self._states.shape[1]} to {state.size}. Keep state() "
+                    "at one size, or train with --critic_state none"
+                )
+        return self._states
+
+    def view(self, with_state: bool = False) -> View:
+        """A critic gets the agent's inputs, then the state or the mean of the living others' own
+        values, then the seat. Of the dead the seat is left, and the middle if they have a stake."""
+        observations, masks, alive = self.frame()
+        if not with_state:
+            return View(observations, masks, alive)
+        inputs, seats = self.spec.team_inputs(observations), seat_code(np.arange(len(alive)))
+        width, living = inputs.shape[-1], alive[..., None]
+        if self.state_width:
+            states = self.states()
+        else:
+            own = inputs[..., width - self.spec.inputs.own :] * living
+            states = (own.sum(axis=0) - own) / (living.sum(axis=0) - living).clip(1).astype(
+                np.float32
+            )
+        end = width + states.shape[-1]
+        state = np.empty((*alive.shape, end + seats.shape[-1]), np.float32)
+        state[..., :width], state[..., width:end], state[..., end:] = inputs, states, seats[:, None]
+        state[~(alive | self.cut_alone), : width if self.stakes.outlive_death else end] = 0
+        return View(observations, masks, alive, state)
+
+    @own_globals()
+    def picture(self) -> np.ndarray:
+        try:
+            picture = np.asarray(self.env.render(), np.uint8)
+            return np.broadcast_to(
+                picture, (picture.shape[0], picture.shape[1], max(picture.shape[2], 3))
+            ).copy()
+        except Exception as error:
+            raise UsageError(
+                f"{self.config.env} cannot be shown: {error}. It needs a render() that gives a "
+                "picture. If that needs a display and there is none, run under xvfb-run."
+            ) from error
+
+    @own_globals()
+    def text(self) -> str:
+        with contextlib.suppress(Exception):
+            if not self.is_vector and isinstance(text := self.env.render("ansi"), str):
+                return text
+        actions = self._actions
+        return "no actions yet" if actions is None else f"actions {actions[:, 0].round(2).tolist()}"
+
+    def state_dict(self) -> dict[str, Any]:
+        """With the observations, since to look again may draw other noise."""
+        return {
+            "env": self.env.state_dict() if hasattr(self.env, "state_dict") else None,
+            "frames": self.frame()._asdict(),
+            "rng": self.rng.bit_generator.state,
+            "clock": self.clock.copy(),
+            "said": {name: values.copy() for name, values in self.said.items()},
+            "seeding": [self._seed, self._steps],
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Checkpoints before format 4 lack some of the keys."""
+        self.rng.bit_generator.state, own = state["rng"], state.get("env", state)
+        with own_globals():
+            astray = range(self.num_envs) if own is None else self.env.load_state_dict(own)
+        self.restarted = [] if self.is_vector and own is not None else list(astray)
+        self.clock[:], (self._seed, self._steps) = (
+            state.get("clock", 0),
+            state.get("seeding", (0, 0)),
+        )
+        self.said = {name: np.array(values) for name, values in state.get("said", {}).items()}
+        if self.restarted:
+            self.reset(np.array(self.restarted))
+        self._frame = None
+        if not self.is_vector:
+            self.alive = self.env.observe().alive
+        if "frames" in state and not self.restarted:
+            self._frame = Frame(*(np.array(state["frames"][name]) for name in Frame._fields))
+            self.alive = self._frame.alive.copy()
+
+    def close(self) -> None:
+        self.env.close()

@@ -1,0 +1,80 @@
+"""How we read another package's environment, in words for its author."""
+
+import collections
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from marl_epc.envs.options import EnvOptions
+from marl_epc.envs.reader.layouts import sources
+from marl_epc.envs.reader.probe import Probe, probe
+from marl_epc.errors import listed
+
+
+def _counted(words: Iterable[object]) -> str:
+    """Each different one, with how many agents have it."""
+    counts = collections.Counter(" ".join(str(word).split()) for word in words)
+    return "; ".join(f"{word} x {count}" for word, count in counts.items())
+
+
+def _sets(found: Probe) -> dict[str, str]:
+    """Which keys of a Dict feed each set."""
+    spec = found.spec
+    *feeds, own = sources(found.codec, spec.inputs, found.columns)
+
+    def origin(keys: dict[Any, float]) -> str:
+        words = (f"part of {key}" if share < 1 else str(key) for key, share in keys.items())
+        return f", from {' and '.join(words)}" if keys else ""
+
+    rows = {
+        f"Set {number}": f"{e.count} member(s) of {e.width - e.flagged} value(s){origin(keys)}"
+        for number, (e, keys) in enumerate(zip(spec.inputs.entities, feeds, strict=True), 1)
+        if not e.grid
+    }
+    return rows and rows | {"Own values": f"{spec.inputs.own}{origin(own)}"}
+
+
+def findings(config: EnvOptions) -> dict[str, str]:
+    found = spec, codec, _, trial, limit, rate = probe(config, config.num_agents)
+    spec.check_trainable()
+    lengths = [*map(len, trial.episodes)]
+    seen = f"{max(codec.widths):,} values"
+    if codec.picture and any(entity.grid for entity in spec.inputs.entities):
+        seen = "a picture {} high and {} wide, with {} channel(s), through convolutions".format(
+            *codec.picture.shape
+        )
+    elif spec.inputs.has_sets:
+        seen += f", with {len(spec.inputs.entities)} sets of entities"
+    elif config.images == "conv" and any(len(space.shape or ()) == 3 for space in codec.spaces):
+        seen += ", in one vector: a picture must be alike for all agents, with at most 64 channels"
+    returns = np.mean([each.sum(axis=0) for each in trial.episodes], axis=0)
+    by_side = [f"{side} {returns[seats].sum():.4g}" for side, seats in spec.side_seats.items()]
+    success = {"termination": "ending before the time limit"}.get(config.success, "from the infos")
+    copies = "one" if spec.one_copy_per_process else "many"
+    aimed = f"; the last {spec.num_actions - spec.fixed_actions} aim at the members of a set"
+    return {
+        "Agents": f"{spec.num_agents}: {listed(codec.names)}, who "
+        + ("take turns" if spec.turn_based else "act at once"),
+        "Sides": _counted(spec.sides) or "one",
+        "Observations": _counted(codec.declared),
+        "Read as": seen,
+        **_sets(found),
+        "Actions": _counted(codec.actions.spaces) + (aimed if spec.targets else ""),
+        "Masks": "found and applied" if trial.has_masks else "none seen",
+        "State": f"{trial.state_width:,} values, for MAPPO's critic"
+        if trial.state_width
+        else "none is used; MAPPO's critic makes do with the observations",
+        "Time limit": f"{limit} {'rounds' if spec.turn_based else 'steps'}"
+        if limit
+        else "none is stated",
+        "Success": success if spec.has_success else "no measure; teams are judged by return",
+        "Measures": ", ".join(spec.measures) or "none",
+        "Random play": f"{len(lengths)} episodes of {min(lengths)} to {max(lengths)} steps, return "
+        + (", ".join(by_side) or f"{returns.sum():.4g}"),
+        "Seed": "is ignored"
+        if any("its seed" in each for each in spec.notes)
+        else "repeats an episode",
+        "Copies": "all stepped at once" if spec.is_vector else f"{copies} per process",
+        "Speed": f"{rate:,.0f} steps per second in one copy",
+    }

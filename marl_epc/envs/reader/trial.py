@@ -1,0 +1,165 @@
+"""Play another package's environment at random, and try whatever training will rely on."""
+
+import contextlib
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from marl_epc.envs.actions import random_actions
+from marl_epc.envs.base import Outcome
+from marl_epc.envs.reader.reading import Reader
+from marl_epc.errors import UsageError
+from marl_epc.utils.storage import pack, unpack
+
+TIME_LIMIT = 1000
+"""For environments that never end by themselves. One that declares a longer limit keeps it."""
+COPIES = 5
+"""Of a batched environment on trial."""
+_EPISODES, _FIRST_STEPS = 12, 6
+_PLUMBING = {"marl_epc", "numpy", "gymnasium", "contextlib.py"}
+
+
+@dataclass
+class Trial:
+    episodes: list[np.ndarray] = field(default_factory=list)
+    """Each one's rewards, (steps, agents)."""
+    has_masks: bool = False
+    pays_the_dead: bool = False
+    state_width: int = 0
+    notes: list[str] = field(default_factory=list)
+    fault: str | None = None
+    """Why nothing can be learned here."""
+
+
+@contextlib.contextmanager
+def as_usage_error(env: str, what: str = "a first try") -> Iterator[None]:
+    """Turn what goes wrong into a message that points at the user's own code."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [each for each in frames if not _PLUMBING.intersection(Path(each.filename).parts)]
+        where = ", as we read what it returned"
+        if theirs:
+            where = f", in {Path(theirs[-1].filename).name}, line {theirs[-1].lineno}"
+        raise UsageError(
+            f"--env {env} failed on {what} with {type(error).__name__}: {error}{where}. "
+            "Check the environment, its spaces and --env_args."
+        ) from error
+
+
+def _random_step(reader: Reader, rng: np.random.Generator) -> Outcome:
+    kind = reader.codec.actions
+    actions = random_actions(rng, reader.frame().masks, kind.parts, kind.box)
+    return reader.step(kind.box.in_own_units(actions) if kind.box else actions)
+
+
+def _play_on(reader: Reader, steps: int) -> np.ndarray:
+    """All that it showed and paid on the way."""
+    rng, seen = np.random.default_rng(0), []
+    for _ in range(steps):
+        seen += [reader.frame().observations.ravel(), _random_step(reader, rng).rewards.ravel()]
+        if reader.has_ended.any():
+            reader.reset(np.flatnonzero(reader.has_ended), 1)
+    return np.nan_to_num(np.concatenate(seen))
+
+
+def first_steps(reader: Reader) -> np.ndarray:
+    reader.reset(np.arange(reader.num_envs), 0)
+    return _play_on(reader, _FIRST_STEPS)
+
+
+def _try_state(reader: Reader, trial: Trial) -> bool:
+    try:
+        trial.state_width = reader.states().shape[1]
+    except Exception as error:
+        trial.state_width = 0
+        if not isinstance(error, NotImplementedError):
+            trial.notes.append(f"The critic does not see state(), which failed: {error}.")
+    return trial.state_width > 0
+
+
+def try_out(reader: Reader, with_state: bool) -> Trial:
+    """A few episodes, as far as they are short."""
+    trial, steps, everyone = Trial(), 0, np.arange(reader.num_envs)
+    all_of = reader.codec.actions.masks.sum(axis=1, keepdims=True)
+    while len(trial.episodes) < _EPISODES and steps < (60 if reader.is_vector else 300):
+        reader.reset(everyone, len(trial.episodes))
+        rng, paid, lengths = np.random.default_rng(len(trial.episodes)), [], 0 * everyone
+        while not lengths.all() and len(paid) < TIME_LIMIT:
+            with_state = with_state and _try_state(reader, trial)
+            frame = reader.frame()
+            allowed = frame.masks.sum(axis=-1)
+            trial.has_masks |= bool((frame.alive & (allowed > 0) & (allowed < all_of)).any())
+            paid.append(_random_step(reader, rng).rewards)
+            trial.pays_the_dead |= reader.is_team_paid or bool(paid[-1][~frame.alive].any())
+            if not np.isfinite(frame.observations).all():
+                trial.fault = trial.fault or f"an observation at step {len(paid) - 1} is not finite"
+            if not np.isfinite(paid[-1]).all():
+                trial.fault = trial.fault or f"a reward at step {len(paid)} is not finite"
+            lengths[reader.has_ended & (lengths == 0)] = len(paid)
+            if reader.has_ended.any() and not lengths.all():
+                reader.reset(np.flatnonzero(reader.has_ended))
+        rewards, steps = np.array(paid), steps + len(paid)
+        trial.episodes += [
+            rewards[: length or None, :, copy] for copy, length in enumerate(lengths)
+        ]
+    return trial
+
+
+def check_saving(reader: Reader, twin: Reader) -> Iterator[str]:
+    """Through a checkpoint's bytes into another instance, which should then go on alike."""
+    if not hasattr(reader.env, "state_dict"):
+        yield "The environment has no state_dict(), so a resumed run starts fresh episodes."
+        return
+    first_steps(reader)
+    with as_usage_error(
+        reader.config.env,
+        "a round trip of state_dict(), which must hold NumPy arrays and JSON values alone,",
+    ):
+        twin.load_state_dict(unpack("trial", pack("trial", reader.state_dict())))
+        is_whole = np.array_equal(_play_on(reader, 3), _play_on(twin, 3))
+    if not is_whole:
+        yield "Its state_dict() lacks something, so a resumed run differs from an unbroken one."
+
+
+def check_lone_reset(reader: Reader, twin: Reader, longest: int) -> None:
+    """A reset of the first copy must not make the others look like new, or keep them from ending
+    as they did within `longest` steps."""
+    for each in (reader, twin):
+        first_steps(each)
+    before, again = (
+        reader.frame().observations,
+        reader.codec.encode_batch(reader.env.observe(), COPIES)[0],
+    )
+    twin.env.observe()
+    reader.reset(np.arange(1), 2)
+    twin.reset(np.arange(COPIES), 2)
+    alive = reader.alive[:, 1:]
+    noise, change, difference = (
+        np.abs(one[:, 1:] - other[:, 1:])[alive].sum()
+        for one, other in (
+            (before, again),
+            (before, reader.frame().observations),
+            (reader.frame().observations, twin.frame().observations),
+        )
+    )
+    is_sound = change <= 3 * noise or difference > 2 * noise
+    limit, reader.limit, rng = reader.limit, None, np.random.default_rng(0)
+    if is_sound and longest < TIME_LIMIT and longest <= (limit or longest):
+        for _ in range(5 * longest):
+            _random_step(reader, rng)
+            if is_sound := reader.has_ended[1:].any():
+                break
+            reader.reset(np.arange(1))
+    reader.limit = limit
+    if not is_sound:
+        raise UsageError(
+            "--env: reset(copies, seed) also restarts copies that it was not given. Change only "
+            "those, since each copy's episode ends at its own time."
+        )

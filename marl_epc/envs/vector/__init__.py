@@ -1,1 +1,0 @@
-"""Environments that step all their copies at once: the protocol, JaxMARL's and VMAS's."""

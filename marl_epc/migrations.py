@@ -1,0 +1,160 @@
+"""One table that brings the records of earlier formats up to today's.
+
+`MIGRATIONS[n]` leads from format n to n + 1, and a record goes through all from its own on.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+Record = dict[str, Any]
+
+
+class Migration(NamedTuple):
+    lacking: Record
+    """The options that came after this format, with the values that behave as it did."""
+    retuned: tuple[str, ...] = ()
+    """Its options whose defaults changed. A study that it began goes on with the old values."""
+    rewrite: Callable[[Record, str], None] = lambda options, algorithm: None
+    """Changes its options in place."""
+
+
+def _from_1(options: Record, algorithm: str) -> None:
+    if options["env"] == "food_collection":
+        options["env_args"] = {"physics": "open"} | options["env_args"]
+
+
+def _old_budgets(options: Record, algorithm: str) -> list[int] | None:
+    """The default steps of each stage, where today's differ."""
+    sizes = options.get("sizes") or [
+        options["num_agents"] * 2**i for i in range(min(options["stages"], 64))
+    ]
+    is_short, steps = options["budgets"] == "short", []
+    for stage, size in enumerate(sizes):
+        if ":" in options["env"] and options["budgets"] != "paper":
+            budget = 500_000, 250_000
+        elif is_short and options["env"] == "food_collection":
+            budget = 400_000, 600_000 // size
+        elif is_short and options["env"] == "pressureplate":
+            scratch = 40_000 * size**2 if size <= 4 else 1_500_000 if size == 5 else 700_000 * size
+            budget = scratch, max(500_000, 60_000 * size)
+        else:
+            return None
+        replays = algorithm != "mappo_epc" and options.get("replay", "n_step" in options)
+        steps.append(budget[bool(stage or options["warm_start"])] * (3 if replays else 5) // 5)
+    return steps
+
+
+def _from_3(options: Record, algorithm: str) -> None:
+    if not (options["total_steps"] or options["episodes"]):
+        options["total_steps"] = _old_budgets(options, algorithm)
+    if options["budgets"] == "short":
+        options["budgets"] = "full"
+    has_sides = options.get("sides") or options["env"] in ("grassland", "battle")
+    if not options.pop("rescale", True) or options["fine_tuning"] == "blind":
+        options["size_scaling"] = {}
+    if options["fine_tuning"] == "blind" or (has_sides and options["fine_tuning"] == "adaptive"):
+        options["fine_tuning"] = "bold"
+    if options["buffer_gb"] is None:
+        options["buffer_gb"] = 0.6 if options["buffer_size"] == 1_000_000 else 0.0
+    if options["env_args"].get("physics") == "paper" and options["env"] == "food_collection":
+        options["env_args"] = {k: v for k, v in options["env_args"].items() if k != "physics"}
+    options["dict_sets"] = "all" if options["dict_sets"] else "false"
+    options["channels"] = options["channels"].replace("auto", "longer")
+    if options["env"].startswith("vmas:") and (options["max_steps"] or 0) > 100:
+        options["env_args"] = {"max_steps": 100} | options["env_args"]
+    if "n_step" in options:  # MADDPG and QMIX had it only to refuse it
+        options.pop("memory", None)
+
+
+MIGRATIONS = {
+    1: Migration(
+        lacking={
+            "scaling": "bounds",
+            "images": "flat",
+            "critic_state": "array",
+            "crossing": "fitter_first",
+            "fine_tuning": "blind",
+            "kin_pooling": 0.0,
+            "keep": "best",
+            "selection": "even",
+            "budgets": "short",
+            "shake": 1.0,
+            "buffer_gb": 0.0,
+            "recency": 1.0,
+        },
+        retuned=("env_args",),
+        rewrite=_from_1,
+    ),
+    2: Migration(
+        lacking={
+            "channels": "last",
+            "dict_sets": False,
+            "size_scaling": {
+                "above": 6,
+                "value_lr": 1,
+                "entropy_coef": 1,
+                "entropy_decay": -1.5,
+                "rollout_steps": -0.5,
+            },
+            "update_rule": "scaled",
+            "logit_penalty": 0.0,
+            "soft_actions": False,
+            "learning_starts": 0,
+            "buffer_gb": 0.0,
+        },
+        retuned=("shake", "num_envs", "env_args"),
+    ),
+    3: Migration(
+        lacking={"far_bound": 1e6},
+        retuned=(
+            "share_parameters",
+            "agents_at_once",
+            "total_steps",
+            "eval_episodes",
+            "fine_tuning",
+        ),
+        rewrite=_from_3,
+    ),
+}
+
+ADDED_KEYS: dict[str, Record] = {
+    "Settings": {"subclass": None},
+    "TeamFile": {"subclass": None, "place": None, "statistics": {}, "repeats": None},
+    "GameState": {
+        "settings": None,
+        "place": None,
+        "best_statistics": {},
+        "best_succeeds": False,
+        "start": None,
+        "gentle": False,
+    },
+    "GameResult": {
+        "start_fitness": None,
+        "fine_tuning": None,
+        "kept": None,
+        "options": {},
+        "settings": None,
+    },
+}
+"""By kind of record, the keys that earlier formats may lack. Not all of them have a version."""
+
+
+def since(version: int) -> list[Migration]:
+    return [each for number, each in MIGRATIONS.items() if number >= version]
+
+
+def migrated_options(options: Record, algorithm: str, version: int, known: set[str]) -> Record:
+    """Of those that it lacks, a learner gets only the ones that are `known` to it."""
+    own = set(options) | known
+    for step in since(version):
+        options = step.lacking | options
+        step.rewrite(options, algorithm)
+    return {name: value for name, value in options.items() if name in own}
+
+
+def migrated_learner(state: Record, version: int) -> Record:
+    """Up to format 3, MAPPO's and MADDPG's optimisers had a key each."""
+    if version > 3 or "policy_optimiser" not in state:
+        return state
+    optimisers = {name: state.get(f"{name}_optimiser") for name in ("policy", "critic")}
+    return {"memories": {}, "optimisers": optimisers} | state
