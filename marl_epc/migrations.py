@@ -54,7 +54,7 @@ def _from_3(options: Record, algorithm: str) -> None:
         options["size_scaling"] = {}
     if options["fine_tuning"] == "blind" or (has_sides and options["fine_tuning"] == "adaptive"):
         options["fine_tuning"] = "bold"
-    if options["buffer_gb"] is None:
+    if options.get("buffer_gb", 0) is None:
         options["buffer_gb"] = 0.6 if options["buffer_size"] == 1_000_000 else 0.0
     if options["env_args"].get("physics") == "paper" and options["env"] == "food_collection":
         options["env_args"] = {k: v for k, v in options["env_args"].items() if k != "physics"}

@@ -10,6 +10,7 @@ import pytest
 
 from marl_epc.cli.train import read_layers
 from marl_epc.config import config_class
+from marl_epc.deploy.export import exported
 from marl_epc.teams.genome import Genome
 from marl_epc.teams.team import Team
 from marl_epc.training.game import Game
@@ -71,6 +72,10 @@ def assert_resumes_exactly(config):
 
 def team_of(game):
     return Team(game.config, game.spec, game.learner.policy, seed=0)
+
+
+def onnx_of(team, per_agent=False, seat=None, greedy=True):
+    return exported(team, 1, greedy, per_agent, seat)[0]
 
 
 def flags(options):

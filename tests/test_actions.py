@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from helpers import TINY, assert_resumes_exactly, config_of, played, summary_of, team_of
+from helpers import TINY, assert_resumes_exactly, config_of, onnx_of, played, summary_of, team_of
 from torch import distributions as reference
 
 import marl_epc
@@ -18,8 +18,6 @@ from marl_epc.errors import UsageError
 from marl_epc.nn.categorical import masked
 from marl_epc.nn.distributions import Box, Categorical, Parts
 from marl_epc.nn.stacked import Seats
-from marl_epc.teams.export import to_onnx
-from marl_epc.teams.export_agent import agent_to_onnx
 
 close = torch.testing.assert_close
 THRUSTS = dict(env="spread", env_args={"actions": "continuous"})
@@ -121,8 +119,8 @@ def test_agents_with_unlike_spaces_learn_act_and_export(algorithm, kind):
     given = {"observations": frame.observations} | (
         {"masks": frame.masks} if kind == "parts" else {}
     )
-    whole = onnxruntime.InferenceSession(to_onnx(team)).run(["actions"], given)[0]
-    alone = onnxruntime.InferenceSession(agent_to_onnx(team, 1))
+    whole = onnxruntime.InferenceSession(onnx_of(team)).run(["actions"], given)[0]
+    alone = onnxruntime.InferenceSession(onnx_of(team, True, 1))
     own = alone.run(["actions"], {k: v[1:] for k, v in given.items()} | {"seat": np.array([1])})[0]
     starts = [getattr(space, "start", 0) for space in env.spaces]
     np.testing.assert_allclose(whole[0, :2] + starts[0], actions[0], atol=1e-4)

@@ -7,8 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import ONE_GAME, ROOT, config_of, summary_of
-from odd_env import Odd
+from helpers import ONE_GAME, ROOT, config_of, onnx_of, summary_of
 from scipy import stats
 
 import marl_epc
@@ -19,7 +18,6 @@ from marl_epc.envs.episodes import Episodes
 from marl_epc.plots import plot
 from marl_epc.study.plan import read_study
 from marl_epc.study.results import write_marl_eval
-from marl_epc.teams.export import to_onnx
 from marl_epc.teams.team import Team
 from marl_epc.utils.statistics import difference, probability_of_improvement
 
@@ -221,7 +219,7 @@ def test_an_exported_team_acts_as_the_original(make):
     runtime, team = pytest.importorskip("onnxruntime"), make()
     if team.policy.scaler:
         team.policy.scaler.observe(torch.randn(2, 9, team.spec.inputs.size), None)
-    session = runtime.InferenceSession(to_onnx(team), providers=["CPUExecutionProvider"])
+    session = runtime.InferenceSession(onnx_of(team), providers=["CPUExecutionProvider"])
     stream = Episodes(make_env(team.config, team.num_agents, 1, 0), 25)
     memory, names = np.zeros((2, 8), np.float32), [each.name for each in session.get_inputs()]
     for _ in range(40):
@@ -235,14 +233,6 @@ def test_an_exported_team_acts_as_the_original(make):
         step = stream.step(actions[:, None])
         team.follow(step)
         memory = rest[0] * ~(step.terminated | step.truncated) if rest else memory
-
-
-def test_what_cannot_be_exported_is_refused(in_tmp, capsys):
-    pytest.importorskip("onnx")
-    assert main(["export", "pretrained:food-collection-12", "--out", "a.onnx"]) == 2
-    assert "features=raw" in capsys.readouterr().err and not list(in_tmp.iterdir())
-    with pytest.raises(marl_epc.UsageError, match="pictures"):
-        to_onnx(untrained(env=Odd, env_args={"habit": "picture"}))
 
 
 def test_the_pretrained_teams_are_small_and_good(capsys):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 import torch
-from helpers import ONE_GAME, ROOT, TINY, assert_same_run, played
+from helpers import ONE_GAME, ROOT, TINY, assert_same_run, onnx_of, played
 from torch import nn
 
 import maddpg_epc
@@ -14,7 +14,6 @@ from marl_epc.cli.commands import main
 from marl_epc.nn.ordinary import with_weight_sets
 from marl_epc.nn.policy import Policy
 from marl_epc.nn.stacked import MLP, Linear, Seats
-from marl_epc.teams.export import to_onnx
 from marl_epc.utils import storage
 
 
@@ -136,7 +135,7 @@ def test_a_named_network_works_with_workers_resume_evaluate_and_export(algorithm
     assert_same_run(tmp_path / "whole", tmp_path / "cut")
     team = marl_epc.load_team(tmp_path / "cut", num_agents=3)
     assert type(team.policy.head.module).__name__ == "Gated"
-    assert marl_epc.evaluate(team, 2)["num_agents"] == 3 and to_onnx(team)
+    assert marl_epc.evaluate(team, 2)["num_agents"] == 3 and onnx_of(team)
 
 
 def wrong_width(inputs, outputs):
@@ -160,7 +159,7 @@ class Loose(mappo_epc.Config):
     [
         (mappo_epc.Config(actor_network=f"{__name__}:wrong_width"), "each of the 5 actions"),
         (mappo_epc.Config(critic_network=f"{__name__}:batch_normed"), "BatchNorm1d"),
-        (mappo_epc.Config(actor_network="shutil:copyfile"), "no network called 'copyfile'"),
+        (mappo_epc.Config(actor_network="shutil:absent"), "no network called 'absent'"),
         (mappo_epc.Config(actor_network="torch.nn:Conv2d"), "numbers of inputs and of outputs"),
         (Loose(), r"temperature has the shape \(7,\)"),
     ],
@@ -177,7 +176,7 @@ def test_a_network_that_came_in_the_runs_folder_is_not_imported(in_tmp):
     (in_tmp / "run/gift.py").write_text("raise SystemExit")
     path = in_tmp / "run/config.json"
     path.write_text(path.read_text().replace(GATED, "run.gift:Net"))
-    with pytest.raises(marl_epc.UsageError, match="came in the same folder"):
+    with pytest.raises(marl_epc.UsageError, match="--trust"):
         marl_epc.load_team("run")
 
 

@@ -41,7 +41,7 @@ from marl_epc.teams.evaluation import summarise
 from marl_epc.teams.genome import Genome
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
-from marl_epc.training.judge import has_stalled, playoff
+from marl_epc.training.judge import has_stalled
 from marl_epc.training.replay import ReplayBuffer
 from marl_epc.utils import storage
 from marl_epc.utils.compute import torch_settings
@@ -61,11 +61,11 @@ def solved(tmp_path_factory):
     return path
 
 
-def heir(solved, size, **options):
+def heir(solved, size, once_succeeded=True, **options):
     base = dict(num_agents=size, stages=1, warm_start=solved, total_steps=40_000)
     config = config_class("mappo").from_options(base, options)
     clone = cross([Genome.read(solved / "team.npz")], config, spec_of(config, size))[0]
-    return Game(Job(config, 0, 0, (), clone))
+    return Game(Job(config, 0, 0, (), clone, once_succeeded=once_succeeded))
 
 
 def evaluation(mean, success=None, deviation=1.0, episodes=16):
@@ -87,10 +87,9 @@ def test_a_good_clone_is_treated_gently_and_a_bad_one_boldly(solved):
     good, bad = heir(solved, 2), heir(solved, 4)
     assert good.start["success_rate"] > 0.9 and bad.start["success_rate"] == 0
     assert same(weights_of(good), good.job.start.weights)
-    assert (
-        good.learner.optimisers["policy"].learning_rate
-        == bad.learner.optimisers["policy"].learning_rate / 4
-    )
+    assert (good.plan.along_schedules(0), bad.plan.along_schedules(0)) == (0.5, 0)
+    assert good.plan.along_schedules(1) == 1
+    assert heir(solved, 4, once_succeeded=False).gentle, "no evidence that it is stuck"
     large = heir(solved, 12, fine_tuning="bold", eval_episodes=1, max_steps=2)
     assert (
         large.learner.optimisers["critic"].learning_rate
@@ -120,15 +119,17 @@ def test_a_gentle_game_resumes_exactly(solved):
 
 
 def test_the_inherited_critic_keeps_its_scale(solved):
-    def first_value(**options):
-        game = heir(solved, 2, **options)
+    def first_value(game):
         with torch.no_grad():
             return (
                 game.learner.value_of(torch.as_tensor(game.episodes.view.state)).sum(dim=0).mean()
             )
 
     truth = summary_of(solved)["evaluation"]["mean_return"]
-    assert abs(first_value() - truth) < abs(first_value(fine_tuning="blind") - truth) / 2
+    whole, bare = heir(solved, 2), heir(solved, 2)
+    for moments in bare.learner.value_scale.buffers():
+        moments *= not moments.is_floating_point()
+    assert abs(first_value(whole) - truth) < abs(first_value(bare) - truth) / 2
 
 
 @pytest.mark.parametrize(("keep", "kept"), [("playoff", "inherited"), ("last", "last")])
@@ -178,12 +179,21 @@ def test_gradients_are_pooled_in_gentle_games_alone(solved):
     assert bold.learner.optimisers["policy"].mixing is None
 
 
-def test_the_playoff():
-    assert playoff({"last": evaluation(0), "best": evaluation(0.3)}) == "last"  # 0.85 errors ahead
-    assert playoff({"last": evaluation(0), "best": evaluation(0.4)}) == "best"
-    assert playoff({"last": evaluation(0), "inherited": evaluation(0.1)}) == "inherited"
+def test_training_is_thrown_away_only_after_a_second_look(monkeypatch):
+    def playoff(truth, **first):
+        judge = Game(Job(config_of("mappo", eval_episodes=100), 0, 0)).judge
+        monkeypatch.setattr(
+            judge, "_play", lambda name, count, _: truth[name] | {"episodes": count}
+        )
+        return judge.playoff({name: name for name in truth}, truth | first)
+
+    level = {"last": evaluation(0), "inherited": evaluation(0)}
+    assert playoff(level, inherited=evaluation(0.6, episodes=8)) == "last"
+    assert playoff(level | {"inherited": evaluation(0.4)}) == "inherited"
+    assert playoff({"last": evaluation(0), "best": evaluation(0.3)}) == "last"  # 0.8 errors ahead
     assert playoff({"last": evaluation(9, 0), "best": evaluation(0, 0.5)}) == "best"
     assert playoff({"last": evaluation(0, 0.5), "inherited": evaluation(9, 0)}) == "last"
+    assert playoff({"last": evaluation(9, 0), "inherited": evaluation(0, 1 / 16)}) == "last"
 
 
 def test_pooling_equals_playing_together():
@@ -398,7 +408,6 @@ def test_the_papers_procedure_copies_weights_unchanged_and_judges_the_last(algor
         ({"buffer_size": 20_000}, 20_000),
         ({"buffer_size": 20_000, "buffer_gb": 0.1}, 1_567),
         ({"preset": "paper"}, 50_000),
-        ({"preset": "0.1"}, 50_000),
     ],
 )
 def test_replay_is_limited_by_its_bytes(options, steps):
@@ -456,5 +465,5 @@ def test_a_study_begun_in_format_1_goes_on_with_its_defaults(in_tmp):
     (in_tmp / "my.json").write_text(json.dumps({"seeds": [0, 1], "conditions": {"a": options}}))
     assert main(["study", "my.json", "--workers", "1"]) == 0
     assert (
-        json.loads((in_tmp / "runs/my/a/seed-1/config.json").read_text())["fine_tuning"] == "blind"
+        json.loads((in_tmp / "runs/my/a/seed-1/config.json").read_text())["fine_tuning"] == "bold"
     )

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from marl_epc.envs import make_built_in
+from marl_epc.envs.registry import make_built_in
 
 STAY = np.full((3, 1), 4)
 

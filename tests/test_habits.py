@@ -1,11 +1,13 @@
 """Habits of real environments that could otherwise go wrong without a word."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
 from habit_env import Alternate, Plain, Relay, TeamRelay
-from helpers import config_of, played
+from helpers import config_of, onnx_of, played
 
 import marl_epc
 from marl_epc.cli.commands import main
@@ -16,7 +18,6 @@ from marl_epc.envs.reader.trial import Trial
 from marl_epc.records.progress import caveats
 from marl_epc.teams.comparison import pooled
 from marl_epc.teams.evaluation import summarise
-from marl_epc.teams.export import to_onnx
 from marl_epc.teams.team import Team
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
@@ -29,7 +30,7 @@ def setting(env, algorithm="mappo", options=None, **arguments):
 
 
 def untrained(config):
-    spec = probe(config, None).spec
+    spec = spec_of(config, None)
     return Team(config, spec, config.make_policy(spec), 0)
 
 
@@ -132,9 +133,10 @@ def test_a_fraction_in_a_box_of_whole_numbers_is_kept():
 
 @pytest.mark.parametrize("size", [2, 3, 5])
 @pytest.mark.parametrize("habit", ["rivals", "prize", None])
-def test_rivals_are_told_of_sides(habit, size):
-    notes = " ".join(probe(setting(Plain, habit=habit, size=size), None).spec.notes)
-    assert ("cancel" in notes and "--sides" in notes) == (habit is not None)
+def test_rivals_are_asked_for_their_sides(habit, size):
+    config = setting(Plain, habit=habit, size=size)
+    with pytest.raises(marl_epc.UsageError, match="--sides") if habit else contextlib.nullcontext():
+        assert marl_epc.train(config, explain=True)
 
 
 def test_a_measure_is_the_mean_of_its_finite_values(tmp_path, capsys):
@@ -159,9 +161,10 @@ def test_the_export_takes_a_dict_in_its_declared_order():
     ours = team._codec().encode(seen, [None] * 2).observations
     flat = np.array([spaces.flatten(space, each) for each in seen], np.float32)
     given = {"observations": flat, "masks": np.ones((2, 2), bool)}
-    (logits,) = runtime.InferenceSession(to_onnx(team)).run(["logits"], given)
+    (logits,) = runtime.InferenceSession(onnx_of(team)).run(["logits"], given)
     assert not np.array_equal(ours, flat)
-    torch.testing.assert_close(torch.tensor(logits), team.policy(torch.tensor(ours)[:, None])[:, 0])
+    inputs = torch.tensor(team.spec.team_inputs(ours[:, None]))
+    torch.testing.assert_close(torch.tensor(logits), team.policy(inputs)[:, 0])
 
 
 @pytest.mark.parametrize(
@@ -183,14 +186,13 @@ def test_check(words, status, message, capsys):
     assert message in "".join(capsys.readouterr())
 
 
-def test_pay_for_the_dead_is_found_or_else_told(monkeypatch):
+def test_pay_for_the_dead_is_found_at_once_or_else_in_training(monkeypatch):
     assert spec_of(setting(Relay, way="pays all"), 2).pays_the_dead
     assert not spec_of(setting(Relay), 2).pays_the_dead
     monkeypatch.setattr("marl_epc.envs.reader.probe._probes", {})
-    monkeypatch.setattr("marl_epc.envs.reader.probe.more_trials", lambda _, first: [first])
     monkeypatch.setattr(Trial, "pays_the_dead", property(lambda _: False, lambda *_: None))
     game = played(setting(Relay, options={"num_agents": 2, "total_steps": 64}, way="pays all"))
-    assert sum("--team_reward" in line for line in game.episode_lines) == 1
+    assert not game.spec.pays_the_dead and game.learner.stakes.outlive_death
 
 
 def test_the_dead_are_discounted_once_a_round_of_turns():

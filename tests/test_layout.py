@@ -22,6 +22,7 @@ LAYERS = [
     "migrations",
     "formats",
     "teams",
+    "deploy",
     "training",
     "records",
     "workers",

@@ -1,5 +1,6 @@
 """Each equation against values worked out on paper."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -9,11 +10,12 @@ from torch import tensor
 
 from maddpg_epc import losses as ddpg
 from mappo_epc import losses as ppo
-from mappo_epc.rollout import Step, assemble
-from marl_epc.envs import make_built_in
+from mappo_epc.rollout import RolloutBuffer
 from marl_epc.envs.base import View
-from marl_epc.envs.episodes import Episodes, Transition
-from marl_epc.nn.policy import entropy, log_barrier, log_softmax, masked
+from marl_epc.envs.episodes import Episodes, Stakes, Transition
+from marl_epc.envs.registry import make_built_in
+from marl_epc.nn.categorical import entropy, log_barrier, log_softmax, masked, straight_through
+from marl_epc.nn.distributions import Categorical
 from marl_epc.nn.stacked import Linear, Seats
 from marl_epc.nn.training import Optimiser, RunningScale, compressed, expanded
 from marl_epc.training.replay import ReplayBuffer
@@ -39,16 +41,22 @@ def test_gae(terminated, truncated, expected):
 
 
 def test_a_truncation_bootstraps_from_the_last_view_and_not_from_the_reset():
+    spec = make_built_in("swarm", {}, 2, 1, 0).spec
+    spec = dataclasses.replace(spec, num_agents=1, state_holds_inputs=False)
+    buffer = RolloutBuffer(spec, 3, False, Stakes(spec, 0), 1, Categorical)
+
     def step(before, after, truncated):
         views = [View(np.full((1, 1, 1), value, np.float32)) for value in (before, after)]
         zero, no = np.zeros((1, 1), np.float32), np.zeros((1, 1), bool)
         transition = Transition(
             views[0], zero.astype(int), zero, no, np.array([truncated]), views[1]
         )
-        return Step(transition, torch.zeros(1, 1, 1), torch.zeros(1, 1, 2))
+        buffer.add(transition, torch.full((1, 1, 1), before), torch.zeros(1, 1, 2))
 
-    steps = [step(1, 10, True), step(2, 3, False), step(3, 7, False)]
-    batch = assemble(steps, lambda seen, _: seen, lambda x: x[..., 0], 1, 0)
+    for each in ((1, 10, True), (2, 3, False), (3, 7, False)):
+        step(*each)
+    states = buffer.sequences()
+    batch = buffer.take(states.inputs[..., 0], states.last_inputs[..., 0], 1, 0)
     assert batch.advantages.tolist() == [[10 - 1, 3 - 2, 7 - 3]]
 
 
@@ -106,7 +114,7 @@ def test_maddpg_losses():
 
 def test_straight_through_is_hard_forwards_and_soft_backwards():
     logits = torch.zeros(1, 2, requires_grad=True)
-    actions = ddpg.straight_through(logits, tensor([[2 * math.log(3), 0]]), temperature=2)
+    actions = straight_through(logits, tensor([[2 * math.log(3), 0]]), temperature=2)
     actions[0, 0].backward()
     assert actions.tolist() == [[1, 0]]
     assert logits.grad[0].tolist() == pytest.approx([3 / 32, -3 / 32])

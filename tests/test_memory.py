@@ -9,7 +9,7 @@ from PIL import Image, ImageSequence
 
 import marl_epc
 from marl_epc.cli.commands import main
-from marl_epc.envs import make_built_in
+from marl_epc.envs.registry import make_built_in
 from marl_epc.epc.preflight import checked
 from marl_epc.teams import video
 from marl_epc.utils import machine

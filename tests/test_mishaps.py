@@ -24,7 +24,6 @@ from marl_epc.plots import plot
 from marl_epc.records.progress import Progress
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.training.jobs import Job, Report
-from marl_epc.training.judge import playoff
 from marl_epc.utils import console, storage, zips
 
 SIDES = dict(env="grassland", num_agents=5, max_steps=3, total_steps=16, eval_episodes=2)
@@ -205,9 +204,6 @@ def test_a_lucky_success_does_not_beat_a_far_better_return_and_a_steady_one_does
         return dict(episodes=54, success_rate=success, mean_return=mean, std_return=9e3)
 
     trained, clone, finisher = played(-1e5, 0), played(-3e5, 1 / 54), played(-2e5, 0.8)
-    assert playoff({"last": trained, "inherited": clone}) == "last"
-    assert playoff({"last": trained, "best": clone}) == "last"
-    assert playoff({"last": trained, "inherited": finisher}) == "inherited"
     results = [dict(fitness=x["mean_return"], evaluation=x) for x in (clone, trained, finisher)]
     assert ranking(config_of("mappo"), results) == [2, 1, 0]
 

@@ -8,8 +8,7 @@ import pettingzoo
 import pytest
 import torch
 from helpers import ONE_GAME, assert_same_run, config_of, played, read_config
-from marl_epc.envs.reader.turns import TurnAdapter
-from odd_env import Odd, OddTuples, Turns
+from odd_env import Odd, OddTuples
 
 import marl_epc
 from mappo_epc import Config
@@ -140,7 +139,7 @@ def test_the_scale_is_that_of_the_living_and_a_set_shares_it():
 
 def test_a_warm_start_keeps_the_stored_teams_scaling(tmp_path):
     short = {"env": PARALLEL, "total_steps": 16, "num_envs": 2, "eval_episodes": 1, "quiet": True}
-    marl_epc.train("mappo", preset="0.1", run_dir=tmp_path / "old", **short)
+    marl_epc.train("mappo", scaling="bounds", hidden_dim=32, run_dir=tmp_path / "old", **short)
     marl_epc.train("mappo", warm_start=tmp_path / "old", run_dir=tmp_path / "new", **short)
     config = marl_epc.load_team(tmp_path / "new").config
     assert (config.scaling, config.hidden_dim, config.policy_lr) == ("bounds", 32, 3e-3)
@@ -163,8 +162,8 @@ def test_the_critic_sees_the_state(env, habit, width):
 
 def test_a_state_of_changing_size_is_left_out_with_a_word():
     found = probe(odd("early_failure"), 2)
-    assert found.state_width == 0 and "size changes" in found.spec.notes[0]
-    assert probe(odd("dict_state", critic_state="array"), 2).state_width == 0
+    assert found.trial.state_width == 0 and "size changes" in found.spec.notes[0]
+    assert probe(odd("dict_state", critic_state="array"), 2).trial.state_width == 0
 
 
 @pytest.mark.parametrize("options", [{"algorithm": "maddpg"}, {"critic": "local"}])
@@ -244,8 +243,8 @@ def test_a_class_or_factory_is_taken_if_it_can_be_imported_again(tmp_path):
     assert marl_epc.load_team(tmp_path).config.env == "python:odd_env:Odd"
     with pytest.raises(marl_epc.UsageError, match="cannot be imported again"):
         marl_epc.train("mappo", env=lambda: Odd())
-    for name in ("python:shutil:which", "python:numpy:load", "python:pathlib:Path"):
-        with pytest.raises(marl_epc.UsageError, match="no environment called"):
+    for name in ("python:shutil:absent", "python:pathlib:Path"):
+        with pytest.raises(marl_epc.UsageError, match=r"no environment called|no possible_agents"):
             marl_epc.train("mappo", env=name)
 
 
@@ -273,14 +272,6 @@ def test_what_cannot_work_is_refused_by_check_and_by_training(in_tmp, capsys):
     assert not list(in_tmp.iterdir())
 
 
-def test_outside_defaults_give_way_to_flags_and_presets():
-    def rate(**options):
-        return Config.from_options(options).policy_lr
-
-    assert rate(env=PARALLEL) == Config.outside["policy_lr"] != rate()
-    assert rate(env=PARALLEL, preset="0.1") == rate() and rate(env=PARALLEL, policy_lr=1) == 1
-
-
 def test_rare_values_stay_apart_and_only_unseen_ones_are_clipped():
     scaler, data = Standardiser(Seats((0,)), Layout((), own=1)), torch.zeros(1, 1000, 1)
     data[0, :3, 0] = torch.tensor([1.0, 2, 3])
@@ -305,6 +296,5 @@ def test_a_limit_that_stands_for_none_cuts_nothing_and_our_own_is_told(none, mon
 
 
 def test_the_limit_of_a_turn_based_game_counts_rounds():
-    env = Turns()
-    env.max_cycles = 600
-    assert TurnAdapter(env).limit == 1200
+    config = config_of("mappo", env="python:habit_env:Alternate", env_args={"max_cycles": 600})
+    assert spec_of(config, 2).time_limit > 1200

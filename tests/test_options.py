@@ -49,19 +49,21 @@ def test_explain_names_each_source_and_writes_nothing(in_tmp, capsys):
     assert first["options"].keys() == options_of(MAPPO).keys() and last["num_agents"] == 24
     assert first["options"]["value_lr"] == {"value": 0.008, "source": "flag"}
     sources = {name: each["source"] for name, each in first["options"].items()}
-    assert [sources[name] for name in ("gamma", "lr_decay", "shake", "barrier")] == [
+    assert [sources[name] for name in ("gamma", "lr_decay", "shake", "value_clip")] == [
         "flag",
         "file my.toml",
         "task pressureplate",
         "default",
     ]
     assert last["options"]["value_lr"]["value"] == 0.002
-    assert "bold" in last["options"]["value_lr"]["source"]
-    assert last["if_gentle"]["value_lr"] == first["options"]["value_lr"]
+    assert "size" in last["options"]["value_lr"]["source"]
+    assert last["if_bold"]["soften"]["value"] == 0.6
 
     assert main(MAPPO, "mappo_epc", words) == 0
     text = capsys.readouterr().out
-    assert re.search(r"--value_lr 0.002 .* from 0.008 \(flag\)", text) and "--barrier" not in text
+    assert (
+        re.search(r"--value_lr 0.002 .* from 0.008 \(flag\)", text) and "--value_clip" not in text
+    )
     assert [path.name for path in in_tmp.iterdir()] == ["my.toml"]
     assert main(MAPPO, "mappo_epc", ["--json"]) == 2
 
@@ -70,8 +72,8 @@ def test_explain_names_each_source_and_writes_nothing(in_tmp, capsys):
     ("options", "name", "source"),
     [
         (dict(preset="paper"), "gamma", "preset paper"),
-        (dict(num_agents=5, stages=1), "team_reward", "task pressureplate, for one stage of 5"),
-        (dict(env="pettingzoo:odd_env"), "policy_lr", "default for outside"),
+        (dict(num_agents=5, stages=1), "team_reward", "task pressureplate, crowded"),
+        (dict(env="pettingzoo:odd_env"), "agents_at_once", "own environment"),
         (dict(env="battle"), "keep", "two sides"),
         (dict(episodes=30), "num_envs", "as many copies"),
     ],
@@ -81,7 +83,7 @@ def test_the_other_sources(options, name, source):
     assert entry["source"].startswith(source)
 
 
-@pytest.mark.parametrize("mode", ["adaptive", "gentle", "bold", "blind"])
+@pytest.mark.parametrize("mode", ["adaptive", "gentle", "bold"])
 @pytest.mark.parametrize("algorithm", ["mappo", "maddpg"])
 def test_settings_are_what_the_learner_got_and_explain_foretold(algorithm, mode, tmp_path, capsys):
     options = TINY[algorithm] | dict(
@@ -90,23 +92,21 @@ def test_settings_are_what_the_learner_got_and_explain_foretold(algorithm, mode,
     summary = marl_epc.train(algorithm, **options, run_dir=tmp_path)
     (game,), output = summary["stages"][1]["games"], capsys.readouterr().out
     assert game["fine_tuning"] == mode or mode == "adaptive"
-    assert output.count("Fine-tuning rescales") == (mode != "blind")
+    assert ("carries on learning" in output) == (mode != "bold")
     assert "expect it to learn little" in output
 
     parent = Genome.read(tmp_path / "stage-0/game-0/best.npz")
     (job,) = offspring(parent.config, 1, {0: Survivor(parent, {})})
     got, stored = Game(job).learner.config.identity(), parent.config.identity()
     differences = {name: value for name, value in got.items() if value != stored[name]}
-    if mode in ("bold", "gentle", "blind"):  # each has no use for one of these
+    if mode in ("bold", "gentle"):  # each has no use for one of these
         del differences["soften" if mode == "gentle" else "kin_pooling"]
     assert game["settings"] == differences
 
     stage = marl_epc.train(algorithm, **options, explain=True)["stages"][1]
-    told = stage["options"] | (
-        stage.get("if_gentle", {}) if game["fine_tuning"] == "gentle" else {}
-    )
+    told = stage["options"] | (stage.get("if_bold", {}) if game["fine_tuning"] == "bold" else {})
     for name, value in game["settings"].items():
-        assert told[name]["value"] == value and "fine-tuning" in told[name]["source"]
+        assert told[name]["value"] == value and told[name]["source"] != "keyword"
 
 
 def test_rescaling_can_be_turned_off_and_the_presets_do():
@@ -114,7 +114,7 @@ def test_rescaling_can_be_turned_off_and_the_presets_do():
         config = plan_game(MAPPO.from_options(CROWD, options), 1, "bold").config
         return config.value_lr, config.rollout_steps
 
-    assert values() == (0.002, 32) and values(rescale=False) == (0.008, 16)
+    assert values() == (0.002, 32) and values(size_scaling={}) == (0.008, 16)
     assert values(size_scaling=["above=12", "value_lr=2"]) == (0.002, 16)
     for cls in (MAPPO, MADDPG):
         for preset in ("paper", "original"):
@@ -137,7 +137,7 @@ def test_the_memory_check_knows_the_longer_rollouts(monkeypatch):
     config = MAPPO.from_options(CROWD, {"workers": 1})
     as_given = sum(config.memory_bytes(spec_of(config, 24), 1).values())
     monkeypatch.setattr(preflight, "available_memory", lambda: as_given + preflight.PROCESS_BYTES)
-    preflight.checked(MAPPO.from_options(CROWD, {"workers": 1, "rescale": False}))
+    preflight.checked(MAPPO.from_options(CROWD, {"workers": 1, "size_scaling": {}}))
     with pytest.raises(marl_epc.UsageError, match="Stage 1 needs"):
         preflight.checked(config)
 
@@ -179,8 +179,8 @@ def test_a_warm_start_changes_no_value_that_was_given(tmp_path):
         (dict(size_scaling={"value_lr": 1}), "needs above"),
         (dict(size_scaling={"above": 2, "seed": 1}), "cannot scale 'seed'"),
         (dict(size_scaling={"above": 2, "value_lr": "x"}), "from -4 to 4"),
-        (dict(size_scaling={"above": 2}, rescale=False), "--size_scaling has no effect"),
-        (dict(stages=1, rescale=False), "--rescale has no effect"),
+        (dict(stages=1, size_scaling={"above": 2}), "--size_scaling has no effect"),
+        (dict(entropy_coef=0, barrier=0.9), "--barrier has no effect"),
     ],
 )
 def test_refusals(options, message):
@@ -283,10 +283,9 @@ def test_a_study_begun_in_format_2_keeps_the_values_that_have_changed_since(give
         "algorithm": "maddpg",
     }
     stored |= {"buffer_gb": None} if "buffer_size" in given else {}
-    del stored["rescale"]
     (in_tmp / "runs/my/a/seed-0").mkdir(parents=True)
     (in_tmp / "runs/my/a/seed-0/config.json").write_text(json.dumps(stored))
     study = {"seeds": [0], "conditions": {"a": options | {"algorithm": "maddpg"}}}
     (in_tmp / "my.json").write_text(json.dumps(study))
     (entry,) = read_study(in_tmp / "my.json", None, {})[1]
-    assert (entry.config.rescale, entry.config.buffer_gb) == (True, stored["buffer_gb"])
+    assert entry.config.buffer_gb == (0.6 if "buffer_size" in given else stored["buffer_gb"])

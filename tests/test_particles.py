@@ -6,9 +6,10 @@ from helpers import REFERENCE, config_of, needs_reference
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import marl_epc
-from marl_epc.envs import make_built_in, spec_of
+from marl_epc.envs import spec_of
 from marl_epc.envs.episodes import Episodes
 from marl_epc.envs.particles.world import pairs, points_in
+from marl_epc.envs.registry import make_built_in
 from marl_epc.formats import config_from, settings_of
 from marl_epc.teams.team import Team
 

@@ -7,8 +7,8 @@ from helpers import REFERENCE, needs_reference
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import marl_epc
-from marl_epc.envs import make_built_in
 from marl_epc.envs.pressureplate.level import parse_level, standard_level
+from marl_epc.envs.registry import make_built_in
 
 UP, DOWN, LEFT, RIGHT, STAY = range(5)
 FIRST = np.array([0])

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 import torch
 from habit_env import Tables
-from helpers import config_of, played, same, weights_of
+from helpers import config_of, onnx_of, played, same, weights_of
 
 import marl_epc
 from marl_epc.cli.commands import main
 from marl_epc.envs import make_env, spec_of
-from marl_epc.teams.export_agent import agent_to_onnx
 from marl_epc.teams.team import Team
 
 TABLES = dict(env=Tables, team_size_arg="size", total_steps=64, eval_every=64, eval_episodes=1)
@@ -58,7 +57,7 @@ def test_sets_that_would_be_cut_wrongly_are_refused(options, message):
 
 
 def session(team, seat=None):
-    return pytest.importorskip("onnxruntime").InferenceSession(agent_to_onnx(team, seat))
+    return pytest.importorskip("onnxruntime").InferenceSession(onnx_of(team, True, seat))
 
 
 @pytest.mark.parametrize("memory", ["none", "gru"])

@@ -1,6 +1,7 @@
 """A run folder may be somebody else's, or hold files that were mixed up."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -97,7 +98,7 @@ def test_a_module_in_the_folder_is_never_imported(
         edit(run / "config.json", **{key: value})
         assert train(Config, "x", ["--config", str(run / "config.json")]) == 2
     for words in (["evaluate", run], ["replay", team], ["resume", run]):
-        assert "came in the same folder" in refusal(capsys, *words)
+        assert re.search("--trust|config.json says", refusal(capsys, *words))
     assert not (in_tmp / "ran").exists()
 
 

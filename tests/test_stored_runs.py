@@ -1,6 +1,5 @@
 """The folders in stored_runs stand for users' runs from earlier releases. Never regenerate them."""
 
-import dataclasses
 import json
 import shutil
 
@@ -11,9 +10,9 @@ import marl_epc
 from marl_epc.cli.commands import main
 from marl_epc.cli.train import main as train
 from marl_epc.config import config_class
+from marl_epc.records.finding import find_runs
 from marl_epc.records.rows import scalars
 from marl_epc.records.run_folder import RunFolder
-from marl_epc.utils.options import options_of
 
 STORED = sorted((ROOT / "tests/stored_runs").glob("v*"))
 FINISHED = [path for path in STORED if (path / "summary.json").exists()]
@@ -27,9 +26,9 @@ def name_of(path):
 @pytest.mark.parametrize("stored", STOPPED, ids=name_of)
 def test_a_stopped_run_opens_evaluates_and_resumes(stored, tmp_path):
     run = shutil.copytree(stored, tmp_path / "run")
-    size = RunFolder(run).read_config().team_sizes[-1]
+    size = find_runs([run], trust=True)[0].read_config().team_sizes[-1]
     assert list(run.glob("stage-1/*/state.npz"))
-    assert marl_epc.evaluate(marl_epc.load_team(run), episodes=2)["num_agents"] == size
+    assert marl_epc.evaluate(marl_epc.load_team(run, trust=True), episodes=2)["num_agents"] == size
     before = RunFolder(run).read_metrics(1, 0)
     assert marl_epc.resume(run)["num_agents"] == size
     after = RunFolder(run).read_metrics(1, 0)
@@ -47,7 +46,7 @@ def test_a_stopped_run_opens_evaluates_and_resumes(stored, tmp_path):
 @pytest.mark.parametrize("stored", FINISHED, ids=name_of)
 def test_a_finished_run_opens_whole(stored, tmp_path):
     run = shutil.copytree(stored, tmp_path / "run")
-    assert marl_epc.resume(run)["evaluation"] == summary_of(stored)["evaluation"]
+    assert marl_epc.resume(run, trust=True)["evaluation"] == summary_of(stored)["evaluation"]
     for words in (
         ["evaluate", "--episodes", "2"],
         ["plot", "--out", tmp_path / "curves.svg"],
@@ -58,7 +57,7 @@ def test_a_finished_run_opens_whole(stored, tmp_path):
 
 def test_a_stored_config_repeats_its_run(tmp_path):
     stored = ROOT / "tests/stored_runs/v1-corridor-finished"
-    words = ["--config", str(stored / "config.json"), "--run_dir", str(tmp_path)]
+    words = ["--config", str(stored / "config.json"), "--run_dir", str(tmp_path), "--trust"]
     assert train(config_class("mappo"), "x", words) == 0
     assert summary_of(tmp_path)["env_steps"] == summary_of(stored)["env_steps"]
     ours, theirs = (weights_of(run / "team.npz") for run in (tmp_path, stored))
@@ -70,16 +69,6 @@ def test_a_changed_default_leaves_a_stored_run_readable(tmp_path):
     record = json.loads((ROOT / "tests/stored_runs/v1-mappo/config.json").read_text())
     (tmp_path / "config.json").write_text(json.dumps(record | {"grid_size": 9, "gamma": 0.5}))
     assert RunFolder(tmp_path).read_config().gamma == 0.5
-
-
-def test_an_option_that_a_stored_run_lacks_behaves_as_before(tmp_path, monkeypatch):
-    declared = options_of(config_class("mappo"))
-    rule = dataclasses.replace(declared["barrier"].rule, before=0.0)
-    monkeypatch.setitem(declared, "barrier", dataclasses.replace(declared["barrier"], rule=rule))
-    record = json.loads((ROOT / "tests/stored_runs/v1-mappo/config.json").read_text())
-    del record["barrier"]
-    (tmp_path / "config.json").write_text(json.dumps(record))
-    assert RunFolder(tmp_path).read_config().barrier == 0
 
 
 def test_flags_may_leave_a_stored_option_without_effect():

@@ -15,8 +15,9 @@ from mappo_epc.losses import standardised_by_set
 from marl_epc.cli.commands import main
 from marl_epc.config import config_class
 from marl_epc.config.plan import plan_game
-from marl_epc.envs import make_built_in, make_env, spec_of
+from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
+from marl_epc.envs.registry import make_built_in
 from marl_epc.nn.kernels import plain_torch
 from marl_epc.nn.stacked import MLP, Seats
 from marl_epc.plots import plot

@@ -3,7 +3,7 @@
 import numpy as np
 import onnxruntime
 import pytest
-from helpers import assert_resumes_exactly, config_of, played, team_of
+from helpers import assert_resumes_exactly, config_of, onnx_of, played, team_of
 
 import marl_epc
 from marl_epc.cli.commands import main
@@ -11,8 +11,7 @@ from marl_epc.envs import make_env
 from marl_epc.envs.adapters.spares import Spares
 from marl_epc.envs.episodes import Episodes
 from marl_epc.errors import UsageError
-from marl_epc.teams.export_agent import agent_to_onnx
-from marl_epc.teams.video import record
+from marl_epc.teams.video import preview
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
 
@@ -37,7 +36,7 @@ def test_deaths_truncations_state_and_success_are_read():
 
 
 def test_replay_shows_its_pictures():
-    frames = record(team_of(played(config_of("mappo", **RELAY))), seed=0)
+    frames = preview(team_of(played(config_of("mappo", **RELAY))), seed=0)
     assert [np.asarray(each)[-1, 0, 0] for each in frames] == [0, 80, 160, 240]
 
 
@@ -46,7 +45,7 @@ def test_many_copies_are_encoded_as_one_is():
     env = make_env(config, 3, 4, 0)
     seen, view = env.env.observe(), env.view()
     agents = [{key: values[seat, 2] for key, values in seen.items()} for seat in range(3)]
-    frame = env._reader.codec.encode(agents, [None] * 3)
+    frame = env.codec.encode(agents, [None] * 3)
     assert np.array_equal(view.observations[:, 2], frame.observations)
     assert np.array_equal(view.masks[:, 2], frame.masks)
 
@@ -62,7 +61,7 @@ def test_targets_learnt_by_two_hunters_are_picked_by_five(algorithm, tmp_path):
 
     prey = np.random.default_rng(0).random((5, 6, 1), np.float32)
     given = {"prey": prey, "wind": np.tile(np.float32([0, 1]), (5, 1)), "seat": np.arange(5)}
-    graph = onnxruntime.InferenceSession(agent_to_onnx(marl_epc.load_team(tmp_path)))
+    graph = onnxruntime.InferenceSession(onnx_of(marl_epc.load_team(tmp_path), True))
     exported = graph.run(["actions"], given | {"masks": np.ones((5, 7), bool)})[0]
     assert exported.tolist() == team.act([{"prey": own, "wind": 2} for own in prey], greedy=True)
 
@@ -90,14 +89,14 @@ def test_check_and_explain_know_that_it_is_batched(capsys):
     options = marl_epc.train("mappo", explain=True, rollout_steps=3, **RELAY)["stages"][0][
         "options"
     ]
-    assert options["num_envs"]["source"] == "default for batched environments"
+    assert options["num_envs"]["source"] == "batched"
     assert options["rollout_steps"]["value"] == 3
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (dict(env_args={"fault": "axes"}), r"observe\(\) gives .* It must be \(2, 1, 3, 1\)"),
+        (dict(env_args={"fault": "axes"}), r"It must be \(2, 5, 3, 1\)"),
         (dict(env_args={"fault": "rewards"}), "gives rewards in the shape"),
         (dict(env_args={"fault": "targets"}), "'wind', which is not read as a set"),
         (dict(env_workers=2), "all its copies at once"),

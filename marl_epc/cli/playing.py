@@ -13,6 +13,7 @@ from marl_epc.errors import UsageError, as_run_error
 from marl_epc.formats import Evaluation
 from marl_epc.records.finding import find_team
 from marl_epc.records.progress import caveats, describe, table
+from marl_epc.teams.comparison import standard_error
 from marl_epc.utils.console import output_to_stderr, say
 from marl_epc.utils.options import check_fields, option
 from marl_epc.utils.storage import check_output, to_json, write_output
@@ -61,13 +62,25 @@ class Evaluate(Play):
     opponent: str | None = option(
         None, f"each side meets the other side of this run, or of {RANDOM}"
     )
+    out: str | None = option(None, "also plot the results by size in this .png, .svg or .pdf file")
 
     def __call__(self, run: str) -> None:
+        if self.out:
+            check_output(self.out, (".png", ".svg", ".pdf"))
         given: Any = self.num_agents
         sizes = given if isinstance(given, tuple) else (given,)
         with output_to_stderr(), as_run_error("The evaluation"):  # environments may print
             teams = [_team(run, size) for size in sizes]  # so that a bad size fails at once
+            from marl_epc.teams.evaluation import moved
+
+            for team in teams:
+                moved(team, self.env, self.env_args, self.max_steps)
             results = [self._result(team, size) for team, size in zip(teams, sizes, strict=True)]
+        if self.out:
+            from marl_epc.plots import save
+            from marl_epc.plots.sizes import of_one_team
+
+            save(lambda: of_one_team(results), self.out)
         if self.json:
             print(to_json(results if len(results) > 1 else results[0]))
             return
@@ -75,6 +88,8 @@ class Evaluate(Play):
             self._tell(team, result)
         if results[0]["success_rate"] is None and not teams[0].spec.sides:
             print("This environment has no measure of success.")
+        if self.out:
+            say(f"Wrote {self.out}")
 
     def _result(self, team: Any, size: int | None) -> dict[str, Any]:
         from marl_epc.teams.evaluation import evaluate
@@ -233,18 +248,30 @@ class Export:
         low=0,
         needs=("--per_agent", lambda export: export.per_agent),
     )
+    sampled: bool = option(False, "the graph samples its actions (default: the better way)")
+    greedy: bool = option(False, "the graph takes the likeliest actions")
+    episodes: int = option(100, "episodes on which each way is scored", low=1, high=10**7)
 
     def __call__(self, run: str) -> None:
         check_fields(self)
         if self.out is None:
             raise UsageError("--out is missing. Name an .onnx file.")
+        if self.sampled and self.greedy:
+            raise UsageError("--sampled and --greedy both say how to act. Keep one.")
         path, team = check_output(self.out, (".onnx",)), _team(run, self.num_agents)
-        from marl_epc.teams.export import to_onnx
-        from marl_epc.teams.export_agent import agent_to_onnx, has_free_sets
+        from marl_epc.deploy.export import exported
+        from marl_epc.deploy.sets import has_free_sets
 
-        with as_run_error("The export"):
-            write_output(path, agent_to_onnx(team, self.seat) if self.per_agent else to_onnx(team))
-        say(f"Wrote {path}")
+        way = self.greedy if self.greedy or self.sampled else None
+        with output_to_stderr(), as_run_error("The export"):
+            graph, greedy, scores = exported(team, self.episodes, way, self.per_agent, self.seat)
+        write_output(path, graph)
+        words = {True: "greedy", False: "sampled"}
+        say(f"Wrote {path}. Its actions are {words[greedy]}: {describe(scores[greedy])}")
+        error = f"{standard_error(scores[greedy]):.2f}"
+        say(f"That is over {self.episodes} episodes. The return's standard error is {error}.")
+        if other := scores.get(not greedy):
+            say(f"With --{words[not greedy]} it would be: {describe(other)}")
         if self.per_agent and team.spec.inputs.has_sets and not has_free_sets(team):
             say(
                 f"It takes the whole observation of a team of {team.num_agents}, since this team's "

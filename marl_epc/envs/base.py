@@ -151,9 +151,9 @@ class Spec:
         """Whether an action is one choice."""
         return not (self.parts or self.box)
 
-    def in_own_units(self, actions: np.ndarray) -> np.ndarray:
-        """A learner's actions as the environment takes them."""
-        return self.box.in_own_units(actions) if self.box else actions
+    def in_own_units(self, actions: Any, *where: Any) -> Any:
+        """A learner's actions as the environment takes them. `where` is as for `Bounds`."""
+        return self.box.in_own_units(actions, *where) if self.box else actions
 
     @functools.cached_property
     def side_seats(self) -> dict[str, np.ndarray]:

@@ -21,8 +21,12 @@ def gumbel_noise(like: Tensor, generator: torch.Generator) -> Tensor:
     return uniform.clamp_min_(1e-20).log_().neg_().log_().neg_()
 
 
-def sample(logits: Tensor, generator: torch.Generator) -> Tensor:
+def sample(logits: Tensor, generator: torch.Generator | None) -> Tensor:
     """Actions drawn from the softmax of the last axis, by the Gumbel-max trick."""
+    if generator is None:
+        return (logits - torch.rand_like(logits).clamp(1e-20, 1 - 1e-7).log().neg().log()).argmax(
+            -1
+        )
     noisy = gumbel_noise(logits, generator).add_(logits)
     # NumPy is several times faster along a short axis.
     return (

@@ -22,7 +22,8 @@ _LOG_ROOT_TAU = math.log(math.tau) / 2
 class Distribution(Protocol):
     """Of (agents, batch) actions. Each figure is (agents, batch)."""
 
-    def sample(self, generator: torch.Generator) -> Tensor: ...
+    def sample(self, generator: torch.Generator | None) -> Tensor:
+        """With no generator, in a way that can be traced."""
 
     def mode(self) -> Tensor:
         """The most likely action."""
@@ -57,7 +58,7 @@ class Categorical:
     def log_probs(self) -> Tensor:
         return categorical.log_softmax(self.logits)
 
-    def sample(self, generator: torch.Generator) -> Tensor:
+    def sample(self, generator: torch.Generator | None) -> Tensor:
         return categorical.sample(self.logits, generator)
 
     def mode(self) -> Tensor:
@@ -94,7 +95,7 @@ class Parts:
     def _with(self, others: Sequence[Any]) -> Iterator[tuple[Categorical, Any]]:
         return zip(self.parts, others, strict=True)
 
-    def sample(self, generator: torch.Generator) -> Tensor:
+    def sample(self, generator: torch.Generator | None) -> Tensor:
         return torch.stack([part.sample(generator) for part in self.parts], dim=-1)
 
     def mode(self) -> Tensor:
@@ -164,8 +165,11 @@ class ClippedGaussian:
     def _total(self, by_axis: Tensor) -> Tensor:
         return torch.where(self.box.is_free, by_axis.expand_as(self.mean), 0).sum(dim=-1)
 
-    def sample(self, generator: torch.Generator) -> Tensor:
-        noise = torch.randn(self.mean.shape, generator=generator, device=self.mean.device)
+    def sample(self, generator: torch.Generator | None) -> Tensor:
+        if generator is None:
+            noise = torch.randn_like(self.mean)
+        else:
+            noise = torch.randn(self.mean.shape, generator=generator, device=self.mean.device)
         drawn = self.mean + self.deviation * noise
         return drawn.clamp(self.box.floor, self.box.ceiling) * self.box.is_free
 

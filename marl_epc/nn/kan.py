@@ -70,6 +70,14 @@ class _Basis(torch.autograd.Function):
         return gradient.gather(-2, slots).mul_(slopes).sum(dim=-2), None, None
 
 
+def _closed_basis(x: Tensor, grid_size: int, order: int) -> Tensor:
+    """The same splines by the formula in `_pieces`, which an exported graph can hold."""
+    middles = torch.arange(grid_size + order)[:, None] - (order - 1) / 2
+    t = (order + 1) / 2 - (((x + 1) * (grid_size / 2)).unsqueeze(-2) - middles).abs()
+    terms = [(-1) ** i * math.comb(order + 1, i) * (t - i).relu() ** order for i in range(order)]
+    return sum(terms[1:], terms[0]) / math.factorial(order)
+
+
 @functools.cache
 @torch.inference_mode(False)
 def _at_ends(grid_size: int, order: int, dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -112,7 +120,10 @@ class KANLinear(nn.Module):
             from marl_epc.nn.kernels.splines import Basis
 
             return Basis.apply(x, self.grid_size, *_pieces(self.order, x.dtype, x.device))
-        splines = _Basis.apply(x, self.grid_size, self.order)[..., 1:-1, :]
+        if torch.jit.is_tracing():
+            splines = _closed_basis(x, self.grid_size, self.order)
+        else:
+            splines = _Basis.apply(x, self.grid_size, self.order)[..., 1:-1, :]
         return torch.cat([splines, silu(x).unsqueeze(-2)], dim=-2)
 
     def forward(self, x: Tensor) -> Tensor:

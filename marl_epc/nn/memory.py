@@ -34,9 +34,9 @@ class GRU(nn.Module):
         remembered = torch.cat(states, dim=1)
         return torch.cat([inputs, remembered], dim=-1), remembered
 
-    def step(self, inputs: Tensor, memory: Tensor, moves: Tensor | None) -> tuple[Tensor, Tensor]:
+    def step(self, inputs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """`forward` for one step, with no shape fixed, so that a trace of it takes any batch."""
-        new = self._next(self.from_inputs(inputs), self.from_memory(memory), memory, moves)
+        new = self._next(self.from_inputs(inputs), self.from_memory(memory), memory, None)
         return torch.cat([inputs, new], dim=-1), new
 
     def _next(self, given: Tensor, kept: Tensor, memory: Tensor, moves: Tensor | None) -> Tensor:

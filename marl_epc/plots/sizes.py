@@ -1,10 +1,12 @@
 """Score against team size."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from marl_epc.envs.registry import SHOWN_MEASURES
 from marl_epc.errors import UsageError, nearest
 from marl_epc.plots.groups import (
     default_measures,
@@ -42,6 +44,20 @@ def _scores(folders: list[RunFolder]) -> dict[int, list[dict[str, float]]]:
     for (size, _), (_, figures) in sorted(found.items(), key=lambda item: item[0]):
         scores.setdefault(size, []).append(figures)
     return scores
+
+
+def of_one_team(results: Sequence[Mapping[str, Any]]) -> Figure:
+    """Its evaluations at several sizes, by the task's own measures or else by return."""
+    rows = sorted(results, key=lambda result: result["num_agents"])
+    shown = [name for name in ("success_rate", *SHOWN_MEASURES) if rows[0].get(name) is not None]
+    figure, axes = panels(len(shown) or 1, 0, None)
+    for axis, name in zip(axes, shown or ["mean_return"], strict=True):
+        sizes, values = ([row[key] for row in rows] for key in ("num_agents", name))
+        axis.plot(sizes, values, marker="o", ms=4, **style(0))
+        axis.update_datalim([(0, 0)])
+        axis.autoscale_view()
+        finish(axis, name.removeprefix("mean_"), "agents")
+    return figure
 
 
 def by_size(

@@ -214,6 +214,7 @@ def moved(
         changes["success"] = "termination" if by_ending else "info"
     setting = dataclasses.replace(config, **changes)
     ours, theirs = team.spec, spec_of(setting, team.num_agents)
+    copies_that_fit(theirs)
     sets = [[e.count for e in each.inputs.entities] for each in (ours, theirs)]
     shapes = [(each.inputs.widths, each.action_widths) for each in (ours, theirs)]
     if sets[0] != sets[1] and shapes[0] == shapes[1]:  # only the lengths of its sets differ

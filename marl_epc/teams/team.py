@@ -8,7 +8,7 @@ import torch
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
-from marl_epc.envs.actions import random_actions
+from marl_epc.envs.actions import AsArray, random_actions
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Transition
 from marl_epc.envs.frames import pushed
@@ -26,7 +26,7 @@ _PLAYING_BYTES = 2**30
 def _bytes_to_play(spec: Spec) -> int:
     """In one copy: the environment's own, a few views, and the sets' embeddings."""
     members = sum(entity.count or 0 for entity in spec.inputs.entities if not entity.grid)
-    values = 4 * (spec.observation.size + spec.inputs.size) + 64 * members
+    values = 4 * (spec.observation.size + spec.inputs.size) + 160 * members
     return spec.copy_bytes + 4 * spec.num_agents * values
 
 
@@ -99,6 +99,12 @@ class Team:
     def agent_names(self) -> list[Any]:
         return self._codec().names if self.config.is_external else self.spec.agent_names
 
+    def members(self, actions: Any, seats: Any = ..., array: AsArray = np.asarray) -> Any:
+        """From the networks' (agents or these seats, copies, ...) to members of the agents' spaces.
+        An exported graph takes this path too."""
+        own = self.spec.in_own_units(actions, seats, array)
+        return self._codec().actions.members(own, seats, array) if self.config.is_external else own
+
     def act(self, observations: Any, greedy: bool = False, infos: Any = None) -> list[Any]:
         """One action per seat, for observations in seat order or, from PettingZoo, by name.
 
@@ -107,7 +113,7 @@ class Team:
         if self.config.is_external:
             codec = self._codec()
             frame = codec.encode(codec.by_seat(observations), codec.by_seat(infos))
-            return codec.actions.decode(
+            return codec.actions.listed(
                 self._act_once(frame.observations, frame.masks, frame.alive, greedy)
             )
         names, present = self.spec.agent_names, np.ones(self.num_agents, bool)
@@ -158,7 +164,7 @@ class Team:
                 stacked[seat] = self._frames[seat] = pushed(past, seen[seat])
             seen = stacked
         view = View(seen[:, None], None if masks is None else masks[:, None], present[:, None])
-        return self.spec.in_own_units(self.decide(view, greedy))[:, 0]
+        return self.members(self.decide(view, greedy))[:, 0]
 
     @property
     def _width(self) -> int:

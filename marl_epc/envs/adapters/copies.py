@@ -47,7 +47,7 @@ class _Copy:
         return self.codec, limit and int(limit), isinstance(self.single, Turns), targets
 
     def _moved(self, told: Told) -> _Move:
-        flags = np.zeros((2, len(self.codec.names)), bool)
+        self.seen, flags = told.observations, np.zeros((2, len(self.codec.names)), bool)
         flags[0], flags[1] = told.terminated, told.truncated
         frame = self.codec.encode(told.observations, told.masks)._replace(alive=~flags[0])
         if told.mover is not None:
@@ -74,6 +74,9 @@ class _Copy:
         self.actions.append(actions.tolist())
         seed_globals(self.seed, len(self.actions))
         return self._moved(self.single.step(self.codec.actions.decode(actions)))
+
+    def as_declared(self, _: None) -> np.ndarray:
+        return self.codec.as_declared(self.seen)
 
     def state(self, has_ended: bool) -> np.ndarray | None:
         with contextlib.suppress(*[Exception] if has_ended else []):  # some have none by then

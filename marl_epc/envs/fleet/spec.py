@@ -51,8 +51,9 @@ class Arguments:
 
 def settle(arguments: Arguments) -> tuple[int, dict[str, Any]]:
     """The run keeps the drawing of a floor of one's own."""
-    rows = arguments.floor_for(1).cells if arguments.file else []
-    return FIRST_TEAM, {"map": "".join(f"{''.join(row)}\n" for row in rows)} if len(rows) else {}
+    if arguments.file is None:
+        return FIRST_TEAM, {}
+    return FIRST_TEAM, {"map": "".join("".join(row) + "\n" for row in arguments.floor_for(1).cells)}
 
 
 def describe(size: int, arguments: Arguments, area: int) -> Spec:

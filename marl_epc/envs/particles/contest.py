@@ -12,7 +12,7 @@ from marl_epc.utils.options import option
 
 FOODS, STEPS = 4, 26
 _PHYSICS = Physics((0, 1, -1, 1j, -1j))
-_NEAR = 4
+NEAR = 4
 """Offsets are also given as tanh of this many times their size, to make near ones stand out."""
 
 
@@ -63,7 +63,7 @@ class _Features:
     def _relations(offsets: np.ndarray, velocities: np.ndarray) -> list[np.ndarray]:
         """The offset once both have coasted to rest, and the distance now."""
         distance = np.sqrt(np.square(offsets).sum(axis=1, keepdims=True))
-        return [np.tanh(_NEAR * (offsets + COASTING * velocities)), distance]
+        return [np.tanh(NEAR * (offsets + COASTING * velocities)), distance]
 
 
 class Contest(World, abc.ABC):
@@ -99,6 +99,7 @@ class Contest(World, abc.ABC):
             budget=(500_000, 300_000),
             has_success=False,
             state_holds_inputs=True,
+            copy_bytes=self.copy_bytes,
             box=arguments.box(len(bodies)),
             sides=names,
         )

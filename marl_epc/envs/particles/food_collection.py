@@ -73,6 +73,7 @@ class FoodCollection(Covering):
             time_limit=STEPS,
             budget=(600_000, 500_000),
             state_holds_inputs=True,
+            copy_bytes=self.copy_bytes,
             box=arguments.box(num_agents),
         )
         self.reset(np.arange(num_envs))

@@ -67,6 +67,7 @@ class Spread(Covering):
             time_limit=STEPS,
             budget=(400_000, 300_000),
             state_holds_inputs=True,
+            copy_bytes=self.copy_bytes,
             box=arguments.box(size),
         )
         self.reset(np.arange(num_envs))

@@ -4,6 +4,7 @@ Points in the plane are complex numbers. Arrays are (agents or foods, copies).
 """
 
 import copy
+import functools
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -92,9 +93,17 @@ class World:
         self.positions, self.velocities = np.zeros((2, len(bodies), num_envs), np.complex64)
         self.food = np.zeros((foods, num_envs), np.complex64)
         self.clock = np.zeros(num_envs, dtype=np.int64)
-        seats = np.arange(len(bodies))
-        self.others = np.array([np.delete(seats, seat) for seat in seats])
-        self._contact_distances = self.radii[:, None] + self.radii[self.others]
+        self.copy_bytes = 80 * len(bodies) ** 2
+
+    @functools.cached_property
+    def others(self) -> np.ndarray:
+        """(agents, others). Late, so that a team too large for memory can be refused first."""
+        seats = np.arange(len(self.positions))
+        return seats[:-1] + (seats[:-1] >= seats[:, None])
+
+    @functools.cached_property
+    def _contact_distances(self) -> np.ndarray:
+        return self.radii[:, None] + self.radii[self.others]
 
     def scatter(self, *shape: int) -> np.ndarray:
         """Points at random in the square."""

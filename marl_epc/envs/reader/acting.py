@@ -88,7 +88,9 @@ class ActionCodec:
 
     def decode(self, actions: np.ndarray) -> list[Any]:
         """In one copy."""
-        members = self.members(actions[:, None])[:, 0]
+        return self.listed(self.members(actions[:, None])[:, 0])
+
+    def listed(self, members: np.ndarray) -> list[Any]:
         if self.parts or self.box:
             return [self.unpadded(seat, each) for seat, each in enumerate(members)]
         return members.tolist()

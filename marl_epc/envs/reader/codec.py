@@ -83,11 +83,16 @@ def _flattened(space: Any, value: Any, leading: tuple[int, ...]) -> np.ndarray:
     return value
 
 
-def _of_seat(value: Any, seat: int) -> Any:
+def _without_mask(seen: Any, space: Any) -> Any:
+    is_wrapped = isinstance(seen, dict) and not isinstance(space, spaces.Dict)
+    return seen.get("observation", seen) if is_wrapped else seen
+
+
+def entry_of(value: Any, seat: int) -> Any:
     if isinstance(value, Mapping):
-        return {key: _of_seat(part, seat) for key, part in value.items()}
+        return {key: entry_of(part, seat) for key, part in value.items()}
     return (
-        tuple(_of_seat(part, seat) for part in value) if isinstance(value, tuple) else value[seat]
+        tuple(entry_of(part, seat) for part in value) if isinstance(value, tuple) else value[seat]
     )
 
 
@@ -131,6 +136,7 @@ class Codec:
             Picture.find(self.spaces, config.channels) if config.images == "conv" else None
         )
         self.widths = [spaces.flatdim(space) for space in self.spaces]
+        self.declared_width = max(self.widths)
         if picture := self.picture:
             width = picture.size + (spaces.flatdim(picture.rest) if picture.rest else 0)
             self.widths = [width] * len(names)
@@ -152,8 +158,7 @@ class Codec:
         for holder in (seen, info):
             if isinstance(holder, dict) and holder.get(MASK) is not None:
                 self._narrow(masks, seat, holder[MASK])
-        if isinstance(seen, dict) and not isinstance(space, spaces.Dict):
-            seen = seen.get("observation", seen)  # the space leaves the mask out
+        seen = _without_mask(seen, space)
         if picture:
             pixels = seen if picture.key is None else seen[picture.key]
             flat[..., : picture.size] = picture.flatten(pixels, leading)
@@ -203,9 +208,40 @@ class Codec:
             self._read(0, seen, None, flat, masks)
         else:
             for seat in range(len(flat)):
-                own = seen[seat] if isinstance(seen, list) else _of_seat(seen, seat)
+                own = seen[seat] if isinstance(seen, list) else entry_of(seen, seat)
                 self._read(seat, own, None, flat[seat], masks[seat])
         return flat, masks
+
+    def _declared_space(self, seat: int) -> Any:
+        """We sort a Dict's keys, and Gymnasium's `flatten` keeps their declared order."""
+        space = self.spaces[seat]
+        if not isinstance(space, spaces.Dict):
+            return space
+        return spaces.Dict([(k, space[k]) for k in self.declared[seat].spaces if k != MASK])
+
+    def as_declared(self, observations: Sequence[Any]) -> np.ndarray:
+        """One copy's, flattened in that order and padded, as an exported graph takes them."""
+        flat = np.zeros((len(self.names), self.declared_width), np.float32)
+        for seat, seen in enumerate(observations):
+            if seen is not None:
+                space = self._declared_space(seat)
+                values = _flattened(space, _without_mask(seen, space), ())
+                flat[seat, : len(values)] = values
+        return flat
+
+    def declared_columns(self) -> np.ndarray:
+        """(agents, values): where each of ours is in that. A picture's are not yet shrunk."""
+        rows = []
+        for seat, ours in enumerate(self.spaces):
+            theirs, picture = self._declared_space(seat), self.picture
+            parts = dict(theirs.items()) if isinstance(ours, spaces.Dict) else {None: ours}
+            ends = np.cumsum([*map(spaces.flatdim, parts.values())])
+            *split, padding = np.split(np.arange(self.declared_width), ends)
+            spans = dict(zip(parts, split, strict=True))
+            first = [picture.cropped(spans.pop(picture.key)).ravel()] if picture else []
+            rest = (spans[key] for key in (ours if len(parts) > 1 else parts) if key in spans)
+            rows.append(np.concatenate([*first, *rest, padding]))
+        return np.array(rows)
 
     def standardisation(self) -> tuple[np.ndarray, np.ndarray]:
         """(agents, values) means and deviations of values spread evenly between their bounds.

@@ -76,6 +76,12 @@ class Picture:
         is_common = all(str(each) == str(space) for each in observed)
         return cls(space, keys[0], channels) if len(keys) == 1 and is_common else None
 
+    def cropped(self, pixels: np.ndarray) -> np.ndarray:
+        """As (pictures, height, width, channels), in whole blocks."""
+        pixels = pixels.reshape(-1, *self.declared)
+        pixels = pixels.transpose(0, 2, 3, 1) if self.is_turned else pixels
+        return pixels[:, : self.shape[0] * self.factors[0], : self.shape[1] * self.factors[1]]
+
     def flatten(self, given: Any, leading: tuple[int, ...]) -> np.ndarray:
         """As means over blocks of pixels, behind these axes."""
         pixels, shape = np.asarray(given), leading + self.declared
@@ -86,13 +92,13 @@ class Picture:
             )
         if self.is_bytes and pixels.dtype not in (np.uint8, bool):
             _check_bytes(pixels)
-        pixels = pixels.reshape(-1, *self.declared)
-        pixels = pixels.transpose(0, 2, 3, 1) if self.is_turned else pixels
-        (height, width, channels), (down, across) = self.shape, self.factors
+        pixels, (_, width, channels), (down, across) = (
+            self.cropped(pixels),
+            self.shape,
+            self.factors,
+        )
         if down * across > 1:
-            rows = pixels[:, : height * down, : width * across].reshape(
-                len(pixels) * height, down, -1
-            )
+            rows = pixels.reshape(-1, down, width * across * channels)
             blocks = rows.sum(axis=1, dtype=np.float32).reshape(-1, width, across, channels)
             pixels = np.einsum("hwac->hwc", blocks) / (down * across)
             pixels = np.ceil(pixels) if self.is_bytes else pixels  # a lone 1 must not vanish

@@ -13,7 +13,7 @@ from marl_epc.envs.adapters.sizes import arguments_for
 from marl_epc.envs.base import Outcome, Spec, View, seat_code
 from marl_epc.envs.episodes import CUT_SHORT, SIDE_PREFIX, Stakes
 from marl_epc.envs.options import EnvOptions
-from marl_epc.envs.reader.codec import Codec, Frame
+from marl_epc.envs.reader.codec import Codec, Frame, entry_of
 from marl_epc.errors import UsageError
 
 _SUCCESS = ("success", "is_success")
@@ -179,7 +179,7 @@ class Reader:
         """The dead see zeros and have their first action. One just cut short has its last view."""
         if self._frame is None:
             with self._seeded(1):
-                seen = self.env.observe()
+                self._seen = seen = self.env.observe()
             flat, masks = (
                 self.codec.encode_batch(seen, self.num_envs) if self.is_vector else seen[:2]
             )
@@ -187,6 +187,13 @@ class Reader:
             masks[~self.alive] = False if self.has_turns else self.codec.actions.idle
             self._frame = Frame(flat, masks, self.alive.copy())
         return self._frame
+
+    def as_declared(self) -> np.ndarray:
+        """The first copy's observations in the last view, as an exported graph takes them."""
+        if not self.is_vector:
+            return self.env.each("as_declared", {0: None})[0]
+        seats = range(len(self.alive))
+        return self.codec.as_declared([entry_of(entry_of(self._seen, seat), 0) for seat in seats])
 
     def states(self) -> np.ndarray:
         """(copies, values). An episode that has none at its end keeps that of the step before."""

@@ -3,19 +3,16 @@
 import math
 from typing import Any
 
-from marl_epc.envs.smax.rules import MEMBER, MOVES, OWN, SEEN, SELF, TYPES
+from marl_epc.envs.smax.rules import MEMBER, MOVES, OWN, SEEN, SELF, STRETCH, TYPES
 from marl_epc.utils.compiled import kernel
-
-_STRETCH = 3
-"""Offsets come in units of the sight range, and matter within a fraction of that."""
 
 
 @kernel("f4[::1], i8, f4[::1], i8")
 def _describe(seen: Any, at: int, out: Any, to: int) -> None:
     """Health, offset, distance, move, cooldown, then two values left to the caller, type, and 1."""
     x, y = seen[at + 1], seen[at + 2]
-    out[to], out[to + 1], out[to + 2] = 2 * seen[at] - 1, _STRETCH * x, _STRETCH * y
-    out[to + 3] = 2 * _STRETCH * (math.sqrt(x * x + y * y) - 0.5)
+    out[to], out[to + 1], out[to + 2] = 2 * seen[at] - 1, STRETCH * x, STRETCH * y
+    out[to + 3] = 2 * STRETCH * (math.sqrt(x * x + y * y) - 0.5)
     out[to + 4], out[to + 5], out[to + 6] = seen[at + 3], seen[at + 4], seen[at + 6]
     for kind in range(TYPES):
         out[to + 9 + kind] = seen[at + 7 + kind]

@@ -10,3 +10,5 @@ ALLIES = 8
 """The networks get this many of the nearest allies."""
 MEMBER, SELF = 10 + TYPES, 12 + TYPES
 """The networks' values for another unit, and for the agent itself."""
+STRETCH = 3
+"""Offsets come in units of the sight range, and matter within a fraction of that."""

@@ -1,0 +1,1 @@
+"""A team, or one of its agents, as an ONNX graph from observations to actions."""

@@ -1,0 +1,137 @@
+"""Choose how a team acts, trace it, and hold the graph to it."""
+
+import contextlib
+import importlib.util
+import io
+import json
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from marl_epc.deploy.graph import Graph
+from marl_epc.deploy.sets import Input
+from marl_epc.envs import make_env
+from marl_epc.envs.episodes import Episodes
+from marl_epc.errors import UsageError
+from marl_epc.formats import Evaluation
+from marl_epc.nn.kernels import plain_torch
+from marl_epc.nn.policy import Decision, decide
+from marl_epc.teams.evaluation import play, summarise
+from marl_epc.teams.team import Team
+
+_CHECKED_STEPS = 12
+
+
+def _better_way(
+    team: Team, episodes: int, greedy: bool | None
+) -> tuple[bool, dict[bool, Evaluation]]:
+    """Whether to act greedily, and the scores of the ways that were tried. Success decides where it
+    differs by more than two standard errors, and else the return. Rivals sample on a tie."""
+    if team.policy.plays_greedily and greedy is False:
+        raise UsageError(
+            "--sampled: this team is its likeliest actions, and has no others. Drop it."
+        )
+    ways = [True] if team.policy.plays_greedily else [False, True] if greedy is None else [greedy]
+    scores = {way: summarise(play(team, episodes, 0, way)) for way in ways}
+    if len(ways) == 1:
+        return ways[0], scores
+    rates = np.array([scores[way]["success_rate"] or 0 for way in ways])
+    if abs(rates[1] - rates[0]) > 2 * np.sqrt((rates * (1 - rates)).sum() / episodes):
+        return bool(rates[1] > rates[0]), scores
+    gain = scores[True]["mean_return"] - scores[False]["mean_return"]
+    return gain > 1e-6 if team.spec.sides else gain >= 0, scores
+
+
+def _moments(graph: Graph) -> Iterator[tuple[dict[str, Input], Decision, np.ndarray]]:
+    """The start of an episode: the graph's inputs, what the team made of them, and who acted."""
+    team, memory = graph.team, None
+    generator, width = torch.Generator().manual_seed(0), graph.features.width
+    with contextlib.closing(make_env(team.config, team.num_agents, 1, 0)) as env:
+        stream = Episodes(env, _CHECKED_STEPS, quota=1, restart=False)
+        while not stream.exhausted:
+            view, reader = stream.view, env if team.config.is_external else None
+            seen = view.observations[:, 0, -width:]
+            seen = reader.as_declared() if reader else seen  # type: ignore[attr-defined]
+            acts = graph.is_kin & (True if view.alive is None else view.alive[:, 0])
+            acts &= True if view.masks is None else view.masks[:, 0].any(axis=1)
+            decision = decide(team.policy, team.spec, view, generator, memory=memory)
+            yield graph.inputs(seen, view), decision, acts
+            memory = decision.memory
+            stream.step(decision.actions)
+
+
+def _traced(graph: Graph, inputs: dict[str, Input]) -> Any:
+    import onnx
+
+    outputs, file, free = [*graph.outputs, "greedy actions"], io.BytesIO(), {}
+    examples = {name: torch.tensor(each.values) for name, each in inputs.items()}
+    if graph.per_agent:
+        free = {name: {0: "batch"} for name in (*inputs, *outputs)}
+        for name, (values, _, set_axis) in inputs.items():
+            free[name] |= {1: set_axis} if set_axis else {}
+            # The tracer takes an axis of length 1 to stay so.
+            shape = [max(n, 2) if i in free[name] else n for i, n in enumerate(values.shape)]
+            examples[name] = examples[name].new_ones(shape)
+        if "masks" in inputs and (aim := graph.team.spec.target_set) and graph.sets:
+            count = graph.team.spec.fixed_actions + max(aim.count or 0, 2)
+            examples["masks"] = torch.ones(len(examples["masks"]), count, dtype=torch.bool)
+        free["logits"] |= free.get("masks", {})
+    # It warns of each shape that it fixes, and those are meant to be fixed.
+    with plain_torch(), torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        graph(*examples.values())  # so that what is cached at a first call is a constant
+        names: Any = {"input_names": list(inputs), "output_names": outputs, "dynamic_axes": free}
+        torch.onnx.export(graph, tuple(examples.values()), file, dynamo=False, **names)  # type: ignore[arg-type]
+    model = onnx.load_from_string(file.getvalue())
+    about = {
+        name: {
+            "shape": [free.get(name, {}).get(i, n) for i, n in enumerate(each.values.shape)],
+            "type": each.values.dtype.name,
+            "meaning": each.meaning,
+        }
+        for name, each in inputs.items()
+        if name in {each.name for each in model.graph.input}
+    }
+    way = "greedy" if graph.greedy else "sampled"
+    properties = {"env": graph.team.config.env, "inputs": json.dumps(about), "actions": way}
+    onnx.helper.set_model_props(model, properties)
+    return model
+
+
+def _check(graph: Graph, model: Any, moments: list[Any]) -> None:
+    from onnx.reference import ReferenceEvaluator
+
+    team, runner, remembered = graph.team, ReferenceEvaluator(model), {}
+    for inputs, decision, acts in moments:
+        given = {name: each.values for name, each in inputs.items()} | remembered
+        with np.errstate(all="ignore"):
+            _, logits, *memory, actions = runner.run(None, given)
+        remembered = dict(zip(["memory"], memory, strict=False))
+        likeliest = team.policy.distribution(torch.tensor(logits[:, None]), None).mode().numpy()
+        pairs = (logits, decision.logits[:, 0].numpy()), (actions, team.members(likeliest)[:, 0])
+        if inputs.get("masks") is None and team.spec.box:  # an axis that a seat lacks is masked
+            pairs = (np.where(team.spec.box.is_free, pairs[0], 0), pairs[1])
+        for ours, theirs in pairs:
+            spread = 1 + np.abs(theirs[acts][theirs[acts] > -1e8]).max(initial=0)
+            if not np.allclose(ours[acts], theirs[acts], 1e-3, 1e-3 * spread):
+                raise UsageError(
+                    "The graph does not act as the team does, so it is not written. A network of "
+                    "your own must not branch on its inputs' values. Use load_team instead."
+                )
+
+
+def exported(
+    team: Team, episodes: int, greedy: bool | None, per_agent: bool, seat: int | None
+) -> tuple[bytes, bool, dict[bool, Evaluation]]:
+    """The file, whether it is greedy, and the scores. With `greedy` None it is the better way."""
+    if importlib.util.find_spec("onnx") is None:
+        raise UsageError("Export needs the onnx package. Install it with: pip install onnx")
+    graph = Graph(team, per_agent, seat)
+    graph.greedy, scores = _better_way(team, episodes, greedy)
+    moments = list(_moments(graph))
+    model = _traced(graph, moments[0][0])
+    _check(graph, model, moments)
+    del model.graph.output[-1]
+    return model.SerializeToString(), graph.greedy, scores

@@ -1,0 +1,140 @@
+"""The module that is traced. Its rows are a team's agents, or any batch of one kind of agent."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from marl_epc.deploy.features import features_of
+from marl_epc.deploy.sets import FreeSets, Input, has_free_sets
+from marl_epc.envs.base import SMALL_TEAM, View, seat_code
+from marl_epc.errors import UsageError
+from marl_epc.nn.pointer import target_members
+from marl_epc.nn.policy import Policy, masked
+from marl_epc.teams.team import Team
+
+OUTPUTS = ("actions", "logits", "next_memory")
+
+
+def _as_tensor(table: np.ndarray) -> Tensor:
+    return torch.tensor(table, dtype=torch.int64 if table.dtype.kind == "i" else torch.float32)
+
+
+def _own_policy(team: Team, seat: int | None) -> Policy:
+    """The networks of one weight set, for a team of one."""
+    sets = team.policy.seats.sets
+    if not team.config.share_parameters:
+        raise UsageError("--per_agent needs shared weights. Train with --share_parameters.")
+    if (seat is None and any(sets)) or (seat or 0) >= len(sets):
+        firsts = ", ".join(f"{s} ({team.agent_names[s]})" for s in team.policy.seats.firsts)
+        raise UsageError(f"--seat must say which kind of agent to export. Choose from: {firsts}.")
+    with torch.random.fork_rng(devices=[]):
+        policy = team.config.build_policy(dataclasses.replace(team.spec, num_agents=1, kinds=(0,)))
+    own = [sets[seat or 0]]
+    policy.load_state_dict({name: each[own] for name, each in team.policy.state_dict().items()})
+    return policy
+
+
+class Graph(nn.Module):
+    """Its `memory` holds any recurrent state, then any past frames, and 1 once it has those."""
+
+    def __init__(self, team: Team, per_agent: bool, seat: int | None):
+        super().__init__()
+        self.team, self.greedy, self.per_agent = team, True, per_agent
+        self.policy = _own_policy(team, seat) if per_agent else team.policy
+        self.features = features_of(team.config, team.num_agents)
+        self.sets = FreeSets(team) if per_agent and has_free_sets(team) else None
+        self.axis = 0 if per_agent else 1
+        """Networks take (agents, batch, ...), and this is the one of those that has length 1."""
+        kinds, self.seat = np.array(team.spec.kinds), seat or 0
+        self.is_kin = (kinds == kinds[self.seat]) | (not per_agent)
+        frames, width = team.config.frame_stack, self.features.spec.inputs.size
+        self.past = (frames - 1) * width + 1 if frames > 1 else 0
+        self.recurrent = self.policy.memory.width if self.policy.memory else 0
+        self.outputs = OUTPUTS[: 2 + bool(self.past or self.recurrent)]
+        self.names: list[str] = []
+
+    def inputs(self, observations: np.ndarray, view: View) -> dict[str, Input]:
+        """At the start of an episode, from the observations as given, and the first copy's view."""
+        spec, inputs = self.team.spec, {}
+        if self.per_agent and (spec.inputs.has_seat_code or self.features.needs_seat):
+            inputs["seat"] = Input(np.arange(spec.num_agents), "the agent's index in its team")
+        # A Box has no masks, but where agents take turns they say whose memory moves on.
+        if view.masks is not None and (spec.turn_based or not spec.box):
+            axis = "actions" if spec.targets and self.sets else None
+            inputs["masks"] = Input(view.masks[:, 0], "true for the actions that are allowed", axis)
+        if width := self.recurrent + self.past:
+            meaning = "zeros at an episode's start, and then the last next_memory"
+            inputs["memory"] = Input(np.zeros((spec.num_agents, width), np.float32), meaning)
+        seen = {"observations": Input(observations, "flattened in the order of their space")}
+        if self.sets:
+            seen = self.sets.inputs(spec.team_inputs(view.observations)[:, 0])
+        if taken := seen.keys() & {*OUTPUTS, *inputs}:
+            raise UsageError(f"The graph has a {min(taken)!r} of its own. Rename that key.")
+        self.names = [*seen, *inputs]
+        return seen | inputs
+
+    def _stacked(self, newest: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        """The inputs as `stacked_spec` orders them, and the next past."""
+        layout, count = self.features.spec.inputs, self.team.config.frame_stack
+        older = torch.where(past[:, -1:] > 0, past[:, :-1], newest.repeat(1, count - 1))
+        frames = torch.cat([older, newest], dim=1)
+        by_frame, cut = frames.reshape(-1, count, layout.size), layout.size - layout.own
+        parts = [by_frame[..., :cut].flatten(1)] if cut else []
+        parts += [by_frame[..., cut:].flatten(1)] if layout.own else []
+        kept = torch.cat([frames[:, layout.size :], torch.ones_like(past[:, -1:])], dim=1)
+        return torch.cat(parts, dim=1), kept
+
+    def _logits(self, given: dict[str, Tensor], seats: Tensor, code: list[Tensor]) -> list[Tensor]:
+        """And then the parts of the next memory."""
+        policy, memory, kept = self.policy, given.get("memory", seats), []
+        if self.sets:
+            encoded, targets = self.sets.encoded(policy, given, code)
+        else:
+            inputs = self.features.function(given["observations"], seats)
+            if self.past:
+                inputs, *kept = self._stacked(inputs, memory[:, self.recurrent :])
+            inputs = torch.cat([inputs, *code], dim=1).unsqueeze(self.axis)
+            if policy.memory is None:
+                return [policy(inputs).select(self.axis, 0), *kept]
+            encoded = policy._encoded(scaled := policy._scaled(inputs))
+            targets = target_members(policy.pointer.spec, scaled) if policy.pointer else None
+        if policy.memory is not None:
+            state = memory[:, : self.recurrent].unsqueeze(self.axis)
+            encoded, state = policy.memory.step(encoded, state)
+            kept = [state.select(self.axis, 0), *kept]
+        outputs = policy.head(encoded)
+        outputs = policy.pointer(outputs, targets) if policy.pointer else outputs
+        return [outputs.select(self.axis, 0), *kept]
+
+    def _actions(self, logits: Tensor, seats: Tensor, greedy: bool) -> Tensor:
+        """A Box's bounds differ by seat, so one agent's rows are first read as every seat's."""
+        as_every_seat = self.per_agent and self.team.spec.box is not None
+        rows = logits.expand(len(self.is_kin), -1, -1) if as_every_seat else logits[:, None]
+        distribution: Any = self.team.policy.distribution(rows, None)
+        actions = distribution.mode() if greedy else distribution.sample(None)
+        if as_every_seat:
+            actions = actions[seats, torch.arange(seats.shape[0])][:, None]
+        return self.team.members(actions, seats, _as_tensor)[:, 0]
+
+    def forward(self, *values: Tensor) -> tuple[Tensor, ...]:
+        """The `outputs`, and last the greedy actions, by which the graph is checked."""
+        given, size = dict(zip(self.names, values, strict=True)), len(self.is_kin)
+        places = torch.arange(size)
+        if self.per_agent:
+            rows = torch.zeros_like(values[0].flatten(1).sum(dim=1), dtype=torch.int64)
+            places = given.get("seat", rows + self.seat)
+        # In a larger team a seat may be another kind's, or be past the last.
+        seats = torch.tensor(np.where(self.is_kin, np.arange(size), self.seat))[places % size]
+        codes = torch.tensor(seat_code(np.arange(SMALL_TEAM)))
+        code = [codes[places % SMALL_TEAM]] if self.team.spec.inputs.has_seat_code else []
+        logits, *kept = self._logits(given, seats, code)
+        logits = masked(logits, masks := given.get("masks"))
+        memories = [torch.cat(kept, dim=1)] if kept else []
+        if kept and masks is not None:
+            moves = masks.long().sum(dim=1, keepdim=True) > 0
+            memories = [torch.where(moves, memories[0], given["memory"])]
+        actions, likeliest = (self._actions(logits, seats, each) for each in (self.greedy, True))
+        return actions, logits, *memories, likeliest
