@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-narrow lint report study quick
+.PHONY: run test test-narrow test-extras lint report study quick
 
 run: .venv/installed
 	$(BIN)/python -m mappo_epc $(ARGS)
@@ -12,6 +12,10 @@ test: .venv/installed-dev
 # The kernels with vectors of four floats, as ARM processors have them.
 test-narrow: .venv/installed-dev
 	NUMBA_CPU_NAME=generic $(BIN)/python -m pytest tests/test_kernels.py
+
+test-extras: .venv/installed-dev
+	$(BIN)/pip install -r requirements.txt --editable ".[jaxmarl,vmas]"
+	$(BIN)/python -m pytest --numprocesses 2 tests/test_extras.py $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -1,7 +1,7 @@
 """Time one kind of training in whichever copy of the project comes first on the path.
 
-It uses released names only. For each line that it reads, it trains for that many seconds and
-prints the steps per second.
+It uses only names that the release has too. For each line that it reads, it trains for that many
+seconds of CPU time and prints the steps per second.
 """
 
 import importlib
@@ -13,7 +13,7 @@ import time
 def main() -> None:
     config, game, jobs, compute = (
         importlib.import_module(f"marl_epc.{name}")
-        for name in ("config", "game", "jobs", "compute")
+        for name in ("config", "training.game", "training.jobs", "utils.compute")
     )
     algorithm, options = json.loads(sys.argv[1])
     endless = {"stages": 1, "total_steps": 10**9, "eval_every": 10**9}
@@ -24,10 +24,10 @@ def main() -> None:
             training.iterate()
         training.iterate()
         for line in sys.stdin:
-            steps, started = training.episodes.steps, time.perf_counter()
-            while time.perf_counter() - started < float(line):
+            steps, started = training.episodes.steps, time.process_time()
+            while time.process_time() - started < float(line):
                 training.iterate()
-            print((training.episodes.steps - steps) / (time.perf_counter() - started), flush=True)
+            print((training.episodes.steps - steps) / (time.process_time() - started), flush=True)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-RELEASED = "0d2990b"
+RELEASED = "981c002"
 ROOT = Path(__file__).parent.parent
 _FOOD = {"env": "food_collection", "num_agents": 12, "embed_dim": 16, "num_envs": 64}
 TASKS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -44,7 +44,7 @@ LIKE_JAXMARL = {
 
 @contextlib.contextmanager
 def released_copy() -> Iterator[Path]:
-    command = ["git", "archive", RELEASED, "marl_epc", "mappo_epc", "maddpg_epc"]
+    command = ["git", "archive", RELEASED, "marl_epc", "mappo_epc", "maddpg_epc", "qmix_epc"]
     archive = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -58,8 +58,10 @@ def _from_3(options: Record, algorithm: str) -> None:
         options["buffer_gb"] = 0.6 if options["buffer_size"] == 1_000_000 else 0.0
     if options["env_args"].get("physics") == "paper" and options["env"] == "food_collection":
         options["env_args"] = {k: v for k, v in options["env_args"].items() if k != "physics"}
-    options["dict_sets"] = "all" if options["dict_sets"] else "false"
-    options["channels"] = options["channels"].replace("auto", "longer")
+    options["dict_sets"] = str(options["dict_sets"]).lower()
+    if ":" in options["env"]:
+        options["dict_sets"] = options["dict_sets"].replace("true", "all")
+        options["channels"] = options["channels"].replace("auto", "longer")
     if options["env"].startswith("vmas:") and (options["max_steps"] or 0) > 100:
         options["env_args"] = {"max_steps": 100} | options["env_args"]
     if "n_step" in options:  # MADDPG and QMIX had it only to refuse it
@@ -102,7 +104,7 @@ MIGRATIONS = {
             "learning_starts": 0,
             "buffer_gb": 0.0,
         },
-        retuned=("shake", "num_envs", "env_args"),
+        retuned=("shake", "num_envs", "env_args", "buffer_gb"),
     ),
     3: Migration(
         lacking={"far_bound": 1e6},
@@ -112,6 +114,8 @@ MIGRATIONS = {
             "total_steps",
             "eval_episodes",
             "fine_tuning",
+            "dict_sets",
+            "channels",
         ),
         rewrite=_from_3,
     ),

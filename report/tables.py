@@ -222,7 +222,15 @@ def budgets(plan: Plan) -> Table:
 
 
 def _numeric_options(config: Config) -> dict[str, str]:
-    skipped = (*EXECUTION_OPTIONS, "seed", "stages", "threads", "num_agents", "frame_stack")
+    skipped = (
+        *EXECUTION_OPTIONS,
+        "seed",
+        "stages",
+        "threads",
+        "num_agents",
+        "frame_stack",
+        "far_bound",
+    )
     return {
         name: f"{value:,}" if isinstance(value, int) else f"{value:g}"
         for name in options_of(type(config))

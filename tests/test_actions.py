@@ -122,9 +122,8 @@ def test_agents_with_unlike_spaces_learn_act_and_export(algorithm, kind):
     whole = onnxruntime.InferenceSession(onnx_of(team)).run(["actions"], given)[0]
     alone = onnxruntime.InferenceSession(onnx_of(team, True, 1))
     own = alone.run(["actions"], {k: v[1:] for k, v in given.items()} | {"seat": np.array([1])})[0]
-    starts = [getattr(space, "start", 0) for space in env.spaces]
-    np.testing.assert_allclose(whole[0, :2] + starts[0], actions[0], atol=1e-4)
-    np.testing.assert_allclose([whole[1], own[0]], [actions[1] - starts[1]] * 2, atol=1e-4)
+    np.testing.assert_allclose(whole[0, :2], actions[0], atol=1e-4)
+    np.testing.assert_allclose([whole[1], own[0]], [actions[1]] * 2, atol=1e-4)
 
 
 @pytest.mark.parametrize(

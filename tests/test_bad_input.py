@@ -53,7 +53,7 @@ def refused(command, capsys):
         ("mappo --mutate gamma gamma", "twice"),
         ("mappo --mutate gamma --parallel_games 1", "no effect without --first_games"),
         ("maddpg --mutate temperature --first_games 2", "without --actor_gradient gumbel"),
-        ("mappo --budgets short --total_steps 5", "no effect without the default budget"),
+        ("mappo --budgets paper --total_steps 5", "no effect without the default budget"),
         ("mappo --growing_args food=N", "no effect without --team_size_arg"),
         ("extend none --sizes 4", "--run_dir is missing"),
         ("extend none --sizes 4 --run_dir new", "none is not a run folder"),
@@ -79,7 +79,7 @@ def refused(command, capsys):
         ("mappo --preset newest", "Choose from: original"),
         ("mappo --num_agents 1", "2 to 48 agents"),
         ("mappo --stages 6", "2 to 48 agents, not 64"),
-        ("mappo --num_agents 24 --stages 9", "the limit is 4096"),
+        ("mappo --num_agents 24 --stages 11", "the limit is 16384"),
         ("maddpg --num_agents 24 --buffer_size 1e9 --total_steps 1e9", "Lower --buffer_size"),
         ("mappo --config none.toml", "Cannot read none.toml"),
         ("mappo --warm_start none", "none is not a run folder"),
@@ -124,7 +124,7 @@ def test_evaluating_with_other_features(tiny_run, capsys):
 
 
 def test_warm_start_with_other_networks(tiny_run, in_tmp, capsys):
-    assert "other networks" in refused(f"mappo --warm_start {tiny_run}", capsys)
+    assert "other networks" in refused(f"mappo --hidden_dim 9 --warm_start {tiny_run}", capsys)
     assert not list(in_tmp.iterdir())
 
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import shutil
@@ -40,7 +41,9 @@ def test_a_run_names_its_processor(tiny_run):
 
 def test_gzipped_metrics_read_and_plot_as_plain_ones(tiny_run, tmp_path):
     folder = RunFolder(shutil.copytree(tiny_run, tmp_path / "copy" / tiny_run.name))
-    folder.pack_metrics()
+    for path in list(folder.path.rglob("metrics.jsonl")):
+        path.with_suffix(".jsonl.gz").write_bytes(gzip.compress(path.read_bytes()))
+        path.unlink()
     assert not list(folder.path.rglob("metrics.jsonl"))
     assert folder.read_metrics(1, 0) == RunFolder(tiny_run).read_metrics(1, 0)
     pictures = {tmp_path / "plain.png": tiny_run, tmp_path / "packed.png": folder.path}

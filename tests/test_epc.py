@@ -56,8 +56,7 @@ def test_children_are_independent_of_parents_and_of_their_twins(tiny_run):
     child, _ = cross([parent, parent], parent.config, spec_of(parent.config, 4))
     game = Game(Job(parent.config, 1, 0, (0, 0), child))
     for name, values in weights_of(game).items():
-        factor = parent.config.soften if name.startswith("policy.head.last") else 1
-        assert values == pytest.approx(parent.weights[name][[0, 1, 0, 1]] * factor)
+        assert values == pytest.approx(parent.weights[name][[0, 1, 0, 1]])
     while not game.ending:
         game.iterate()
     for name, stored in weights_of(path).items():

@@ -206,7 +206,7 @@ def test_pooling_equals_playing_together():
     )
     for name, value in summarise(scores).items():
         assert pooled(first, second)[name] == pytest.approx(value)
-    assert lead(evaluation(5, deviation=12), evaluation(0, deviation=16)) == 1
+    assert lead(evaluation(5, None, 12, 17), evaluation(0, None, 16, 17)) == 1
 
 
 def test_a_team_that_succeeds_outranks_one_that_never_does():

@@ -58,7 +58,7 @@ sys.addaudithook(note_and_block)
 
 
 def test_a_local_ray_cluster_gives_the_same_run_on_loopback(tmp_path):
-    """With two sides, so that the workers both train and play matches."""
+    """With two sides, whose games the workers train and whose matches the parent plays."""
     pytest.importorskip("ray")
     name, changes = "mappo", dict(env="battle", num_agents=4, pairs=2, total_steps=32)
     options = TINY[name] | changes | {"eval_episodes": 2}

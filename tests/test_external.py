@@ -70,7 +70,7 @@ def test_without_a_success_measure_it_says_so(tmp_path, capsys):
     assert summary["evaluation"]["success_rate"] is None
     assert "no measure of success" in capsys.readouterr().out
     with pytest.raises(marl_epc.UsageError, match="cannot be shown"):
-        video.record(marl_epc.load_team(tmp_path), 0)
+        next(video.episode(marl_epc.load_team(tmp_path), 0)).picture()
 
 
 def test_an_environment_that_takes_the_mode_at_each_render_is_drawn(tmp_path, monkeypatch):
@@ -79,7 +79,7 @@ def test_an_environment_that_takes_the_mode_at_each_render_is_drawn(tmp_path, mo
 
     monkeypatch.setattr("toy_env.Toy.render", render)
     marl_epc.train(config_of("mappo", env="pettingzoo:toy_env"), run_dir=tmp_path)
-    frames = video.record(marl_epc.load_team(tmp_path), 0)
+    frames = video.preview(marl_epc.load_team(tmp_path), 0)
     assert [np.asarray(frame)[-1, -1, 0] for frame in frames] == [0, 1, 2, 3, 4]
 
 

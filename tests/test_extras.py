@@ -2,14 +2,16 @@
 
 import dataclasses
 import importlib.util
+import types
 
 import numpy as np
 import pytest
 import torch
-from helpers import assert_resumes_exactly, config_of
+from helpers import ROOT, assert_resumes_exactly, config_of, onnx_of, played, team_of
 
 import marl_epc
-from marl_epc.envs import make_env
+from marl_epc.envs import make_env, spec_of
+from marl_epc.envs.adapters.jax_copies import Compiled
 from marl_epc.envs.episodes import Episodes
 from marl_epc.envs.smax import env as smax
 from marl_epc.envs.smax.rules import MEMBER, SEEN
@@ -131,3 +133,104 @@ def test_a_vmas_copy_starts_anew_and_leaves_the_others():
     assert np.array_equal(before[:, [0, 2]], after[:, [0, 2]])
     assert before[:, 1, 2:4].all() and not after[:, 1, 2:4].any()  # at rest
     assert np.abs(env.step(0 * push).rewards[:, 1]).max() < 1e-5  # no pay for the jump
+
+
+def counting_game(library, terminates, monkeypatch):
+    """Two agents see the time, and are paid to act. It ends at step 3, or at its limit of 4."""
+    if library == "batched":
+        return dict(env="python:twin_env:Counting", env_args={"terminates": terminates})
+    if library == "vmas":
+        arguments = {"terminates": terminates, "continuous_actions": False, "max_steps": 4}
+        return dict(env=f"vmas:{ROOT}/tests/vmas_scenario.py", env_args=arguments)
+    from jaxmarl.environments.spaces import Discrete
+
+    def step_env(key, time, actions):
+        ends = time + 1 == (3 if terminates else 4)
+        seen, dones = (
+            dict.fromkeys("ab", (time + 1.0)[None]),
+            dict.fromkeys(["a", "b", "__all__"], ends),
+        )
+        return (
+            seen,
+            time + 1,
+            {k: 1.0 * (v > 0) for k, v in actions.items()},
+            dones,
+            {"clock": time + 1},
+        )
+
+    game = types.SimpleNamespace(agents=["a", "b"], max_steps=4, step_env=step_env)
+    game.reset = lambda key: (dict.fromkeys("ab", np.zeros(1, "f")), np.int32(0))
+    game.action_space, game.get_avail_actions = lambda _: Discrete(9), lambda _: None
+    monkeypatch.setattr("marl_epc.envs.adapters.jaxmarl._compiled", lambda *_: Compiled(game))
+    return dict(env=f"jaxmarl:counting{terminates}")
+
+
+@pytest.mark.parametrize("terminates", [True, False])
+@pytest.mark.parametrize(
+    "library",
+    [pytest.param("vmas", marks=needs_vmas), pytest.param("jaxmarl", marks=needs_jaxmarl)],
+)
+def test_a_game_is_read_as_its_batched_twin_is(library, terminates, monkeypatch):
+    def transitions(way):
+        config = config_of("mappo", **counting_game(way, terminates, monkeypatch), max_steps=None)
+        stream = Episodes(env := make_env(config, 2, 2, 0), 99, with_state=True)
+        player = RandomTeam(env.spec, 0)
+        return [stream.step(player.decide(stream.view)) for _ in range(9)], stream.recent_scores()
+
+    np.testing.assert_equal(transitions(library), transitions("batched"))
+
+
+@needs_vmas
+@pytest.mark.parametrize("kept", ["list", "shared"])
+def test_what_a_vmas_scenario_keeps_outside_its_rows_is_drawn_anew(kept):
+    config = config_of("mappo", env=f"vmas:{ROOT}/tests/vmas_scenario.py", env_args={"kept": kept})
+    env, drawn = make_env(config, 2, 3, 0), set()
+    for _ in range(5):
+        env.reset(np.array([1]))
+        drawn.add(float(env.env.env.scenario.drawn[1]))
+    assert len(drawn) == 5
+
+
+@needs_vmas
+def test_vmas_pays_at_the_peaks_that_each_reset_drew():
+    env = make_env(config_of("mappo", env="vmas:sampling", env_args={"grid_spacing": 0.5}), 3, 3, 0)
+    env.reset(np.array([1]))
+    scenario = env.env.env.scenario
+    assert torch.equal(scenario.gaussians[0].loc, scenario.locs[0])
+
+
+@pytest.mark.parametrize(
+    ("env", "arguments"),
+    [
+        pytest.param("vmas:wheel", {}, marks=needs_vmas),
+        pytest.param("vmas:navigation", {"dict_spaces": True}, marks=needs_vmas),
+        pytest.param("jaxmarl:jaxnav", {}, marks=needs_jaxmarl),
+        pytest.param("jaxmarl:overcooked", {"layout": "coord_ring"}, marks=needs_jaxmarl),
+    ],
+)
+def test_stock_tasks_with_habits_train(env, arguments):
+    assert played(
+        config_of("mappo", env=env, env_args=arguments, num_agents=None, total_steps=32)
+    ).metrics
+
+
+@needs_vmas
+def test_max_steps_reaches_vmas():
+    config = config_of("mappo", env="vmas:wheel", num_agents=None, max_steps=130, total_steps=8)
+    assert marl_epc.evaluate(team_of(played(config)), 1)["mean_length"] == 130
+
+
+@needs_jaxmarl
+def test_overcookeds_picture_and_shaped_reward_and_storms_refusal():
+    spec = spec_of(config_of("mappo", env="jaxmarl:overcooked"), 2)
+    assert (spec.inputs.entities[0].grid, spec.inputs.entities[0].width) == ((4, 5), 26)
+    assert any("shaped_reward" in note for note in spec.notes)
+    with pytest.raises(UsageError, match="not supported"):
+        config_of("mappo", env="jaxmarl:storm_2p")
+
+
+@needs_jaxmarl
+def test_the_packaged_marines_export_and_play_on_another_map():
+    team = marl_epc.load_team("pretrained:smax-10", num_agents=8)
+    assert onnx_of(team) and onnx_of(team, per_agent=True)
+    assert marl_epc.evaluate(team, 8, env_args={"map": "8m"})["success_rate"] > 0.5

@@ -47,7 +47,11 @@ def test_an_agent_learns_from_what_its_team_earns_after_it(algorithm, env, share
     options = dict(team_reward=share, total_steps=1200, eval_every=1200, num_agents=2)
     options |= dict(rollout_steps=2) if algorithm == "mappo" else dict(n_step=1, update_every=8)
     with torch_settings(1):
-        game = played(setting(env, algorithm, options | dict(hidden_dim=16), **arguments))
+        game = played(
+            setting(
+                env, algorithm, options | dict(hidden_dim=16, share_parameters=False), **arguments
+            )
+        )
     team = Team(game.config, game.spec, game.learner.policy)
     assert marl_epc.evaluate(team, 20)["mean_return"] > 9  # 1 if it stays, and 6.5 by chance
 
@@ -82,9 +86,11 @@ def test_one_who_waits_is_alive_and_one_who_is_cut_alone_bootstraps():
     assert steps[2].after.observations[0].any() and steps[3].terminated[0]
 
 
-@pytest.mark.parametrize(("habit", "rate"), [("both_flags", 0), (None, 1)])
-def test_a_time_limit_on_turns_is_no_success(habit, rate):
-    config = setting(Alternate, options={"success": "termination"}, habit=habit, max_cycles=3)
+@pytest.mark.parametrize(
+    ("habit", "rounds", "rate"), [("both_flags", 3, 0), (None, 3, 0), (None, 4, 1)]
+)
+def test_a_time_limit_on_turns_is_no_success(habit, rounds, rate):
+    config = setting(Alternate, options={"success": "termination"}, habit=habit, max_cycles=rounds)
     assert marl_epc.evaluate(untrained(config), 1)["success_rate"] == rate
 
 

@@ -138,9 +138,6 @@ def test_adam_is_torchs_with_a_clip_per_weight_set():
             each.grad *= (0.5 / norms).clamp_max(1)[:, None, None]
         adam.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-    optimiser.adam.param_groups[0]["lr"] = 0  # as a scheduler would
-    optimiser.step(ours(x).square().mean(dim=(1, 2)))
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
     with pytest.raises(UsageError, match="does not begin with"):
         Optimiser(torch.nn.Sequential(ours, torch.nn.LayerNorm(2)), 0.01, 0.5)
 

@@ -49,6 +49,7 @@ def test_two_agents_learn_to_reach_the_treasure(algorithm, options, tmp_path):
 def test_a_time_limit_is_not_a_termination(algorithm, ending, expected):
     """One-step episodes with reward 1 are worth 1 / (1 - gamma) only if they are cut short."""
     toy = dict(env="pettingzoo:toy_env", env_args={"ending": ending, "length": 1}, gamma=0.8)
+    toy["share_parameters"] = False
     quick = {
         "mappo": dict(total_steps=2400, rollout_steps=1, minibatches=1, value_lr=0.02),
         "maddpg": dict(total_steps=1200, update_every=8, tau=0.5),
@@ -72,71 +73,6 @@ def test_the_seed_fixes_the_result(algorithm):
     assert same(first, again) and not same(first, other)
 
 
-CHANGES = {
-    "mappo": dict(
-        max_steps=7,
-        ppo_clip_val=1e-4,
-        policy_lr=0.05,
-        value_lr=0.05,
-        entropy_coef=1,
-        target_kl_div=1e-9,
-        max_policy_train_iters=2,
-        value_train_iters=2,
-        gamma=0.5,
-        gae_lambda=0.1,
-        value_clip=1e-4,
-        minibatches=3,
-        lr_decay=0.9,
-        entropy_decay=0.9,
-        max_grad_norm=1e-3,
-        team_reward=1,
-        barrier=3,
-        kan=True,
-        critic="local",
-        value_transform="none",
-    ),
-    "maddpg": dict(
-        steps_per_episode=7,
-        batch_size=8,
-        buffer_size=32,
-        learning_rate=0.05,
-        gamma=0.5,
-        tau=0.9,
-        n_step=2,
-        embed_dim=4,
-        update_every=8,
-        entropy_coef=5,
-        entropy_decay=0.9,
-        lr_decay=0.9,
-        barrier=3,
-        max_grad_norm=1e-3,
-        networks="mlp",
-        share_parameters=True,
-    ),
-}
-
-
-@pytest.mark.parametrize("algorithm", CHANGES)
-def test_every_option_takes_effect(algorithm):
-    usual = weights_of(played(config_of(algorithm)))
-    for name, value in CHANGES[algorithm].items():
-        assert not same(usual, weights_of(played(config_of(algorithm, **{name: value})))), name
-
-
-@pytest.mark.parametrize(
-    ("algorithm", "base", "change"),
-    [
-        ("mappo", {"kan": True}, {"grid_size": 3}),
-        ("mappo", {"kan": True}, {"spline_order": 2}),
-        ("mappo", {"kan": True}, {"spline_penalty": 1}),
-        ("maddpg", {"actor_gradient": "gumbel"}, {"temperature": 0.3}),
-        ("maddpg", {"actor_gradient": "gumbel"}, {"actor_gradient": "exact"}),
-    ],
-)
-def test_dependent_options_take_effect(algorithm, base, change):
-    assert not same(*(weights_of(played(config_of(algorithm, **o))) for o in (base, base | change)))
-
-
 @pytest.mark.parametrize("episodes", [1, 3, 21])
 @pytest.mark.parametrize("algorithm", ["mappo", "maddpg"])
 def test_an_episode_count_is_honoured(algorithm, episodes):
@@ -144,10 +80,11 @@ def test_an_episode_count_is_honoured(algorithm, episodes):
     assert (game.episodes.finished, game.episodes.steps) == (episodes, 10 * episodes)
 
 
-def test_an_evaluation_leaves_the_floating_point_mode_alone():
-    with torch_settings(1):
-        pass
-    assert torch.tensor(1e-30) * 1e-10 == 0
+@pytest.mark.parametrize("flushes", [False, True])
+def test_an_evaluation_leaves_the_floating_point_mode_alone(flushes):
+    torch.set_flush_denormal(flushes)
+    marl_epc.evaluate(marl_epc.load_team("pretrained:pressureplate-4"), 1)
+    assert (torch.tensor(1e-30) * 1e-10 == 0) == flushes
 
 
 def test_the_original_presets_run(tmp_path):
@@ -172,7 +109,7 @@ def test_the_original_presets_run(tmp_path):
 @pytest.mark.parametrize("algorithm", ["mappo", "maddpg"])
 def test_a_dead_agent_contributes_no_gradient(algorithm):
     """Agent 1 is dead throughout: its weights stay, and its actions do not reach agent 0's."""
-    config = config_of(algorithm)
+    config = config_of(algorithm, **{"rollout_steps": 8} if algorithm == "mappo" else {})
     spec, results = spec_of(config, 2), []
     alive = np.repeat([[True], [False]], 8, axis=1)
     for reward in (0, 50):

@@ -14,7 +14,14 @@ from mappo_epc.rollout import RolloutBuffer
 from marl_epc.envs.base import View
 from marl_epc.envs.episodes import Episodes, Stakes, Transition
 from marl_epc.envs.registry import make_built_in
-from marl_epc.nn.categorical import entropy, log_barrier, log_softmax, masked, straight_through
+from marl_epc.nn.categorical import (
+    centred,
+    entropy,
+    log_barrier,
+    log_softmax,
+    masked,
+    straight_through,
+)
 from marl_epc.nn.distributions import Categorical
 from marl_epc.nn.stacked import Linear, Seats
 from marl_epc.nn.training import Optimiser, RunningScale, compressed, expanded
@@ -108,7 +115,8 @@ def test_maddpg_losses():
     # Q' = 8 and y = 11 + 8 / 2 = 15, which are 2 and 3 on the square-root scale.
     assert ddpg.td_loss(tensor(1.0), tensor(11.0), tensor(0.5), tensor(2.0)).item() == 2
     assert ddpg.actor_loss(tensor([0.25, 0.75]), tensor([4.0, 8])).item() == -7
-    gradient = ddpg.unit_gradient(tensor([[[1.0, 3, 50]]]), tensor([[[True, True, False]]]), None)
+    masks = tensor([[[True, True, False]]])
+    gradient = ddpg.unit_sized(centred(tensor([[[1.0, 3, 50]]]), masks), masks, None)
     assert gradient.flatten().tolist() == pytest.approx([-1, 1, 0])
 
 

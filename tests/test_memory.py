@@ -55,7 +55,7 @@ def test_a_tall_wide_level_takes_little_memory():
 
 
 def test_a_recording_holds_only_a_few_frames_and_loses_none(tiny_run, tmp_path, monkeypatch):
-    expected = video.record(marl_epc.load_team(tiny_run), 0)
+    expected = [scene.picture() for scene in video.episode(marl_epc.load_team(tiny_run), 0)]
     drawn, held, draw = [], [], video.Scene.picture
 
     def counted(scene):

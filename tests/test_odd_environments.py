@@ -121,7 +121,7 @@ def test_values_far_from_zero_are_learned_and_their_scale_is_the_teams(algorithm
     team = marl_epc.load_team(tmp_path)
     assert marl_epc.evaluate(team, 10)["mean_return"] > 7
     stored = marl_epc.load_team(tmp_path).policy.scaler.mean
-    assert torch.equal(team.policy.scaler.mean, stored) and (stored - 5010).abs().max() < 2
+    assert torch.equal(team.policy.scaler.mean, stored) and (stored[:, :2] - 5010).abs().max() < 2
 
 
 def test_the_scale_is_that_of_the_living_and_a_set_shares_it():

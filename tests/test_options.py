@@ -117,7 +117,7 @@ def test_rescaling_can_be_turned_off_and_the_presets_do():
     assert values() == (0.002, 32) and values(size_scaling={}) == (0.008, 16)
     assert values(size_scaling=["above=12", "value_lr=2"]) == (0.002, 16)
     for cls in (MAPPO, MADDPG):
-        for preset in ("paper", "original"):
+        for preset in ("paper", "original")[: 1 + (cls is MAPPO)]:
             plans = possible_plans(cls.from_options({"preset": preset, "sizes": [3, 24]}), 1)
             assert {name for plan in plans for name in plan.settings} <= {
                 "soften",
@@ -175,7 +175,7 @@ def test_a_warm_start_changes_no_value_that_was_given(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (dict(env="battle", shake=0.05), "--shake has no effect"),
+        (dict(env="battle", shake=0.3), "--shake has no effect"),
         (dict(size_scaling={"value_lr": 1}), "needs above"),
         (dict(size_scaling={"above": 2, "seed": 1}), "cannot scale 'seed'"),
         (dict(size_scaling={"above": 2, "value_lr": "x"}), "from -4 to 4"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import REFERENCE, config_of, needs_reference
+from helpers import REFERENCE, ROOT, config_of, needs_reference
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import marl_epc
@@ -10,7 +10,6 @@ from marl_epc.envs import spec_of
 from marl_epc.envs.episodes import Episodes
 from marl_epc.envs.particles.world import pairs, points_in
 from marl_epc.envs.registry import make_built_in
-from marl_epc.formats import config_from, settings_of
 from marl_epc.teams.team import Team
 
 FAR_FOOD = [0.9 + 0.9j] * 4
@@ -92,13 +91,8 @@ def test_walls_and_top_speed():
     assert env.velocities[[0, 2], 0] == pytest.approx([2, 3j]) and env.positions[0, 0] == 1
 
 
-def test_food_collection_has_walls_unless_its_run_was_stored_without(tmp_path):
-    config = config_of("mappo", env="food_collection", num_agents=3)
-    settings = settings_of(config)
-    assert config_from(settings, tmp_path / "file").env_args == {"physics": "paper"}
-    settings["options"]["env_args"] = {}
-    old = config_from(settings, tmp_path / "file")
-    assert old.env_args == config_of("mappo", env="food_collection", preset="0.1").env_args
+def test_food_collection_has_walls_unless_its_run_was_stored_without():
+    old = marl_epc.load_team(ROOT / "tests/stored_runs/v1-food-finished").config
     for arguments, is_inside in (({}, True), (old.env_args, False)):
         env = make_built_in("food_collection", arguments, 3, 1, 0)
         for _ in range(26):

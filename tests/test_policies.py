@@ -106,7 +106,7 @@ def test_a_replayed_sequence_gives_the_logits_that_were_acted_on(options):
 
 
 def test_no_memory_leaks_across_episodes_or_copies():
-    game = Game(Job(odd("cue_once", memory="gru", rollout_steps=9), 0, 0))
+    game = Game(Job(odd("cue_once", memory="gru", rollout_steps=9, share_parameters=False), 0, 0))
     learner, steps = game.learner, collected(game)
     with torch.no_grad():
         values, last, _ = learner._values(learner.buffer.sequences())
@@ -194,7 +194,7 @@ def test_pictures_are_shrunk_and_stored_as_bytes():
         == np.uint8
     )
     assert games[1].learner.replay.arrays["now"][0, 0, 0].nbytes == 66 * 4 * 3
-    assert spec_of(odd("picture", images="flat"), 2).inputs.own == 200 * 12 * 3
+    assert spec_of(odd("picture", images="flat"), 2).observation.own == 200 * 12 * 3
 
 
 def test_frames_are_stacked_within_an_episode():
@@ -215,7 +215,7 @@ def test_a_run_too_large_for_the_disk_is_refused(in_tmp, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [(dict(memory="gru"), "--frame_stack"), (dict(env=Turns), "take turns")]
+    ("options", "message"), [(dict(memory="gru"), "--memory"), (dict(env=Turns), "take turns")]
 )
 def test_what_maddpg_cannot_do_is_refused(options, message, in_tmp):
     with pytest.raises(marl_epc.UsageError, match=message):

@@ -152,7 +152,7 @@ def test_a_step_with_a_large_error_is_replayed_after_the_ring_has_turned():
         (dict(replay=True, td_lambda=0.9), "--td_lambda has no effect"),
         (dict(replay=True, priority=0.5, recency=2), "--recency has no effect"),
         (dict(team_reward=0.5), "--mixer none"),
-        (dict(memory="gru"), "frame_stack"),
+        (dict(memory="gru"), "--memory"),
     ],
 )
 def test_options_without_effect_are_refused(options, message):

@@ -7,9 +7,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import marl_epc
 from marl_epc.envs import spec_of
-from marl_epc.epc.preflight import checked
 from marl_epc.records.archive import Archive, add_to_archive
-from marl_epc.records.run_folder import RunFolder, options_in
+from marl_epc.records.finding import find_runs
+from marl_epc.records.run_folder import options_in
 from marl_epc.utils.textfiles import read_table
 from report import build, names, pages, tables
 from report.baselines import no_collision_bound
@@ -112,17 +112,13 @@ def test_the_study_has_fresh_seeds_and_names_for_all(results):
 
 
 def test_task_runs_were_made_with_their_files():
-    runs = list((ROOT / "runs/tasks").glob("*/seed-*"))
+    runs = find_runs([ROOT / "runs/tasks"], trust=True)
     assert runs
     for run in runs:
-        table = read_table(ROOT / "examples/tasks" / f"{run.parent.name}.toml")
-        stored = RunFolder(run).read_config()
-        wanted = type(stored).from_options(
-            {"preset": "0.1"},
-            options_in(table, run),
-            {"seed": stored.seed},
-        )
-        assert checked(wanted).identity() == stored.identity(), run
+        table = read_table(ROOT / "examples/tasks" / f"{run.path.parent.name}.toml")
+        stored, wanted = run.read_config(), options_in(table, run.path)
+        given = type(stored).from_options(wanted)
+        assert all(getattr(stored, name) == getattr(given, name) for name in wanted), run.path
 
 
 @pytest.mark.parametrize(

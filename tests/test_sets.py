@@ -28,7 +28,7 @@ def test_a_dicts_tables_are_sets_at_any_size(capsys):
     )
     things = np.column_stack([seen["things"], seen["things_mask"]])
     expected = [seen["others"].ravel(), things.ravel(), np.eye(2)[seen["mode"]], seen["self"]]
-    assert inputs[0, 0].tolist() == np.concatenate(expected).tolist()
+    assert inputs[0, 0, :-6].tolist() == np.concatenate(expected).tolist()
 
     assert main(["check", "--env", "python:habit_env:Tables", "--team_size_arg", "size"]) == 0
     text = " ".join(capsys.readouterr().out.split())
@@ -53,7 +53,10 @@ def test_absent_rows_change_nothing(algorithm):
 def test_sets_that_would_be_cut_wrongly_are_refused(options, message):
     with pytest.raises(marl_epc.UsageError, match=message):
         spec_of(config_of("mappo", **TABLES | options), 2)
-    assert spec_of(config_of("mappo", **TABLES, entity_layout="2,N-1x3,2,5x2,5"), 3).inputs.own == 9
+    assert (
+        spec_of(config_of("mappo", **TABLES, entity_layout="2,N-1x3,2,5x2,5"), 3).inputs.own
+        == 9 + 6
+    )
 
 
 def session(team, seat=None):

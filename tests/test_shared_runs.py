@@ -106,7 +106,7 @@ def test_a_team_at_odds_with_its_config_imports_nothing(run, in_tmp, capsys, mon
     (in_tmp / "elsewhere.py").write_text("")
     monkeypatch.syspath_prepend(in_tmp)
     name_in_team(run / "stage-1/game-0/best.npz", "env", "pettingzoo:elsewhere")
-    assert "config.json says 'pressureplate'" in refusal(capsys, "evaluate", run / "stage-1/game-0")
+    assert "--trust" in refusal(capsys, "evaluate", run / "stage-1/game-0")
     assert "elsewhere" not in sys.modules
 
 

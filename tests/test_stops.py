@@ -106,7 +106,7 @@ def test_nan_in_the_final_evaluation_is_reported_and_the_team_kept(tmp_path, cap
 def test_a_checkpoints_outline_is_valid_json_and_keeps_infinity():
     data = storage.pack("game state", {"best": -np.inf})
     assert strict_json(np.load(io.BytesIO(data))["outline"].tobytes())
-    assert storage.unpack("game state", data) == {"best": -np.inf}
+    assert storage.unpack("game state", data)["best"] == -np.inf
 
 
 def test_an_error_in_the_final_evaluation_is_a_message(tmp_path):

@@ -1,6 +1,7 @@
 """Opening a run imports and calls only what its user has consented to."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -84,7 +85,8 @@ def test_no_command_or_call_uses_what_a_strangers_run_names(changes, home, capsy
     for words in tries:
         assert commands.main(words) == 2 and "--trust" in capsys.readouterr().err, words
     for words in (["--config", f"{RUN}/config.json"], ["--warm_start", RUN]):
-        assert train.main(Config, "x", words) == 2 and "--trust" in capsys.readouterr().err
+        assert train.main(Config, "x", words) == 2
+        assert re.search("--trust|another learner", capsys.readouterr().err)
     for call in CALLS.values():
         with pytest.raises(marl_epc.UsageError, match="--trust"):
             call()

@@ -40,7 +40,7 @@ class Toy(ParallelEnv):
 
     def reset(self, seed=None, options=None):
         self.agents, self.clock = list(self.possible_agents), 0
-        self.is_bad = seed in self.bad_seeds
+        self.is_bad, self.is_on_trial = seed in self.bad_seeds, seed < 20
         if self.quirk == "global":
             np.random.seed(seed)  # noqa: NPY002
         return self._all(np.ones((2, 2))), self._all({"action_mask": np.array([1, 0, 1])})
@@ -56,7 +56,8 @@ class Toy(ParallelEnv):
             raise KeyError("a bad episode")
         if self.is_bad:
             reward = np.nan
-        if self.fault and self.steps > self.after and Path(self.trigger).exists():
+        is_due = self.fault and self.steps > self.after and not self.is_on_trial
+        if is_due and Path(self.trigger).exists():
             if self.fault == "raise":
                 raise KeyError("the simulator broke")
             if self.fault == "two_lines":

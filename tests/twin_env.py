@@ -272,3 +272,25 @@ class Shown(Signals):
 
     def pay(self, actions):
         return np.ones(self.signals.shape)
+
+
+class Counting(Signals):
+    """It sees the time, and is paid for any action but the first."""
+
+    def __init__(self, num_envs, terminates):
+        super().__init__(num_envs)
+        self.terminates = terminates
+
+    def observation_space(self, agent):
+        return spaces.Box(0, 9, (1,))
+
+    def action_space(self, agent):
+        return spaces.Discrete(9)
+
+    def observe(self):
+        return np.tile(self.times[:, None], (2, 1, 1))
+
+    def step(self, actions):
+        self.times += 1
+        ends = (self.times == 3) & self.terminates
+        return 1.0 * (actions > 0), ends, self.times >= 4, {"clock": self.times}

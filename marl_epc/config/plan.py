@@ -59,9 +59,9 @@ def plan_game(
         changes |= {
             name: Change(value, f"{fine_tuning} fine-tuning") for name, value in own.items()
         }
-    if start and config.critic_warm_up:
+    if start and (warm_up := getattr(config, "critic_warm_up", 0)):
         changes["critic_warm_up"] = Change(
-            start + (1 - start) * config.critic_warm_up, "counted from where the schedules start"
+            start + (1 - start) * warm_up, "counted from where the schedules start"
         )
     planned = copy.copy(config)  # `replace` would refuse values that a user may not give
     vars(planned).update({name: change.value for name, change in changes.items()})

@@ -44,6 +44,7 @@ class Graph(nn.Module):
         super().__init__()
         self.team, self.greedy, self.per_agent = team, True, per_agent
         self.policy = _own_policy(team, seat) if per_agent else team.policy
+        self.family = team.policy.distribution
         self.features = features_of(team.config, team.num_agents)
         self.sets = FreeSets(team) if per_agent and has_free_sets(team) else None
         self.axis = 0 if per_agent else 1
@@ -113,7 +114,7 @@ class Graph(nn.Module):
         """A Box's bounds differ by seat, so one agent's rows are first read as every seat's."""
         as_every_seat = self.per_agent and self.team.spec.box is not None
         rows = logits.expand(len(self.is_kin), -1, -1) if as_every_seat else logits[:, None]
-        distribution: Any = self.team.policy.distribution(rows, None)
+        distribution: Any = self.family(rows, None)
         actions = distribution.mode() if greedy else distribution.sample(None)
         if as_every_seat:
             actions = actions[seats, torch.arange(seats.shape[0])][:, None]

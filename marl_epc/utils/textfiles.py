@@ -22,7 +22,7 @@ def user_path(name: str | Path) -> Path:
 def read_bytes(path: str | Path, most: int = MOST_BYTES) -> bytes:
     try:
         with user_path(path).open("rb") as file:
-            data = file.read(most + 1)
+            data = b"".join(file.read(2**20) for _ in range(most // 2**20 + 1))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(data) > most:

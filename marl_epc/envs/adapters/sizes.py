@@ -73,7 +73,7 @@ def arguments_for(config: EnvOptions, num_agents: int | None) -> dict[str, Any]:
         and (high < 256 or agents(high) > agents(high // 2))
     ):
         high *= 2
-    value = bisect.bisect_left(range(high), num_agents, high // 2, key=agents)
+    value = bisect.bisect_left(range(high), num_agents, max(high // 2, 1), key=agents)
     if agents(value) and agents(value) != num_agents:
         near = {
             agents(x): f"{agents(x)} with {config.team_size_arg}={x}"

@@ -4,7 +4,6 @@ import numpy as np
 from PIL import ImageColor
 
 from marl_epc.envs.canvas import FLOOR, INK, paler
-from marl_epc.envs.fleet.env import Fleet
 from marl_epc.envs.fleet.rules import MOVES
 
 _BY_MOVE = ("#d7263d", "#0072b2", "#e69f00", "#009e73", "#7b4fb5")
@@ -14,24 +13,19 @@ _FLOOR, _WALL = len(_PALETTE) - 2, len(_PALETTE) - 1
 _WIDTH, _HEIGHT = 1400, 560
 
 
-def _cells(fleet: Fleet) -> tuple[np.ndarray, np.ndarray]:
-    """The first copy's ground and robots as places in the palette; -1 where there is no robot."""
-    fleet.find_ways()
-    tolls, is_free = fleet.tolls[0].astype(int), fleet.areas[0] > 0
-    back = [np.roll(tolls[:, move ^ 1], -step) for move, step in enumerate(fleet.steps[1:])]
-    pull = np.transpose(back) - 2 * tolls
-    ground = np.where(pull.max(axis=1) > 0, len(MOVES) + pull.argmax(axis=1), _FLOOR)
-    robots = np.full(len(ground), -1)
-    robots[fleet.cells[0]] = fleet.moves[0]
-    rows, columns = is_free.reshape(fleet.shape).nonzero()
+def layers(tolls: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ground and the robots as places in the palette, from (rows, columns, 4) tolls and
+    (rows, columns) last moves, which are -1 where there is no robot."""
+    back = [np.roll(tolls[..., i ^ 1], -move, (0, 1)) for i, move in enumerate(MOVES[1:])]
+    pull = np.stack(back, axis=-1) - 2 * tolls.astype(int)
+    ground = np.where(pull.max(axis=-1) > 0, len(MOVES) + pull.argmax(axis=-1), _FLOOR)
+    rows, columns = (is_free := tolls.any(axis=-1)).nonzero()
     window = np.s_[rows.min() - 1 : rows.max() + 2, columns.min() - 1 : columns.max() + 2]
-    ground = np.where(is_free, ground, _WALL)
-    return ground.reshape(fleet.shape)[window], robots.reshape(fleet.shape)[window]
+    return np.where(is_free, ground, _WALL)[window], moves[window]
 
 
-def picture(fleet: Fleet) -> np.ndarray:
+def picture(ground: np.ndarray, robots: np.ndarray) -> np.ndarray:
     """A lane is a pale shade of the colour of its direction."""
-    ground, robots = _cells(fleet)
     side = max(min(_WIDTH // ground.shape[1], _HEIGHT // len(ground), 24), 1)
     disc = np.hypot(*np.indices((side, side)) - (side - 1) / 2) <= 0.45 * side
     is_robot = np.kron(robots >= 0, disc)
@@ -39,7 +33,6 @@ def picture(fleet: Fleet) -> np.ndarray:
     return _PALETTE[np.where(is_robot, robots, ground)]
 
 
-def text(fleet: Fleet) -> str:
-    ground, robots = _cells(fleet)
+def text(ground: np.ndarray, robots: np.ndarray) -> str:
     marks = np.where(robots >= 0, np.array([*"o^v<>"])[robots], np.where(ground == _WALL, "#", "."))
     return "\n".join(map(" ".join, marks))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from marl_epc.envs.base import Outcome, View
-from marl_epc.envs.fleet import floors, rules
+from marl_epc.envs.fleet import drawing, floors, rules
 from marl_epc.envs.fleet.rules import MOVES, REACH, UNIT
 from marl_epc.envs.fleet.spec import SIZES, Arguments, describe
 from marl_epc.errors import UsageError
@@ -225,15 +225,16 @@ class Fleet:
         places = self.places(np.stack([self.cells[0], self.goals[0]], axis=1))
         return places.astype(np.float32).ravel()
 
-    def picture(self) -> np.ndarray:
-        from marl_epc.envs.fleet.drawing import picture
+    def _layers(self) -> tuple[np.ndarray, np.ndarray]:
+        self.find_ways()
+        moves = np.where(self.robot_at[0] < 0, -1, self.moves[0, self.robot_at[0]])
+        return drawing.layers(self.tolls[0].reshape(*self.shape, 4), moves.reshape(self.shape))
 
-        return picture(self)
+    def picture(self) -> np.ndarray:
+        return drawing.picture(*self._layers())
 
     def text(self) -> str:
-        from marl_epc.envs.fleet.drawing import text
-
-        return text(self)
+        return drawing.text(*self._layers())
 
     def state_dict(self) -> dict[str, Any]:
         self.find_ways()

@@ -95,6 +95,8 @@ class Reader:
             yield
 
     def reset(self, copies: np.ndarray, seed: int | None = None) -> None:
+        if not len(copies):
+            return
         seeds = self.rng.integers(2**31, size=1 if self.is_vector else len(copies))
         seeds = seeds if seed is None else seed + np.arange(len(seeds))
         self._seed, self._steps, self._frame = int(seeds[0]), 0, None
