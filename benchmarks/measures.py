@@ -16,8 +16,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import marl_epc
 from marl_epc.config import config_class
-from marl_epc.envs import make_built_in
 from marl_epc.envs.episodes import Episodes
+from marl_epc.envs.registry import make_built_in
 from marl_epc.nn.kan import KANLinear
 from marl_epc.nn.kernels import plain_torch
 from marl_epc.nn.stacked import Seats

@@ -21,11 +21,13 @@ class Mixture(Categorical):
     """Weights that add up to 1, in the standard units of a Box from 0 to 1. The entropy and the
     other figures are those of the choice that the weights stand for."""
 
-    def differentiable_sample(self, generator: torch.Generator, temperature: float) -> Tensor:
+    def differentiable_sample(
+        self, generator: torch.Generator | None, temperature: float
+    ) -> Tensor:
         perturbed = self.logits + gumbel_noise(self.logits, generator)
         return 2 * log_softmax(perturbed / temperature).exp() - 1
 
-    def sample(self, generator: torch.Generator) -> Tensor:
+    def sample(self, generator: torch.Generator | None) -> Tensor:
         return self.differentiable_sample(generator, 1)
 
     def mode(self) -> Tensor:

@@ -1,8 +1,6 @@
 """MAPPO's actors and critics: MLPs or KANs, behind an encoder where observations hold sets or a
 picture, and behind a GRU with `--memory`."""
 
-from typing import Any
-
 from torch import nn
 
 from mappo_epc.config import Config
@@ -35,10 +33,10 @@ def _network(
         head = KAN(seats, sizes, gain, config.grid_size, config.spline_order, binary)
     else:
         head = MLP(seats, sizes, gain)
-    first: Any = encoder.own if encoder else head
+    first = encoder.own if encoder else head
     if layout.has_seat_code and isinstance(first, MLP) and (encoder or not memory):
         # A bit that a small team never sets keeps these weights, and must not upset its clone.
-        first.hidden[0].weight.data[:, -SEAT_CODE_BITS:] = 0
+        first.get_parameter("hidden.0.weight").data[:, -SEAT_CODE_BITS:] = 0
     return Policy(seats, encoder, head, scaler, memory)
 
 

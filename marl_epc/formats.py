@@ -258,7 +258,8 @@ def config_from(settings: Settings, version: int, source: Path) -> Config:
         cls = _subclass(config_class(settings["algorithm"]), settings["subclass"])
         stored = migrated_options(settings["options"], cls.algorithm, version, {*options_of(cls)})
         options = general_defaults(cls) | parse_options(cls, stored)
-        config = cls(**options | {"run_dir": None, "ray_address": None})
+        options.update(run_dir=None, ray_address=None)
+        config = cls(**options)
     except UsageError as error:
         raise UsageError(f"{source}: {error}") from None
     except (KeyError, TypeError, AttributeError, ArithmeticError) as error:  # in a migration

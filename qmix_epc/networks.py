@@ -28,7 +28,7 @@ class Exploring(Categorical):
         super().__init__(values, masks)
         self.epsilon, self.temperature = epsilon, temperature
 
-    def sample(self, generator: torch.Generator) -> Tensor:
+    def sample(self, generator: torch.Generator | None) -> Tensor:
         noise = gumbel_noise(self.logits, generator)
         draws = torch.rand(*noise.shape[:-1], 1, generator=generator, device=noise.device)
         soft = self.logits + self.temperature * noise

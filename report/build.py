@@ -90,7 +90,7 @@ def build(results: Results) -> Path:
     write_atomically(folder / "results.json", text + "\n")
     if folder == HERE:
         with (folder / "figures" / "team.gif").open("wb") as file:
-            video.save_gif(video.record(load_team(RUNS / "study/mappo-epc/seed-0"), seed=0), file)
+            video.film(load_team(RUNS / "study/mappo-epc/seed-0"), 0, False, file)
         for path, page in current_pages(results).items():
             write_atomically(path, page)
     else:

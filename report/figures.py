@@ -291,7 +291,7 @@ def evolved_settings(results: Results) -> Figure:
                 axis.plot(x + shift, values[stage["winner"]], "o", ms=3.4, color=PINK, zorder=3)
             config = run.entry.config
             axis.axhline(getattr(config, name), color=RED, linewidth=0.8, linestyle=":")
-            axis.axhline(getattr(type(config), name), color="0.15", linewidth=0.8, linestyle="--")
+            axis.axhline(getattr(type(config)(), name), color="0.15", linewidth=0.8, linestyle="--")
         axis.set(yscale="log", title=label, xlabel="generation", xticks=[1, 2, 3, 4])
         axis.minorticks_off()
         axis.yaxis.set_major_formatter(
@@ -308,7 +308,7 @@ def evolved_settings(results: Results) -> Figure:
 
 
 def filmstrip(team: Team) -> Figure:
-    frames, figure = video.record(team, seed=0), Figure((WIDTH, 1.6))
+    frames, figure = [each.picture() for each in video.episode(team, 0)], Figure((WIDTH, 1.6))
     moments = np.linspace(0, len(frames) - 1, 5).round().astype(int)
     for axis, moment in zip(figure.subplots(1, len(moments)), moments, strict=True):
         axis.imshow(np.asarray(frames[moment])[video.CAPTION_HEIGHT :])

@@ -64,8 +64,16 @@ CHANGES = [  # a learner, the options that the changes need, and the changes, ea
     ("maddpg", {}, dict(actor_gradient="gumbel", update_rule="plain", team_reward=1)),
     ("maddpg", {"actor_gradient": "gumbel"}, dict(temperature=0.3)),
     ("maddpg", THRUSTS, dict(action_noise=0.1, soft_actions=True)),
-    ("qmix", {}, SHARED | dict(mixer="vdn", epsilon=0.9, temperature=9, exploration_decay=0.9)),
-    ("qmix", {}, dict(exploring=0.1, rollout_steps=3, minibatches=3, passes=2, td_lambda=0.1)),
+    (
+        "qmix",
+        {"total_steps": 320},
+        SHARED | dict(mixer="vdn", epsilon=0.9, temperature=9, exploration_decay=0.9),
+    ),
+    (
+        "qmix",
+        {"total_steps": 320},
+        dict(exploring=0.1, rollout_steps=3, minibatches=3, passes=2, td_lambda=0.1),
+    ),
     ("qmix", {"total_steps": 320}, dict(replay=True)),
     ("qmix", dict(replay=True, batch_size=16, update_every=32), REPLAY | dict(embed_dim=4)),
 ]

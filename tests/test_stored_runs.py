@@ -55,11 +55,11 @@ def test_a_finished_run_opens_whole(stored, tmp_path):
         assert main([*map(str, words), str(run)]) == 0
 
 
-def test_a_stored_config_repeats_its_run(tmp_path):
-    stored = ROOT / "tests/stored_runs/v1-corridor-finished"
-    words = ["--config", str(stored / "config.json"), "--run_dir", str(tmp_path), "--trust"]
+def test_a_stored_config_repeats_its_first_stage(tmp_path):
+    stored = ROOT / "tests/stored_runs/v1-kan-finished"
+    words = ["--config", str(stored / "config.json"), "--run_dir", str(tmp_path)]
     assert train(config_class("mappo"), "x", words) == 0
-    ours, theirs = (weights_of(run / "team.npz") for run in (tmp_path, stored))
+    ours, theirs = (weights_of(run / "stage-0/game-0/latest.npz") for run in (tmp_path, stored))
     assert all(ours[name] == pytest.approx(theirs[name], abs=2e-3) for name in theirs)
 
 

@@ -89,7 +89,7 @@ class ReplayConfig(LearnerConfig):
 
     def implied_options(self, origin: Origin) -> dict[str, tuple[Any, str]]:
         implied = super().implied_options(origin)
-        if "buffer_size" in origin.chosen and "buffer_gb" not in origin.chosen:
+        if "buffer_size" in origin.chosen and "buffer_gb" not in origin.sources:
             implied["buffer_gb"] = 0.0, "no limit, since --buffer_size is given"
         return implied
 

@@ -17,6 +17,7 @@ from marl_epc.envs import make_env
 from marl_epc.envs.episodes import Episodes
 from marl_epc.errors import UsageError
 from marl_epc.formats import Evaluation
+from marl_epc.nn.categorical import FORBIDDEN
 from marl_epc.nn.kernels import plain_torch
 from marl_epc.nn.policy import Decision, decide
 from marl_epc.teams.evaluation import play, summarise
@@ -103,19 +104,22 @@ def _traced(graph: Graph, inputs: dict[str, Input]) -> Any:
 def _check(graph: Graph, model: Any, moments: list[Any]) -> None:
     from onnx.reference import ReferenceEvaluator
 
-    team, runner, remembered = graph.team, ReferenceEvaluator(model), {}
+    team, box = graph.team, graph.team.spec.box
+    memory: list[np.ndarray] = []
+    runner: Any = ReferenceEvaluator(model)
     for inputs, decision, acts in moments:
-        given = {name: each.values for name, each in inputs.items()} | remembered
+        given = {name: each.values for name, each in inputs.items()}
+        given |= {"memory": memory[0]} if memory else {}
         with np.errstate(all="ignore"):
             _, logits, *memory, actions = runner.run(None, given)
-        remembered = dict(zip(["memory"], memory, strict=False))
         likeliest = team.policy.distribution(torch.tensor(logits[:, None]), None).mode().numpy()
-        pairs = (logits, decision.logits[:, 0].numpy()), (actions, team.members(likeliest)[:, 0])
-        if inputs.get("masks") is None and team.spec.box:  # an axis that a seat lacks is masked
-            pairs = (np.where(team.spec.box.is_free, pairs[0], 0), pairs[1])
-        for ours, theirs in pairs:
-            spread = 1 + np.abs(theirs[acts][theirs[acts] > -1e8]).max(initial=0)
-            if not np.allclose(ours[acts], theirs[acts], 1e-3, 1e-3 * spread):
+        is_used = acts[:, None] & (box.is_free if box else np.ones_like(logits, bool))
+        for ours, theirs in (
+            (logits[is_used], decision.logits[:, 0].numpy()[is_used]),
+            (actions[acts], team.members(likeliest)[acts, 0]),
+        ):
+            spread = 1 + np.abs(theirs[theirs > FORBIDDEN]).max(initial=0)
+            if not np.allclose(ours, theirs, 1e-3, 1e-3 * spread):
                 raise UsageError(
                     "The graph does not act as the team does, so it is not written. A network of "
                     "your own must not branch on its inputs' values. Use load_team instead."

@@ -90,7 +90,8 @@ class Graph(nn.Module):
 
     def _logits(self, given: dict[str, Tensor], seats: Tensor, code: list[Tensor]) -> list[Tensor]:
         """And then the parts of the next memory."""
-        policy, memory, kept = self.policy, given.get("memory", seats), []
+        policy, memory = self.policy, given.get("memory", seats)
+        kept: list[Tensor] = []
         if self.sets:
             encoded, targets = self.sets.encoded(policy, given, code)
         else:

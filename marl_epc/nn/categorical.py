@@ -12,7 +12,9 @@ def masked(logits: Tensor, masks: Tensor | None) -> Tensor:
     return logits if masks is None else logits.masked_fill(~masks, FORBIDDEN)
 
 
-def gumbel_noise(like: Tensor, generator: torch.Generator) -> Tensor:
+def gumbel_noise(like: Tensor, generator: torch.Generator | None) -> Tensor:
+    if generator is None:
+        return -(-torch.rand_like(like).clamp(1e-20, 1 - 1e-7).log()).log()
     uniform = torch.rand(like.shape, generator=generator, device=like.device, dtype=like.dtype)
     if uniform.is_cpu:  # in place, with NumPy's faster logarithm
         values = uniform.numpy()
@@ -23,15 +25,10 @@ def gumbel_noise(like: Tensor, generator: torch.Generator) -> Tensor:
 
 def sample(logits: Tensor, generator: torch.Generator | None) -> Tensor:
     """Actions drawn from the softmax of the last axis, by the Gumbel-max trick."""
-    if generator is None:
-        return (logits - torch.rand_like(logits).clamp(1e-20, 1 - 1e-7).log().neg().log()).argmax(
-            -1
-        )
     noisy = gumbel_noise(logits, generator).add_(logits)
-    # NumPy is several times faster along a short axis.
-    return (
-        torch.from_numpy(noisy.numpy(force=True).argmax(-1)) if noisy.is_cpu else noisy.argmax(-1)
-    )
+    if generator is None or not noisy.is_cpu:
+        return noisy.argmax(-1)
+    return torch.from_numpy(noisy.numpy(force=True).argmax(-1))  # much faster along a short axis
 
 
 def log_softmax(logits: Tensor) -> Tensor:

@@ -103,7 +103,8 @@ class OffPolicy(Core):
             self.steps_unlearned -= config.update_every
             yield self.replay.sample(config.batch_size, config.n_step, config.gamma, self.device)
             with torch.no_grad():
-                torch._foreach_lerp_(*self._pairs, config.tau)
+                targets, trained = self._pairs
+                torch._foreach_lerp_(targets, trained, config.tau)
 
     def inherit(self, weights: dict[str, Tensor]) -> None:
         super().inherit(weights)

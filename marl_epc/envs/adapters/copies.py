@@ -42,9 +42,9 @@ class _Copy:
         """The spaces, the declared time limit, whether agents take turns, and action targets."""
         limits = [getattr(self.inner, name, None) for name in _LIMITS]
         limits.append(getattr(getattr(self.env, "spec", None), "max_episode_steps", None))
-        limit = next((x for x in limits if isinstance(x, numbers.Integral) and int(x) > 0), None)
+        limit = next((int(x) for x in limits if isinstance(x, int | np.integer) and x > 0), None)
         targets = getattr(self.inner, "action_targets", None)
-        return self.codec, limit and int(limit), isinstance(self.single, Turns), targets
+        return self.codec, limit, isinstance(self.single, Turns), targets
 
     def _moved(self, told: Told) -> _Move:
         self.seen, flags = told.observations, np.zeros((2, len(self.codec.names)), bool)

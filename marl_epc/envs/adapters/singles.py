@@ -83,6 +83,9 @@ class Turns(Parallel):
     """A step is one move. Between two of its turns an agent is paid what `last()` gives it at the
     second, as that accumulates, so that a rollout which ends in between has not missed it."""
 
+    _paid: dict[Any, float]
+    _due: dict[Any, float]
+
     def _glance(self, name: Any) -> Any:
         """For the critic. PettingZoo's loop never asks a waiting agent, so there may be nothing."""
         with contextlib.suppress(Exception):
@@ -116,8 +119,7 @@ class Turns(Parallel):
     def reset(self, seed: int) -> Told:
         self.env.reset(seed=seed)
         self._accumulates = hasattr(self.env, "_cumulative_rewards")  # `last()` fails without
-        self._paid: dict[Any, float] = {}
-        self._due: dict[Any, float] = {}
+        self._paid, self._due = {}, {}
         told = self._next_turn()
         self._due = dict(zip(self.names, told.rewards, strict=True))  # for the first step
         return told
@@ -183,7 +185,7 @@ class Tuples:
         rewards = _number(rewards) if np.size(rewards) == 1 else [*map(_number, rewards)]
         done, truncated = (np.asarray(each, bool) for each in (done, *(truncation or [False])))
         if isinstance(info, dict) and info.get("TimeLimit.truncated"):
-            done, truncated = np.False_, np.True_
+            done, truncated = np.array(False), np.array(True)
         told = self._told(observations, info)._replace(terminated=self._out | done)
         self._out = self._out | done | truncated
         return told._replace(truncated=truncated, rewards=rewards)

@@ -8,7 +8,7 @@ from marl_epc.envs.fleet.rules import MOVES
 
 _BY_MOVE = ("#d7263d", "#0072b2", "#e69f00", "#009e73", "#7b4fb5")
 _LANES = [paler(colour, 0.82) for colour in _BY_MOVE[1:]]
-_PALETTE = np.uint8([*map(ImageColor.getrgb, (*_BY_MOVE, *_LANES, FLOOR, INK))])
+_PALETTE = np.array([*map(ImageColor.getrgb, (*_BY_MOVE, *_LANES, FLOOR, INK))], np.uint8)
 _FLOOR, _WALL = len(_PALETTE) - 2, len(_PALETTE) - 1
 _WIDTH, _HEIGHT = 1400, 560
 
@@ -19,7 +19,7 @@ def layers(tolls: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray
     back = [np.roll(tolls[..., i ^ 1], -move, (0, 1)) for i, move in enumerate(MOVES[1:])]
     pull = np.stack(back, axis=-1) - 2 * tolls.astype(int)
     ground = np.where(pull.max(axis=-1) > 0, len(MOVES) + pull.argmax(axis=-1), _FLOOR)
-    rows, columns = (is_free := tolls.any(axis=-1)).nonzero()
+    rows, columns = np.nonzero(is_free := tolls.any(axis=-1))
     window = np.s_[rows.min() - 1 : rows.max() + 2, columns.min() - 1 : columns.max() + 2]
     return np.where(is_free, ground, _WALL)[window], moves[window]
 

@@ -71,7 +71,7 @@ def parse_floor(text: str, name: str) -> Floor:
 
 def _below_header(lines: list[tuple[int, str]], name: str) -> tuple[list[tuple[int, str]], int]:
     """MovingAI's rows, and the width that they should have."""
-    sizes = {}
+    sizes: dict[str, int] = {}
     for index, (_, line) in enumerate(lines):
         if line.lower() == "map" and len(sizes) == 2:
             rows = lines[index + 1 :]

@@ -150,7 +150,7 @@ def advance(moves: Any, cells: Any, steps: Any, robot_at: Any, tolls: Any, claim
             while move[blocker] == 0 and claims[cell[blocker]] >= 0:
                 follower = claims[cell[blocker]]
                 claims[cell[blocker]], move[follower] = -1, 0
-                blocker = np.int64(follower)
+                blocker = int(follower)
         for i in range(size):
             there[cell[i]] = -1
         for i in range(size):

@@ -239,7 +239,8 @@ class Codec:
             *split, padding = np.split(np.arange(self.declared_width), ends)
             spans = dict(zip(parts, split, strict=True))
             first = [picture.cropped(spans.pop(picture.key)).ravel()] if picture else []
-            rest = (spans[key] for key in (ours if len(parts) > 1 else parts) if key in spans)
+            keys = ours.spaces if isinstance(ours, spaces.Dict) else parts
+            rest = (spans[key] for key in keys if key in spans)
             rows.append(np.concatenate([*first, *rest, padding]))
         return np.array(rows)
 

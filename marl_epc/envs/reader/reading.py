@@ -51,39 +51,33 @@ class Reader:
 
     spec: Spec
     stakes: Stakes
+    env: Any
     state_width = 0
     """Of the environment's `state()`; 0 where that is not used."""
 
     @own_globals()
     def __init__(self, config: EnvOptions, num_agents: int | None, num_envs: int, workers: int = 0):
         self.config, self.num_envs, self.rng = config, num_envs, np.random.default_rng(0)
-        arguments, make = (
-            arguments_for(config, num_agents),
-            vector_factory(config.env, config.max_steps),
-        )
-        seed_globals(0, 0)
-        self.env: Any = (
-            make(num_envs=num_envs, **arguments)
-            if make
-            else Copies(config, arguments, num_envs, workers)
-        )
+        arguments = arguments_for(config, num_agents)
+        make = vector_factory(config.env, config.max_steps)
         self.is_vector = make is not None
-        if self.is_vector:
-            env, names = self.env, self.env.possible_agents
+        seed_globals(0, 0)
+        if make:
+            self.env = env = make(num_envs=num_envs, **arguments)
+            names = env.possible_agents
             observed, acted = [*map(env.observation_space, names)], [*map(env.action_space, names)]
-            self.codec, self.limit = Codec(names, observed, acted, config), env.max_steps
-            self.has_turns, self.targets = False, env.action_targets
+            about = Codec(names, observed, acted, config), env.max_steps, False, env.action_targets
         else:
-            self.codec, self.limit, self.has_turns, self.targets = self.env.each(
-                "describe", {0: None}
-            )[0]
+            self.env = Copies(config, arguments, num_envs, workers)
+            (about,) = self.env.each("describe", {0: None})
+        self.codec, self.limit, self.has_turns, self.targets = about
         self.alive, self.cut_alone = np.zeros((2, len(self.codec.names), num_envs), bool)
         self.clock, self.has_ended = np.zeros(num_envs, int), np.zeros(num_envs, bool)
         self.said: dict[str, np.ndarray] = {}
         """Each measure as its agents last gave it, (agents, copies); NaN if they have not."""
         self.is_team_paid, self._seed, self._steps = False, 0, 0
         self._frame: Frame | None = None
-        self._states = np.empty(0, np.float32)
+        self._states = np.empty((0, 0), np.float32)
         self._actions: np.ndarray | None = None
         self.restarted: list[int] = []
         """The copies that `load_state_dict` could not restore."""

@@ -90,7 +90,8 @@ def try_out(reader: Reader, with_state: bool) -> Trial:
     all_of = reader.codec.actions.masks.sum(axis=1, keepdims=True)
     while len(trial.episodes) < _EPISODES and steps < (60 if reader.is_vector else 300):
         reader.reset(everyone, len(trial.episodes))
-        rng, paid, lengths = np.random.default_rng(len(trial.episodes)), [], 0 * everyone
+        rng, lengths = np.random.default_rng(len(trial.episodes)), np.zeros_like(everyone)
+        paid: list[np.ndarray] = []
         while not lengths.all() and len(paid) < TIME_LIMIT:
             with_state = with_state and _try_state(reader, trial)
             frame = reader.frame()
