@@ -115,7 +115,7 @@ def test_agents_with_unlike_spaces_learn_act_and_export(algorithm, kind):
     env.step(team.act_by_name(observations, infos))
     actions = team.act(observations, True, infos)
 
-    frame = team._codec().encode(list(observations.values()), list(infos.values()))
+    frame = team.codec.encode(list(observations.values()), list(infos.values()))
     given = {"observations": frame.observations} | (
         {"masks": frame.masks} if kind == "parts" else {}
     )

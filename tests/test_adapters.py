@@ -63,6 +63,7 @@ def test_turns_give_the_same_figures(script, ending):
     ("name", "habit", "message"),
     [
         ("Signals", "resets all", r"reset\(copies, seed\) also restarts"),
+        ("Signals", "redraws all", "also restarts"),
         ("Saving", "generator", "state_dict"),
         ("Saving", "tensors", "state_dict"),
     ],
@@ -123,3 +124,27 @@ def test_a_measure_may_share_a_name_with_a_column(in_tmp):
         4,
         7,
     ]
+
+
+@pytest.mark.parametrize("episodes", [1, 8])
+def test_what_a_copy_has_not_said_does_not_depend_on_the_others(episodes):
+    team = team_of(played(setting("Quiet", {"total_steps": 8})))
+    result = marl_epc.evaluate(team, episodes)
+    assert (result["success_rate"], result["score"]) == (1, 10)
+
+
+@pytest.mark.parametrize(
+    ("names", "pay", "flag"),
+    [
+        (["p_0", "p_1", "p_2", "p_3"], [1, -1, 1, -1], "p_0,p_2 p_1,p_3"),
+        (["hunter_0", "hunter_1", "prey_0"], [1, 1, -1], "hunter prey"),
+        (["Enemy_tank_0", "enemy_jet_0", "ally_0"], [1, 2, 3], "Enemy_tank,enemy_jet ally"),
+        (["red", "green", "blue"], [1, 2, 3], None),
+    ],
+)
+def test_the_sides_that_are_advised_can_be_given(names, pay, flag):
+    rivals = spec_of(setting("Named", names=names, weights=pay), None).rivals
+    assert (rivals and rivals.replace("'", "")) == (flag and f"--sides {flag}")
+    if flag:
+        spec = spec_of(setting("Named", {"sides": flag.split()}, names=names, weights=pay), None)
+        assert len(spec.side_seats) == 2

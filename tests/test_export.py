@@ -83,7 +83,9 @@ def test_the_graph_acts_as_the_team(algorithm, acted, seen, per_agent, options):
     for _ in range(4):
         observations = [space.sample() for _ in range(4)]
         given = fed(session, space, [observations[seat] for seat in seats], seats, memory)
-        given |= {} if team.spec.box else {"masks": team._codec().actions.masks[seats]}
+        given |= (
+            {} if team.spec.box else {"masks": np.ones((len(seats), team.spec.num_actions), bool)}
+        )
         actions, _, *memory = session.run(None, given)
         expected = team.act(observations, greedy=True)
         np.testing.assert_allclose(actions, [expected[seat] for seat in seats], atol=1e-4)
@@ -102,7 +104,7 @@ def test_samples_are_of_the_kinds_own_space_in_a_larger_team_and_can_be_repeated
         given = fed(
             session := session_of(graph), large.space, [large.space.sample()] * 40, seats, []
         )
-        given |= {} if team.spec.box else {"masks": team._codec().actions.masks[[seat] * 40]}
+        given |= {} if team.spec.box else {"masks": np.ones((40, team.spec.num_actions), bool)}
         draws += [session.run(["actions"], given)[0] for _ in range(2)]
     own = large.action_space(large.possible_agents[seats[0]])
     assert all(own.contains(each.astype(own.dtype)) for each in draws[0])

@@ -168,6 +168,15 @@ def test_a_run_keeps_its_floor(in_tmp):
     marl_epc.train(config, run_dir="run", quiet=True)
     (in_tmp / "floor.map").unlink()
     assert marl_epc.load_team("run").config.env_args == {"map": ROOM}
+    assert main(["evaluate", "run", "--num_agents", "20", "--env_args", "map=maze"]) == 0
+
+
+@pytest.mark.parametrize("name", ["cells", "goals", "moves", "areas", "tolls", "choices"])
+def test_an_edited_checkpoint_is_refused(name):
+    state = (fleet := Fleet(3, 2, 0, Arguments(map=ROOM))).state_dict()
+    state[name][1] += 100
+    with pytest.raises(marl_epc.UsageError, match="do not fit"):
+        fleet.load_state_dict(state)
 
 
 def test_the_packaged_team_says_how_many_robots_a_floor_takes(in_tmp, capsys):

@@ -164,7 +164,7 @@ def test_the_export_takes_a_dict_in_its_declared_order():
     team, space = untrained(setting(Plain, habit="keys")), Plain("keys").observation_space("")
     space.seed(0)
     seen = [space.sample(), space.sample()]
-    ours = team._codec().encode(seen, [None] * 2).observations
+    ours = team.codec.encode(seen, [None] * 2).observations
     flat = np.array([spaces.flatten(space, each) for each in seen], np.float32)
     given = {"observations": flat, "masks": np.ones((2, 2), bool)}
     (logits,) = runtime.InferenceSession(onnx_of(team)).run(["logits"], given)

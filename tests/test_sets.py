@@ -23,9 +23,7 @@ def test_a_dicts_tables_are_sets_at_any_size(capsys):
         assert [(e.count, e.width, e.flagged) for e in entities] == [(size - 1, 3, 0), (5, 3, 1)]
     seen = Tables(4).reset(seed=0)[0]["a_0"]
     team = Team(config, spec_of(config, 4), config.make_policy(spec_of(config, 4)))
-    inputs = team.spec.team_inputs(
-        team._codec().encode([seen] * 4, [None] * 4).observations[:, None]
-    )
+    inputs = team.spec.team_inputs(team.codec.encode([seen] * 4, [None] * 4).observations[:, None])
     things = np.column_stack([seen["things"], seen["things_mask"]])
     expected = [seen["others"].ravel(), things.ravel(), np.eye(2)[seen["mode"]], seen["self"]]
     assert inputs[0, 0, :-6].tolist() == np.concatenate(expected).tolist()
@@ -77,7 +75,7 @@ def test_one_agents_graph_takes_any_batch_and_any_number_of_neighbours(memory, t
         given |= {"mode": np.eye(2, dtype=np.float32)[given["mode"].astype(int)]}
         given |= {"seat": np.arange(size), "masks": np.ones((size, 2), bool)}
         given |= {"memory": np.zeros((size, 8), np.float32)} if memory == "gru" else {}
-        flat = team._codec().encode(seen, [None] * size).observations[:, None]
+        flat = team.codec.encode(seen, [None] * size).observations[:, None]
         expected = team.policy(torch.tensor(team.spec.team_inputs(flat)))[:, 0].detach()
         np.testing.assert_allclose(graph.run(["logits"], given)[0], expected, atol=1e-6)
 

@@ -99,6 +99,12 @@ def test_every_command_and_call_is_tried():
     assert calls - set(CALLS) == {"evaluate", "parallel_env"}  # they take no path
 
 
+def test_a_config_that_hides_its_format_gets_no_more(home, capsys):
+    (home / RUN / "config.json").write_text('{"env_args": {"level": "my.json"}, "run_dir": "ran"}')
+    assert train.main(Config, "x", ["--config", f"{RUN}/config.json"]) == 2
+    assert re.search("give --run_dir.*--trust", capsys.readouterr().err, re.DOTALL)
+
+
 def test_consent_imports_it(home):
     rename(home / RUN, env="pettingzoo:marker_epc")
     assert commands.main(["evaluate", RUN, "--trust"]) == 2 and (home / "ran").exists()

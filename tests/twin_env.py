@@ -168,6 +168,7 @@ class Signals(marl_epc.VectorEnv):
     def reset(self, copies, seed):
         copies = np.arange(len(self.times)) if self.habit == "resets all" else copies
         self.rng, self.times[copies] = np.random.default_rng(seed), 0
+        copies = np.arange(len(self.times)) if self.habit == "redraws all" else copies
         self.signals[:, copies] = self.rng.integers(2, size=(len(self.signals), len(copies)))
 
     def observe(self):
@@ -262,7 +263,7 @@ class Shown(Signals):
         return {
             "choice": spaces.Discrete(high - low + 1, start=low),
             "parts": spaces.MultiDiscrete([3, 2], start=[low, 10]),
-            "box": spaces.Box(low, high, (2,)),
+            "box": spaces.Box(low + 0.1, high + 0.3, (2,), np.float64),
             "whole": spaces.Box(low, high, (1,), np.int64),
         }[self.acted]
 
@@ -294,3 +295,34 @@ class Counting(Signals):
         self.times += 1
         ends = (self.times == 3) & self.terminates
         return 1.0 * (actions > 0), ends, self.times >= 4, {"clock": self.times}
+
+
+class Named(Signals):
+    def __init__(self, num_envs, names, weights):
+        super().__init__(num_envs, len(names))
+        self.possible_agents, self.weights = names, weights
+
+    def pay(self, actions):
+        return np.outer(self.weights, actions[0])
+
+
+class Quiet(ParallelEnv):
+    """The first agent leaves at once without a word. The second reports at a random later step."""
+
+    possible_agents = ("a_0", "a_1")
+
+    def observation_space(self, agent):
+        return spaces.Discrete(1)
+
+    action_space = observation_space
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.left = list(self.possible_agents), 2 + seed % 3
+        return dict.fromkeys(self.agents, 0), {}
+
+    def step(self, actions):
+        self.left -= 1
+        ended = {name: name == "a_0" or not self.left for name in self.agents}
+        self.agents = [name for name in ended if not ended[name]]
+        said = {} if self.left else {"a_1": {"success": True, "score": np.array(10)}}
+        return dict.fromkeys(ended, 0), {}, ended, {}, said

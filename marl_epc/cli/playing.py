@@ -1,6 +1,7 @@
 """The commands that play or export a trained team."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -22,8 +23,8 @@ RANDOM = "random"
 _RUN = "a run folder, or a team that comes with the package, such as pretrained:NAME"
 
 
-def _team(run: str, num_agents: int | None) -> Any:
-    genome = resized(find_team(Path(run)), num_agents)
+def _team(run: str, num_agents: int | None, env_args: Mapping[str, Any] = {}) -> Any:
+    genome = resized(find_team(Path(run)), num_agents, env_args)
     from marl_epc.teams.team import Team
 
     return Team.from_genome(genome)
@@ -70,10 +71,11 @@ class Evaluate(Play):
         given: Any = self.num_agents
         sizes = given if isinstance(given, tuple) else (given,)
         with output_to_stderr(), as_run_error("The evaluation"):  # environments may print
-            teams = [_team(run, size) for size in sizes]  # so that a bad size fails at once
+            own = {} if self.env else self.env_args
+            teams = [_team(run, size, own) for size in sizes]
             from marl_epc.teams.evaluation import moved
 
-            for team in teams:
+            for team in teams:  # so that a bad size fails at once
                 moved(team, self.env, self.env_args, self.max_steps)
             results = [self._result(team, size) for team, size in zip(teams, sizes, strict=True)]
         if self.out:
@@ -128,7 +130,7 @@ class Replay(Play):
 
     def __call__(self, run: str) -> None:
         path = check_output(self.out, (".gif",)) if self.out else None
-        team = self.team(run)
+        team = _team(run, self.num_agents, self.env_args)
         from marl_epc.teams import video
         from marl_epc.teams.evaluation import moved
 

@@ -49,7 +49,7 @@ def read_layers(
     from_file, switches = Layer(), _taken_switches(flags)
     if "config" in flags:
         with consenting(switches.get("trust", False), flags.get("env")):
-            from_file, own = _file_options(cls, flags.pop("config"))
+            from_file, own = _file_options(cls, flags.pop("config"), flags.get("env"))
         switches = own | switches
     if switches.get("json") and not switches.get("explain"):
         raise UsageError("--json has no effect without --explain. Add that, or drop it.")
@@ -66,7 +66,7 @@ def _taken_switches(options: dict[str, Any]) -> dict[str, bool]:
     return switches
 
 
-def _file_options(cls: type[Config], path: str) -> tuple[Layer, dict[str, bool]]:
+def _file_options(cls: type[Config], path: str, env: str | None) -> tuple[Layer, dict[str, bool]]:
     record, file = read_table(path), user_path(path)
     if not record:
         raise UsageError(f"{path} sets no option. Fill it in, or drop --config.")
@@ -85,6 +85,8 @@ def _file_options(cls: type[Config], path: str) -> tuple[Layer, dict[str, bool]]
     if "format_version" in record or file.name == CONFIG:  # a run's, and maybe somebody else's
         if layer.pop("ray_address", None) or record.get("ray_address"):
             print(f"{path} names a Ray cluster. To use it, give --ray_address.", file=sys.stderr)
-        check_options(cls, layer, file)
+        if layer.pop("run_dir", None):
+            print(f"{path} names a run folder. To use it, give --run_dir.", file=sys.stderr)
+        check_options(cls, {"env": env or cls.env} | layer, file)
         switches.pop("trust", None)
     return type(layer).named(f"file {path}", layer), switches

@@ -22,6 +22,13 @@ def _as_tensor(table: np.ndarray) -> Tensor:
     return torch.tensor(table, dtype=torch.int64 if table.dtype.kind == "i" else torch.float32)
 
 
+def _inward(bounds: np.ndarray, direction: int) -> Tensor:
+    """In single precision, and never beyond what they were."""
+    single = bounds.astype(np.float32)
+    nudged = np.nextafter(single, np.float32(direction * np.inf))
+    return torch.tensor(np.where(single * direction < bounds * direction, nudged, single))
+
+
 def _own_policy(team: Team, seat: int | None) -> Policy:
     """The networks of one weight set, for a team of one."""
     sets = team.policy.seats.sets
@@ -119,7 +126,10 @@ class Graph(nn.Module):
         actions = distribution.mode() if greedy else distribution.sample(None)
         if as_every_seat:
             actions = actions[seats, torch.arange(seats.shape[0])][:, None]
-        return self.team.members(actions, seats, _as_tensor)[:, 0]
+        actions = self.team.members(actions, seats, _as_tensor)[:, 0]
+        if box := self.team.spec.box:
+            return actions.clamp(_inward(box.low, 1)[seats], _inward(box.high, -1)[seats])
+        return actions
 
     def forward(self, *values: Tensor) -> tuple[Tensor, ...]:
         """The `outputs`, and last the greedy actions, by which the graph is checked."""
@@ -134,6 +144,8 @@ class Graph(nn.Module):
         code = [codes[places % SMALL_TEAM]] if self.team.spec.inputs.has_seat_code else []
         logits, *kept = self._logits(given, seats, code)
         logits = masked(logits, masks := given.get("masks"))
+        if self.team.config.is_external and not (own := self.team.codec.actions).box:
+            logits = logits if own.masks.all() else masked(logits, torch.tensor(own.masks)[seats])
         memories = [torch.cat(kept, dim=1)] if kept else []
         if kept and masks is not None:
             moves = masks.long().sum(dim=1, keepdim=True) > 0

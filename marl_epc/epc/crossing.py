@@ -1,8 +1,9 @@
 """Mix-and-match: make a team of any size from one or two parent teams."""
 
+import dataclasses
 import itertools
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -103,21 +104,28 @@ def cross_sides(
     return Genome(config, sets, spec.roles, weights, None, statistics), donors
 
 
-def resized(genome: Genome, num_agents: int | None) -> Genome:
-    """The team cloned to another size, with no training."""
+def resized(genome: Genome, num_agents: int | None, env_args: Mapping[str, Any] = {}) -> Genome:
+    """The team cloned to another size, with no training. It takes on `env_args` that leave a
+    built-in environment's spaces as they are, since those may decide whether the size fits."""
     if num_agents is None or num_agents == genome.num_agents:
         return genome
     if not 1 <= num_agents <= MAX_AGENTS:
         raise UsageError(f"--num_agents must be from 1 to {MAX_AGENTS}, not {num_agents}.")
-    config = genome.config
-    spec = spec_of(config, num_agents)
-    check_same_widths(spec_of(config, genome.num_agents), spec)
+    config, own = genome.config, spec_of(genome.config, genome.num_agents)
+    if env_args and config.built_in:
+        other = dataclasses.replace(config, env_args=config.env_args | dict(env_args))
+        config = other if _widths(spec_of(other, num_agents)) == _widths(own) else config
+    check_same_widths(own, spec := spec_of(config, num_agents))
     return cross([genome], config, spec)[0]
+
+
+def _widths(spec: Spec) -> tuple[Any, ...]:
+    return spec.inputs.widths, spec.action_widths
 
 
 def check_same_widths(small: Spec, large: Spec) -> None:
     """Refuse two team sizes between which weights cannot be carried."""
-    if (small.inputs.widths, small.action_widths) != (large.inputs.widths, large.action_widths):
+    if _widths(small) != _widths(large):
         raise UsageError(
             f"The spaces change with the team: {small.observation.size} observed values and "
             f"{small.num_actions} actions with {small.num_agents} agents, "

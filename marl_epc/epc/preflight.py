@@ -56,7 +56,7 @@ def prepared(cls: type[Config], *layers: Mapping[str, Any]) -> Config:
     selects = most_games(config) > 1 or config.keep != "last"
     if selects and (flag := spec_of(config, config.num_agents).rivals):
         raise UsageError(
-            f"The agents of {config.env} are rivals, so their summed return cannot rank teams. "
+            f"The agents of {config.env} seem to be rivals, so their sum cannot rank teams. "
             f"Name the two sides, with {flag}; or select none, with --parallel_games 1 --keep last."
         )
     return config

@@ -92,18 +92,19 @@ class Team:
         """Forget the episodes that this step ended."""
         self.memory = carried(self.memory, transition)
 
-    def _codec(self) -> Codec:
+    @property
+    def codec(self) -> Codec:
         return probe(self.config, self.num_agents).codec
 
     @property
     def agent_names(self) -> list[Any]:
-        return self._codec().names if self.config.is_external else self.spec.agent_names
+        return self.codec.names if self.config.is_external else self.spec.agent_names
 
     def members(self, actions: Any, seats: Any = ..., array: AsArray = np.asarray) -> Any:
         """From the networks' (agents or these seats, copies, ...) to members of the agents' spaces.
         An exported graph takes this path too."""
         own = self.spec.in_own_units(actions, seats, array)
-        return self._codec().actions.members(own, seats, array) if self.config.is_external else own
+        return self.codec.actions.members(own, seats, array) if self.config.is_external else own
 
     def act(self, observations: Any, greedy: bool = False, infos: Any = None) -> list[Any]:
         """One action per seat, for observations in seat order or, from PettingZoo, by name.
@@ -111,7 +112,7 @@ class Team:
         `infos` is needed only where the environment puts action masks there.
         """
         if self.config.is_external:
-            codec = self._codec()
+            codec = self.codec
             frame = codec.encode(codec.by_seat(observations), codec.by_seat(infos))
             return codec.actions.listed(
                 self._act_once(frame.observations, frame.masks, frame.alive, greedy)

@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import numbers
 import warnings
 import zlib
 from collections.abc import Callable, Mapping
@@ -18,6 +17,21 @@ from marl_epc.envs.reader.codec import Codec, Frame, flat_state
 from marl_epc.utils.processes import ProcessLostError, Remote
 
 _LIMITS = ("_max_episode_steps", "max_steps", "max_cycles", "episode_limit")
+
+
+def spoken(values: Any) -> np.ndarray:
+    """A measure's values. NaN is kept for one that was not given, so a given NaN is infinite."""
+    return np.where(np.isnan(values), np.inf, values)
+
+
+def _is_number(value: Any) -> bool:
+    is_scalar = isinstance(value, np.ndarray) and not value.ndim
+    return isinstance(value[()] if is_scalar else value, int | float | np.number | np.bool_)
+
+
+def _is_one_each(values: Any, count: int) -> bool:
+    is_list = isinstance(values, list | tuple) or getattr(values, "ndim", 0) == 1
+    return is_list and len(values) == count and all(map(_is_number, values))
 
 
 class _Move(NamedTuple):
@@ -52,21 +66,19 @@ class _Copy:
         frame = self.codec.encode(told.observations, told.masks)._replace(alive=~flags[0])
         if told.mover is not None:
             frame.masks[np.arange(len(frame.masks)) != told.mover] = False
+        measures: dict[str, np.ndarray] = {}
         for seat, info in told.infos.items():
             for key, value in info.items() if isinstance(info, Mapping) else ():
-                if key in ("success", "is_success"):
-                    value = np.all(value)
-                if isinstance(value, numbers.Real | np.bool_):
-                    self.said.setdefault(str(key), {})[seat] = float(value)
-        seats = range(len(frame.masks))
-        measures = {k: v.get(None, [v.get(i, np.nan) for i in seats]) for k, v in self.said.items()}
+                if _is_number(value) or (seat is None and _is_one_each(value, len(frame.masks))):
+                    shape = np.shape(value) if seat is None else len(frame.masks)
+                    said = measures.setdefault(str(key), np.full(shape, np.nan))
+                    said[... if seat is None else seat] = spoken(value)
         self.last = _Move(frame, told.rewards, flags[0], flags[1], measures)
         return self.last
 
     def reset(self, seed: int) -> _Move:
         self.seed = seed
         self.actions: list[list[Any]] = []
-        self.said: dict[str, dict[int | None, float]] = {}
         seed_globals(seed, 0)
         return self._moved(self.single.reset(seed)._replace(infos={}))
 
@@ -157,9 +169,12 @@ class Copies:
     def step(self, actions: np.ndarray) -> tuple[Any, Any, Any, dict[str, np.ndarray]]:
         moves = self._play("step", dict(enumerate(actions.swapaxes(0, 1))))
         _, rewards, terminated, truncated, said = zip(*moves, strict=True)
+        if len({*map(np.ndim, rewards)}) > 1:  # one for the team on some steps only
+            size = len(actions)
+            rewards = tuple(np.full(size, r / size) if np.ndim(r) == 0 else r for r in rewards)
         measures = {}
         for name in dict.fromkeys(name for each in said for name in each):
-            values = np.broadcast_arrays(*(each.get(name, 0.0) for each in said))
+            values = np.broadcast_arrays(*(each.get(name, np.nan) for each in said))
             measures[name] = np.transpose(values)
         return np.transpose(rewards), np.transpose(terminated), np.transpose(truncated), measures
 

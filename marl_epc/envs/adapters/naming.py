@@ -95,6 +95,10 @@ def open_single(env: str, arguments: dict[str, Any]) -> Single:
             made = _pettingzoo_factory(module, name[0] if name else None)(**arguments)
         case _:
             raise UsageError(f"--env cannot be {env!r}. Write {FORMS}.")
+    if isinstance(made, VectorEnv):
+        raise UsageError(
+            f"--env: {env} gives a VectorEnv, so it must take num_envs, with no default."
+        )
     if isinstance(made, gymnasium.Env) and not hasattr(made, "possible_agents"):
         return Tuples(made)
     if not getattr(made, "possible_agents", None):
@@ -118,5 +122,8 @@ def vector_factory(env: str, max_steps: int | None) -> Callable[..., VectorEnv] 
         return functools.partial(VMAS, name, max_steps=max_steps or 100)
     if kind.lower() == "python" and name.count(":") == 1:
         found = _python_factory(*name.split(":"))
-        return found if inspect.isclass(found) and issubclass(found, VectorEnv) else None
+        if inspect.isclass(found):
+            return found if issubclass(found, VectorEnv) else None
+        copies = inspect.signature(found).parameters.get("num_envs")
+        return found if copies and copies.default is copies.empty else None
     return None

@@ -1,6 +1,7 @@
 """One copy of a parallel PettingZoo, a turn-based or a tuple-style environment, seat by seat."""
 
 import contextlib
+import inspect
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -45,6 +46,16 @@ def _dicts(answer: Any, call: str, *names: str) -> Any:
     return answer
 
 
+def _masks(env: Any, names: list[Any], infos: list[Any], given: Any = None) -> list[Any]:
+    """The seats' infos, unless masks are `given` for the team, or it has them as SMAC does."""
+    method = getattr(getattr(env, "unwrapped", env), "get_avail_actions", None)
+    if given is None and method and not inspect.signature(method).parameters:
+        given = method()
+    if isinstance(given, Mapping):
+        given = [*map(given.get, names)] if given.keys() & names else given.values()
+    return infos if given is None else [{"action_mask": mask} for mask in given]
+
+
 class Parallel:
     def __init__(self, env: Any):
         from pettingzoo.utils import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
@@ -60,7 +71,7 @@ class Parallel:
         names, playing = self.names, set(self.env.agents)
         return Told(
             [seen.get(name) for name in names],
-            [infos.get(name) for name in names],
+            _masks(self.env, names, [infos.get(name) for name in names]),
             [terminated.get(n) or not (n in playing or truncated.get(n)) for n in names],
             [truncated.get(name, False) for name in names],
             [_number(pay.get(name, 0)) for name in names],
@@ -158,14 +169,13 @@ class Tuples:
         self.names = [f"agent_{seat}" for seat in range(len(self.actions))]
 
     def _told(self, observations: Any, info: Any) -> Told:
-        if isinstance(info, list | tuple):
-            return Told(list(observations), list(info), self._out, infos=dict(enumerate(info)))
-        inner = getattr(self.env, "unwrapped", self.env)
-        masks = info.get("action_mask") if isinstance(info, Mapping) else None
-        if masks is None and hasattr(inner, "get_avail_actions"):  # as SMAC has them
-            masks = inner.get_avail_actions()
-        by_seat = [None] * len(self.names) if masks is None else [{"action_mask": m} for m in masks]
-        return Told(list(observations), by_seat, self._out, infos={None: info})
+        is_by_seat = isinstance(info, list | tuple)
+        given = info.get("action_mask") if isinstance(info, Mapping) else None
+        masks = _masks(
+            self.env, self.names, [*info] if is_by_seat else [None] * len(self.names), given
+        )
+        infos: Any = dict(enumerate(info)) if is_by_seat else {None: info}
+        return Told(list(observations), masks, self._out, infos=infos)
 
     def reset(self, seed: int) -> Told:
         self._out = np.zeros(len(self.names), bool)

@@ -74,6 +74,8 @@ def arguments_for(config: EnvOptions, num_agents: int | None) -> dict[str, Any]:
     ):
         high *= 2
     value = bisect.bisect_left(range(high), num_agents, max(high // 2, 1), key=agents)
+    if agents(value) != num_agents:  # some values may make no environment
+        value = next((x for x in range(1, 65) if agents(x) == num_agents), value)
     if agents(value) and agents(value) != num_agents:
         near = {
             agents(x): f"{agents(x)} with {config.team_size_arg}={x}"

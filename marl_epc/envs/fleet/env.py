@@ -16,8 +16,7 @@ from marl_epc.errors import UsageError
 _FRAMES = np.array([[ahead, (ahead[1], -ahead[0])] for ahead in MOVES[1:]])
 """For each heading, the directions ahead and to the right."""
 _TURNS = np.ascontiguousarray(MOVES @ _FRAMES.swapaxes(1, 2), np.float32)
-_STORED = ("cells", "goals", "moves", "waits", "arrivals", "clock", "areas", "robot_at", "tolls",
-           "choices", "first_choice", "choice_count")  # fmt: skip
+_STORED = ("cells", "goals", "moves", "waits", "arrivals", "clock", "areas", "tolls", "choices")
 
 
 def _loops() -> ModuleType:
@@ -72,6 +71,9 @@ class Fleet:
         grid[REACH : REACH + len(values), REACH : REACH + values.shape[1]] = values
         return grid.ravel()
 
+    def _inside(self) -> np.ndarray:
+        return self._padded(np.ones(np.subtract(self.shape, 2 * REACH), bool))
+
     def places(self, cells: np.ndarray) -> np.ndarray:
         """As rows and columns of the floor, along a new last axis."""
         return np.stack(np.divmod(cells, self.shape[1]), axis=-1) - REACH
@@ -95,14 +97,17 @@ class Fleet:
             self._place(copy, self.rng.choice(starts, size, replace=False))
 
     def _place(self, copy: int, cells: np.ndarray) -> None:
-        robots, areas = np.arange(len(cells)), self.areas[copy]
-        self.cells[copy], self.robot_at[copy] = cells, -1
-        self.robot_at[copy, cells] = robots
         self.moves[copy] = self.waits[copy] = self.arrivals[copy] = self.clock[copy] = 0
-        by_area = areas[self.choices[copy]]
+        self.cells[copy] = cells
+        self._index(copy)
+        self._next_goals(np.full(len(cells), copy), np.arange(len(cells)))
+
+    def _index(self, copy: int) -> None:
+        cells, areas = self.cells[copy], self.areas[copy]
+        self.robot_at[copy], by_area = -1, areas[self.choices[copy]]
+        self.robot_at[copy, cells] = np.arange(len(cells))
         self.first_choice[copy] = first = by_area.searchsorted(areas[cells])
         self.choice_count[copy] = by_area.searchsorted(areas[cells], "right") - first
-        self._next_goals(np.full_like(robots, copy), robots)
 
     def _next_goals(self, copies: np.ndarray, robots: np.ndarray) -> None:
         self._is_stale[copies, robots] = True
@@ -139,7 +144,8 @@ class Fleet:
             if not len(cells) == len(set(cells.tolist())) == size:
                 raise UsageError(f"starts must have {size} different cells, one for each robot.")
         if "goals" in options:
-            routes = [self._cells_at(copy, each, "Each robot's goals") for each in options["goals"]]
+            given = options["goals"] if np.iterable(options["goals"]) else ()
+            routes = [self._cells_at(copy, each, "Each robot's goals") for each in given]
             if len(routes) != size:
                 raise UsageError(f"goals must have {size} lists, one for each robot.")
             for robot, route in enumerate(routes):
@@ -182,8 +188,7 @@ class Fleet:
             self.tolls[copy] = priced[floor]
         tolls = self.tolls
         if self.arguments.guide == "straight":
-            everywhere = self._padded(np.ones(np.subtract(self.shape, 2 * REACH), bool))
-            tolls = np.tile(self._plain_tolls(everywhere), (self.num_envs, 1, 1))
+            tolls = np.tile(self._plain_tolls(self._inside()), (self.num_envs, 1, 1))
         _loops().find_ways(self._is_stale, self.goals, tolls, self.steps, self.fields, self._work)
 
     def step(self, actions: np.ndarray) -> Outcome:
@@ -249,6 +254,30 @@ class Fleet:
             getattr(self, name)[:] = state[name]
         self.routes, self.rng.bit_generator.state = dict(state["routes"]), state["rng"]
         self._unpriced, self._is_stale[:] = {}, True
+        for copy in range(self.num_envs):
+            if not self._is_sound(copy):
+                raise UsageError(
+                    "A checkpoint's robots do not fit its floor. Restore it from a copy."
+                )
+            self._index(copy)
+
+    def _is_sound(self, copy: int) -> bool:
+        """The compiled loops check no index."""
+        is_free, tolls, choices = self.areas[copy] > 0, self.tolls[copy], self.choices[copy]
+        places = (
+            self.cells[copy],
+            self.goals[copy],
+            choices[choices != 0],
+            *self.routes.get(copy, ()),
+        )
+        return bool(
+            np.isin(np.concatenate(places), np.flatnonzero(is_free)).all()
+            and len(set(self.cells[copy])) == self.spec.num_agents
+            and np.isin(self.moves[copy], range(len(MOVES))).all()
+            and not (is_free & ~self._inside()).any()
+            and np.array_equal(tolls > 0, self._plain_tolls(is_free) > 0)
+            and tolls.max() <= rules.HIGHEST_TOLL
+        )
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -66,6 +66,8 @@ def parse_floor(text: str, name: str) -> Floor:
                 f"{name}, line {lines[row][0]}: the {symbol} in column {column + 1} {fault}. "
                 "Every start needs a way to two goals or more, and every goal one from a start."
             )
+    if not floor.starts.any():
+        raise UsageError(f"{name} has no start with a way to two goals. Draw more free cells.")
     return floor
 
 

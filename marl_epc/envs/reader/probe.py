@@ -22,7 +22,7 @@ from marl_epc.utils.options import options_of
 
 _MOVES_PER_TURN = 10
 """Allowed for each agent and declared round, since in some games an agent moves more than once."""
-_FOES = {"adversary", "opponent", "enemy", "red"}
+_FOES = {"adversary", "opponent", "enemy"}
 
 
 class Probe(NamedTuple):
@@ -85,11 +85,12 @@ def _stem(name: Any) -> str:
 
 
 def _sides(names: list[Any], given: tuple[str, ...] | None) -> tuple[str, ...]:
-    """Each agent's side: the longer of the names that fit."""
+    """Each agent's side: that of the longest beginning that fits. A side may list several."""
     if not given:
         return ()
-    fitting = [[side for side in given if str(name).startswith(side)] for name in names]
-    sides = tuple(max(each, key=len, default="") for each in fitting)
+    starts = {start: side for side in given for start in side.split(",")}
+    fitting = [[start for start in starts if str(name).startswith(start)] for name in names]
+    sides = tuple(starts[max(each, key=len)] if each else "" for each in fitting)
     if set(sides) != set(given):
         raise UsageError(
             f"--sides {' '.join(given)}: every agent's name must start with one of them, and each "
@@ -98,24 +99,40 @@ def _sides(names: list[Any], given: tuple[str, ...] | None) -> tuple[str, ...]:
     return sides
 
 
+def _cancel(pay: np.ndarray) -> bool:
+    """Whether (samples, parties) have a sum that is steady while they vary, or is nothing."""
+    total = pay.sum(axis=1)
+    is_steady = total.var() < pay.var(axis=0).sum() / 100 - 1e-12
+    return bool(is_steady or abs(total).max() < abs(pay).max() / 1e4)
+
+
 def _rivalry(names: list[Any], played: Trial) -> str | None:
     """The `--sides` to give, if random play or the agents' names show rivals. Adds a note where
     that is only a suspicion. Steps are compared if episodes are too long for that."""
     returns = np.array([each.sum(axis=0) for each in played.episodes])
-    steps, stems = np.vstack(played.episodes), list(dict.fromkeys(map(_stem, names)))
+    steps, stems = np.vstack(played.episodes), [*map(_stem, names)]
     if played.fault or (steps.any() and (steps == steps[:, :1]).all()):
         return None
-    sides = stems if len(stems) == 2 else [*map(str, names)] if len(names) == 2 else ["A", "B"]
-    flag, samples = (
-        f"--sides {' '.join(map(quoted, sides))}",
-        returns if len(returns) > 2 else steps,
+    pay, kinds = returns if len(returns) > 2 else steps, list(dict.fromkeys(stems))
+    foes = _FOES | {"red"} if len(kinds) == 2 else _FOES
+    is_foe = np.array([bool(foes & {*re.split(r"[_ -]", each.lower())}) for each in stems])
+    is_named = is_foe.any() and not is_foe.all()
+    is_first = (
+        is_foe
+        if is_named
+        else np.array(stems) == stems[0]
+        if len(kinds) == 2
+        else pay[:, 0] @ pay > 0
     )
-    own = samples.var(axis=0).sum()
-    if (own > 1e-12 and samples.sum(axis=1).var() < own / 100) or (
-        len(stems) > 1 and _FOES & {*stems}
-    ):
+    if is_first.all() or not is_first.any():
+        is_first = np.arange(len(names)) < len(names) / 2
+    labels = np.array(stems if is_named or len(kinds) == 2 else [*map(str, names)])
+    groups = [is_first, ~is_first]
+    flag = " ".join(["--sides", *(quoted(",".join(dict.fromkeys(labels[g]))) for g in groups)])
+    means = np.transpose([pay[:, group].sum(axis=1) / max(group.sum(), 1) for group in groups])
+    if is_named or _cancel(pay) or (len(kinds) == 2 and _cancel(means)):
         return flag
-    if len(stems) == 2:
+    if len(kinds) == 2:
         played.notes.append(
             f"The agents' names suggest two sides. If they are opponents, add {flag}."
         )
@@ -128,15 +145,16 @@ def _try_twin(reader: Reader, num_agents: int | None, played: Trial) -> bool:
         twin = _on_trial(reader.config, num_agents)
     except Exception:
         return False
+    longest = max(map(len, played.episodes))
     with contextlib.closing(twin):
         if not np.array_equal(trial.first_steps(reader), trial.first_steps(twin)):
             played.notes.append(
                 "The environment ignores its seed, so this run cannot be repeated exactly."
             )
         if reader.is_vector:
-            played.notes += trial.check_saving(reader, twin)
+            played.notes += trial.check_saving(reader, twin, longest)
         if reader.is_vector and reader.config.env.lower().startswith("python:"):
-            trial.check_lone_reset(reader, twin, max(map(len, played.episodes)))
+            trial.check_lone_reset(reader, twin, longest)
     return True
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_epc.envs.adapters.copies import Copies
+from marl_epc.envs.adapters.copies import Copies, spoken
 from marl_epc.envs.adapters.naming import vector_factory
 from marl_epc.envs.adapters.randomness import own_globals, seed_globals
 from marl_epc.envs.adapters.sizes import arguments_for
@@ -134,8 +134,11 @@ class Reader:
             truncated |= (late >= 1) & ~terminated
         self.alive, self.cut_alone, is_cut = endings(playing, terminated, truncated, is_due)
         self.has_ended = is_cut | ~self.alive.any(axis=0)
+        for name in self.said.keys() & _SUCCESS if self.config.success == "last_info" else ():
+            self.said[name][:] = np.nan
         for name, values in measures.items():
             if name not in _RESERVED and not name.startswith(SIDE_PREFIX):
+                values = spoken(values) if self.is_vector else values
                 self._note(name, self._by_agent(name, values), playing | (np.ndim(values) == 1))
         self.is_team_paid = np.ndim(answer[0]) == 1
         rewards = rewards / len(playing) if self.is_team_paid else rewards  # shares that add up
@@ -144,32 +147,27 @@ class Reader:
     def _note(self, name: str, values: np.ndarray, counts: np.ndarray) -> None:
         """An agent's word counts up to its own last step. A success may also be granted later."""
         said = self.said.setdefault(name, np.full(values.shape, np.nan))
-        if name in _SUCCESS and self.config.success == "last_info":
-            said[:] = np.nan
-        elif name in _SUCCESS:
-            counts = counts | (values > 0)
-        np.copyto(said, values, where=counts)
+        if name in _SUCCESS:
+            values = np.where(np.isinf(values), 0, values)
+            counts = counts | ((values > 0) & (self.config.success != "last_info"))
+        np.copyto(said, values, where=counts & ~np.isnan(values))
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
-        """All that the environment has given so far, as means over the agents."""
-        found = {}
-        for name, values in self.said.items():
-            is_finite = np.isfinite(own := values[:, copies])
-            with np.errstate(invalid="ignore"):
-                found[name] = np.where(is_finite, own, 0).sum(axis=0) / is_finite.sum(axis=0)
-        verdicts = [
-            self.said[name][:, copies] for name in _SUCCESS if found.pop(name, None) is not None
-        ]
+        """Means over the agents that gave a finite value. One that nobody gave is 0."""
+        spec = getattr(self, "spec", None)
+        found = {name: np.zeros(len(copies)) for name in (spec.measures if spec else ())}
+        for name in (name for name in self.said if name not in _SUCCESS):
+            is_finite = np.isfinite(own := self.said[name][:, copies])
+            mean = np.where(is_finite, own, 0).sum(axis=0) / is_finite.sum(axis=0).clip(1)
+            found[name] = np.where(np.isinf(own).any(axis=0) & ~is_finite.any(axis=0), np.nan, mean)
+        verdicts = np.array([self.said[name][:, copies] for name in self.said.keys() & _SUCCESS])
         if self.config.success == "termination":
             found["success"] = ~self.alive[:, copies].any(axis=0)
-        elif verdicts:
-            found["success"] = (np.array(verdicts) != 0).all((0, 1)) & (np.array(verdicts) > 0).any(
-                (0, 1)
-            )
-        elif hasattr(self, "spec") and self.spec.has_success:
+        elif len(verdicts):
+            found["success"] = (verdicts != 0).all(axis=(0, 1)) & (verdicts > 0).any(axis=(0, 1))
+        elif spec and spec.has_success:
             found["success"] = np.zeros(len(copies), bool)
-        known = self.spec.measures if hasattr(self, "spec") else ()
-        return {name: np.zeros(len(copies)) for name in known} | found
+        return found
 
     def frame(self) -> Frame:
         """The dead see zeros and have their first action. One just cut short has its last view."""

@@ -113,7 +113,7 @@ def try_out(reader: Reader, with_state: bool) -> Trial:
     return trial
 
 
-def check_saving(reader: Reader, twin: Reader) -> Iterator[str]:
+def check_saving(reader: Reader, twin: Reader, longest: int) -> Iterator[str]:
     """Through a checkpoint's bytes into another instance, which should then go on alike."""
     if not hasattr(reader.env, "state_dict"):
         yield "The environment has no state_dict(), so a resumed run starts fresh episodes."
@@ -124,33 +124,40 @@ def check_saving(reader: Reader, twin: Reader) -> Iterator[str]:
         "a round trip of state_dict(), which must hold NumPy arrays and JSON values alone,",
     ):
         twin.load_state_dict(unpack("trial", pack("trial", reader.state_dict())))
-        is_whole = np.array_equal(_play_on(reader, 3), _play_on(twin, 3))
+        is_whole = np.array_equal(
+            *(_play_on(each, min(longest + 1, 30)) for each in (reader, twin))
+        )
     if not is_whole:
         yield "Its state_dict() lacks something, so a resumed run differs from an unbroken one."
 
 
+def _disturbs(reader: Reader, twin: Reader) -> bool:
+    """Whether a reset of one copy changes what the others see. With noisy observations that shows
+    only if they then look like new."""
+
+    def look(each: Reader) -> np.ndarray:
+        return np.nan_to_num(each.codec.encode_batch(each.env.observe(), COPIES)[0])
+
+    trials = []
+    for copy in range(COPIES):
+        for each in (reader, twin):
+            each.reset(np.arange(COPIES), copy)
+            _play_on(each, 3)
+        before, again = look(reader), look(reader)
+        reader.reset(np.array([copy]), COPIES + copy)
+        twin.reset(np.arange(COPIES), COPIES + copy)
+        others = reader.alive & (np.arange(COPIES) != copy)
+        trials.append(np.array([before, again, look(reader), look(twin)])[:, others])
+    before, again, after, fresh = seen = np.concatenate(trials, axis=1)
+    if noise := np.abs(again - before).sum():
+        return np.abs(after - before).sum() > 3 * noise and np.abs(after - fresh).sum() <= 2 * noise
+    return bool(((np.abs(after - before) > seen.std(axis=(0, 1)) / 2).sum(axis=0) >= 3).any())
+
+
 def check_lone_reset(reader: Reader, twin: Reader, longest: int) -> None:
-    """A reset of the first copy must not make the others look like new, or keep them from ending
-    as they did within `longest` steps."""
-    for each in (reader, twin):
-        first_steps(each)
-    before, again = (
-        reader.frame().observations,
-        reader.codec.encode_batch(reader.env.observe(), COPIES)[0],
-    )
-    twin.env.observe()
-    reader.reset(np.arange(1), 2)
-    twin.reset(np.arange(COPIES), 2)
-    alive = reader.alive[:, 1:]
-    noise, change, difference = (
-        np.abs(one[:, 1:] - other[:, 1:])[alive].sum()
-        for one, other in (
-            (before, again),
-            (before, reader.frame().observations),
-            (reader.frame().observations, twin.frame().observations),
-        )
-    )
-    is_sound = change <= 3 * noise or difference > 2 * noise
+    """A reset of one copy must not disturb the others, or keep them from ending as they did within
+    `longest` steps."""
+    is_sound = not _disturbs(reader, twin)
     limit, reader.limit, rng = reader.limit, None, np.random.default_rng(0)
     if is_sound and longest < TIME_LIMIT and longest <= (limit or longest):
         for _ in range(5 * longest):
