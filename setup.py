@@ -47,6 +47,7 @@ setup(
             "lbforaging>=2,<3",
             "ray>=2.61,<2.62",
             "typst",
+            "pyyaml",
         ],
         "report": ["typst>=0.15"],
         "lint": ["ruff", "mypy"],

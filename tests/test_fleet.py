@@ -79,14 +79,13 @@ def test_in_random_play_robots_keep_apart_and_goals_can_be_reached(kind):
             assert areas[cells].all() and (areas[cells] == areas[goals]).all()
 
 
-@pytest.mark.parametrize("sight", [3, 5])
-def test_a_robot_sees_no_other_goal_and_nobody_out_of_sight(sight):
+def test_a_robot_sees_no_other_goal_and_nobody_out_of_sight():
     def view(distance, goal):
-        env = marl_epc.parallel_env("fleet", 2, map=("." * 9 + "\n") * 3, sight=sight)
+        env = marl_epc.parallel_env("fleet", 2, map=("." * 9 + "\n") * 3)
         options = {"starts": [[1, 0], [1, distance]], "goals": [[[0, 8]], [goal]]}
         return env.reset(options=options)[0]["agent_0"].tolist()
 
-    assert view(sight, [0, 0]) == view(sight, [2, 8]) != view(sight + 1, [2, 8]) == view(8, [0, 0])
+    assert view(3, [0, 0]) == view(3, [2, 8]) != view(4, [2, 8]) == view(8, [0, 0])
 
 
 def test_lanes_part_the_traffic_and_help_a_planner():

@@ -1,9 +1,11 @@
 """Turn a batched environment into a stream of transitions: time limits, resets and scores."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from marl_epc.envs.adapters.randomness import own_globals
 from marl_epc.envs.base import BatchedEnv, Spec, View
 
 _LARGE_VIEW = 10_000
@@ -114,6 +116,11 @@ class Episodes:
         return View(*fields)
 
     def step(self, actions: np.ndarray) -> Transition:
+        """A user's environment borrows the global generators once, for all its calls."""
+        with own_globals() if self.env.spec.limit_is_ours else contextlib.nullcontext():
+            return self._step(actions)
+
+    def _step(self, actions: np.ndarray) -> Transition:
         before, outcome = self.view, self.env.step(self.env.spec.in_own_units(actions))
         self.steps += int(np.count_nonzero(self.active))
         self.returns += outcome.rewards.sum(axis=0)

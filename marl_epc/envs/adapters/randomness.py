@@ -10,6 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+_OURS = np.random.MT19937(0)
+
 
 def seed_globals(seed: int, clock: int) -> None:
     np.random.seed([seed, clock])  # noqa: NPY002
@@ -20,14 +22,17 @@ def seed_globals(seed: int, clock: int) -> None:
 
 @contextlib.contextmanager
 def own_globals() -> Iterator[None]:
-    """Leave the generators to the user's program as it had them."""
-    torch = sys.modules.get("torch")
-    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    """Leave the generators to the user's program as it had them. Within another, it is free."""
+    if (numpy := np.random.get_bit_generator()) is _OURS:
+        yield
+        return
+    torch, python = sys.modules.get("torch"), random.getstate()
     torchs = torch.get_rng_state() if torch else None
+    np.random.set_bit_generator(_OURS)  # far faster than to copy its state
     try:
         yield
     finally:
         random.setstate(python)
-        np.random.set_state(numpy)  # noqa: NPY002
+        np.random.set_bit_generator(numpy)
         if torch:
             torch.set_rng_state(torchs)

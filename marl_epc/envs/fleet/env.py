@@ -46,7 +46,7 @@ class Fleet:
         shapes = [plan.cells.shape for plan in self.plans] or [floors.largest_shape(num_agents)]
         self.shape = height, width = tuple(np.max(shapes, axis=0) + 2 * REACH)
         self.spec = describe(num_agents, arguments, area := int(height * width))
-        self._strides, seen = np.array([width, 1]), rules.within(arguments.sight)
+        self._strides, seen = np.array([width, 1]), rules.within(rules.SIGHT)
         self.steps = MOVES @ self._strides
         self._sight = seen[seen.any(axis=1)] @ _FRAMES @ self._strides
         self._nearby = rules.within(rules.NEARBY * (arguments.reward == "nearby")) @ self._strides

@@ -3,8 +3,10 @@
 import numpy as np
 
 STEPS = 256
-REACH = 5
-"""A robot may see others this far along each axis. The floor is padded with as much wall."""
+SIGHT, NEARBY = 3, 4
+"""In steps, walls aside: how far a robot sees, and how near those are whose progress pays it."""
+REACH = max(SIGHT, NEARBY)
+"""The floor is padded with as much wall."""
 MOVES = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)])
 """Wait, up, down, left and right, in rows and columns."""
 UNIT, HIGHEST_TOLL = 8, 63
@@ -12,8 +14,6 @@ UNIT, HIGHEST_TOLL = 8, 63
 PER_MOVE, PER_CELL, OWN, PER_HINT = 4, 5, 8, 2
 """A view's values for each move, for each cell in sight and for the robot; and those that a critic
 also gets for each cell."""
-NEARBY = 4
-"""A robot is paid for the progress of those within so many steps, walls aside."""
 
 ONCOMING, CROWDING, MOST_ONCOMING = 20, 1.5, 6
 """A move costs this many steps more for each robot that is expected to make the opposite one, up to

@@ -19,7 +19,6 @@ class Arguments:
     """What `--env_args` takes."""
 
     map: str = option("mixed", "mixed, random, maze or warehouse, made anew each time; or a file")
-    sight: int = option(3, "a robot sees the cells within so many steps", low=1, high=rules.REACH)
     guide: Literal["lanes", "shortest", "straight"] = option(
         "lanes", "cost-to-go avoids oncoming traffic, or only walls, or is the distance without any"
     )
@@ -58,7 +57,7 @@ def settle(arguments: Arguments) -> tuple[int, dict[str, Any]]:
 
 def describe(size: int, arguments: Arguments, area: int) -> Spec:
     """Each move is an action's target, so that a view can be turned and the actions need not be."""
-    cells = len(rules.within(arguments.sight)) - 1
+    cells = len(rules.within(rules.SIGHT)) - 1
     moves = Entity("moves", rules.PER_MOVE, 4, is_pooled=False)
     layout = Layout((moves,), own=cells * rules.PER_CELL + rules.OWN)
     return Spec(

@@ -58,13 +58,17 @@ def _observed(space: Any, agent: str) -> spaces.Space:
     return space
 
 
-def _flattened(space: Any, value: Any, leading: tuple[int, ...]) -> np.ndarray:
-    """As Gymnasium's `flatten`, but behind these axes, and with no cast to the declared type."""
+def _flatten(space: Any, value: Any, out: np.ndarray) -> int:
+    """As Gymnasium's `flatten`, but behind any axes, and with no cast to the declared type. It
+    fills the start of `out`, and returns how many values that is."""
+    leading, size = out.shape[:-1], 0
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = dict(space.items() if isinstance(space, spaces.Dict) else enumerate(space))
         if isinstance(value, Mapping) and (missing := [key for key in parts if key not in value]):
             raise UsageError(f"--env: an observation lacks the key {missing[0]!r} of its space.")
-        return np.concatenate([_flattened(s, value[key], leading) for key, s in parts.items()], -1)
+        for key, part in parts.items():
+            size += _flatten(part, value[key], out[..., size:])
+        return size
     value, size = np.asarray(value), math.prod(space.shape)
     if value.shape[: len(leading)] != leading or value.size != math.prod(leading) * size:
         raise UsageError(
@@ -79,8 +83,9 @@ def _flattened(space: Any, value: Any, leading: tuple[int, ...]) -> np.ndarray:
             raise UsageError(
                 f"--env: an observation is {value}, outside its {space}. Make them agree."
             )
-        return choices.repeat(counts, axis=-1) == np.concatenate([*map(np.arange, counts)])
-    return value
+        value = choices.repeat(counts, axis=-1) == np.concatenate([*map(np.arange, counts)])
+    out[..., : value.shape[-1]] = value
+    return value.shape[-1]
 
 
 def _without_mask(seen: Any, space: Any) -> Any:
@@ -163,9 +168,9 @@ class Codec:
             pixels = seen if picture.key is None else seen[picture.key]
             flat[..., : picture.size] = picture.flatten(pixels, leading)
             if picture.rest:
-                flat[..., picture.size :] = _flattened(picture.rest, seen, leading)
+                _flatten(picture.rest, seen, flat[..., picture.size :])
         else:
-            flat[..., : self.widths[seat]] = _flattened(space, seen, leading)
+            _flatten(space, seen, flat)
 
     def _narrow(self, masks: np.ndarray, seat: int, given: Any) -> None:
         """A MultiDiscrete's mask may have an array for each part, as Gymnasium's `sample` takes.
@@ -225,8 +230,7 @@ class Codec:
         for seat, seen in enumerate(observations):
             if seen is not None:
                 space = self._declared_space(seat)
-                values = _flattened(space, _without_mask(seen, space), ())
-                flat[seat, : len(values)] = values
+                _flatten(space, _without_mask(seen, space), flat[seat])
         return flat
 
     def declared_columns(self) -> np.ndarray:

@@ -228,10 +228,10 @@ def _examine(reader: Reader, num_agents: int | None) -> Probe:
     numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
     # Bounds may follow the team size, and would change the units of a team's inherited statistics.
     is_raw, (means, deviations) = codec.picture or config.scales_by_data, codec.standardisation()
-    order = slice(None) if inputs is observation else columns
 
     def features(seen: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        return (seen if is_raw else (seen - means[seats]) / deviations[seats])[..., order]
+        seen = seen if is_raw else (seen - means[seats]) / deviations[seats]
+        return seen if inputs is observation else seen.take(columns, axis=-1)
 
     moves = _MOVES_PER_TURN * size if reader.has_turns else 1
     steps = int(500_000 * min(2 / size, 1) ** 0.5)

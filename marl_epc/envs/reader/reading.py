@@ -1,7 +1,6 @@
 """Read the steps of a batched environment: who plays on, how episodes end, and what they scored."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from marl_epc.envs.adapters.copies import Copies, spoken
 from marl_epc.envs.adapters.naming import vector_factory
 from marl_epc.envs.adapters.randomness import own_globals, seed_globals
 from marl_epc.envs.adapters.sizes import arguments_for
-from marl_epc.envs.base import Outcome, Spec, View, seat_code
+from marl_epc.envs.base import SEAT_CODE_BITS, Outcome, Spec, View, seat_code
 from marl_epc.envs.episodes import CUT_SHORT, SIDE_PREFIX, Stakes
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader.codec import Codec, Frame, entry_of
@@ -73,6 +72,7 @@ class Reader:
         self.codec, self.limit, self.has_turns, self.targets = about
         self.alive, self.cut_alone = np.zeros((2, len(self.codec.names), num_envs), bool)
         self.clock, self.has_ended = np.zeros(num_envs, int), np.zeros(num_envs, bool)
+        self._codes = seat_code(np.arange(len(self.alive)))[:, None]
         self.said: dict[str, np.ndarray] = {}
         """Each measure as its agents last gave it, (agents, copies); NaN if they have not."""
         self.is_team_paid, self._seed, self._steps = False, 0, 0
@@ -82,20 +82,21 @@ class Reader:
         self.restarted: list[int] = []
         """The copies that `load_state_dict` could not restore."""
 
-    @contextlib.contextmanager
-    def _seeded(self, call: int = 0) -> Iterator[None]:
-        with own_globals():
-            seed_globals(self._seed, 3 * self._steps + call)
-            yield
+    def _seed_globals(self) -> None:
+        """What it then observes draws on the same stream. Single copies seed them one by one."""
+        if self.is_vector:
+            seed_globals(self._seed, self._steps)
 
+    @own_globals()
     def reset(self, copies: np.ndarray, seed: int | None = None) -> None:
         if not len(copies):
             return
         seeds = self.rng.integers(2**31, size=1 if self.is_vector else len(copies))
         seeds = seeds if seed is None else seed + np.arange(len(seeds))
         self._seed, self._steps, self._frame = int(seeds[0]), 0, None
-        with self._seeded():
-            self.env.reset(copies, self._seed if self.is_vector else seeds)
+        if seed is not None or len(copies) == self.num_envs:  # or else it follows a step
+            self._seed_globals()
+        self.env.reset(copies, self._seed if self.is_vector else seeds)
         self.alive[:, copies] = True if self.is_vector else self.env.observe().alive[:, copies]
         self.clock[copies] = self.has_ended[copies] = self.cut_alone[:, copies] = False
         for values in self.said.values():
@@ -107,7 +108,8 @@ class Reader:
                 f"--env: step() gives {name} in the shape {np.shape(values)}. Give one for each of "
                 f"(agents, copies), which is {self.alive.shape}, or for the team (copies,)."
             )
-        return np.broadcast_to(values, self.alive.shape)
+        values = np.asarray(values)
+        return values if values.ndim == 2 else values[None].repeat(len(self.alive), axis=0)
 
     def _given(self, actions: np.ndarray) -> Any:
         kind, members = self.codec.actions, self.codec.actions.members(actions)
@@ -115,10 +117,11 @@ class Reader:
             return kind.unpadded(0, members)
         return [kind.unpadded(seat, each) for seat, each in enumerate(members)]
 
+    @own_globals()
     def step(self, actions: np.ndarray) -> Outcome:
         self._steps += 1
-        with self._seeded():
-            answer = self.env.step(self._given(actions) if self.is_vector else actions)
+        self._seed_globals()
+        answer = self.env.step(self._given(actions) if self.is_vector else actions)
         self._frame, self._actions, playing = None, actions, self.alive
         rewards, measures = self._by_agent("rewards", answer[0]), answer[3]
         terminated = self._by_agent("terminated", answer[1]) != 0
@@ -172,13 +175,14 @@ class Reader:
     def frame(self) -> Frame:
         """The dead see zeros and have their first action. One just cut short has its last view."""
         if self._frame is None:
-            with self._seeded(1):
+            with own_globals():
                 self._seen = seen = self.env.observe()
             flat, masks = (
                 self.codec.encode_batch(seen, self.num_envs) if self.is_vector else seen[:2]
             )
-            flat[~(self.alive | self.cut_alone)] = 0
-            masks[~self.alive] = False if self.has_turns else self.codec.actions.idle
+            if not self.alive.all():
+                flat[~(self.alive | self.cut_alone)] = 0
+                masks[~self.alive] = False if self.has_turns else self.codec.actions.idle
             self._frame = Frame(flat, masks, self.alive.copy())
         return self._frame
 
@@ -191,7 +195,7 @@ class Reader:
 
     def states(self) -> np.ndarray:
         """(copies, values). An episode that has none at its end keeps that of the step before."""
-        with self._seeded(2):
+        with own_globals():
             if self.is_vector:
                 if (whole := getattr(self.env, "state", lambda: None)()) is None:
                     raise NotImplementedError
@@ -215,19 +219,20 @@ class Reader:
         observations, masks, alive = self.frame()
         if not with_state:
             return View(observations, masks, alive)
-        inputs, seats = self.spec.team_inputs(observations), seat_code(np.arange(len(alive)))
-        width, living = inputs.shape[-1], alive[..., None]
+        inputs, are_all = self.spec.team_inputs(observations), alive.all()
+        width, own = inputs.shape[-1], inputs[..., inputs.shape[-1] - self.spec.inputs.own :]
         if self.state_width:
             states = self.states()
+        elif are_all:
+            states = (own.sum(axis=0) - own) / np.float32(max(len(own) - 1, 1))
         else:
-            own = inputs[..., width - self.spec.inputs.own :] * living
-            states = (own.sum(axis=0) - own) / (living.sum(axis=0) - living).clip(1).astype(
-                np.float32
-            )
+            own, others = own * alive[..., None], (alive.sum(axis=0) - alive).clip(1)
+            states = (own.sum(axis=0) - own) / others[..., None].astype(np.float32)
         end = width + states.shape[-1]
-        state = np.empty((*alive.shape, end + seats.shape[-1]), np.float32)
-        state[..., :width], state[..., width:end], state[..., end:] = inputs, states, seats[:, None]
-        state[~(alive | self.cut_alone), : width if self.stakes.outlive_death else end] = 0
+        state = np.empty((*alive.shape, end + SEAT_CODE_BITS), np.float32)
+        state[..., :width], state[..., width:end], state[..., end:] = inputs, states, self._codes
+        if not are_all:
+            state[~(alive | self.cut_alone), : width if self.stakes.outlive_death else end] = 0
         return View(observations, masks, alive, state)
 
     @own_globals()

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from marl_epc.envs.actions import random_actions
+from marl_epc.envs.adapters.randomness import own_globals
 from marl_epc.envs.base import Outcome
 from marl_epc.envs.reader.reading import Reader
 from marl_epc.errors import UsageError
@@ -59,6 +60,7 @@ def _random_step(reader: Reader, rng: np.random.Generator) -> Outcome:
     return reader.step(kind.box.in_own_units(actions) if kind.box else actions)
 
 
+@own_globals()
 def _play_on(reader: Reader, steps: int) -> np.ndarray:
     """All that it showed and paid on the way."""
     rng, seen = np.random.default_rng(0), []
@@ -69,6 +71,7 @@ def _play_on(reader: Reader, steps: int) -> np.ndarray:
     return np.nan_to_num(np.concatenate(seen))
 
 
+@own_globals()
 def first_steps(reader: Reader) -> np.ndarray:
     reader.reset(np.arange(reader.num_envs), 0)
     return _play_on(reader, _FIRST_STEPS)
@@ -84,6 +87,7 @@ def _try_state(reader: Reader, trial: Trial) -> bool:
     return trial.state_width > 0
 
 
+@own_globals()
 def try_out(reader: Reader, with_state: bool) -> Trial:
     """A few episodes, as far as they are short."""
     trial, steps, everyone = Trial(), 0, np.arange(reader.num_envs)
@@ -131,6 +135,7 @@ def check_saving(reader: Reader, twin: Reader, longest: int) -> Iterator[str]:
         yield "Its state_dict() lacks something, so a resumed run differs from an unbroken one."
 
 
+@own_globals()
 def _disturbs(reader: Reader, twin: Reader) -> bool:
     """Whether a reset of one copy changes what the others see. With noisy observations that shows
     only if they then look like new."""
