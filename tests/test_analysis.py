@@ -244,7 +244,7 @@ def test_the_pretrained_teams_are_small_and_good(capsys):
     ]:
         assert marl_epc.evaluate(marl_epc.load_team(f"pretrained:{name}"), 8)[measure] > 0.8
     assert main(["replay", "pretrained:../formats"]) == 2
-    assert "Choose from: food-collection-12" in capsys.readouterr().err
+    assert "Choose from: fleet, food-collection-12" in capsys.readouterr().err
 
 
 def test_the_notebook_runs(in_tmp):

@@ -23,7 +23,10 @@ def blocks(page):
 @pytest.fixture
 def short(in_tmp, monkeypatch):
     """Every run gets a tiny budget."""
-    whole, tiny = marl_epc.train, dict(total_steps=64, eval_episodes=2, max_steps=5, workers=1)
+    whole, tiny = (
+        marl_epc.train,
+        dict(total_steps=64, num_envs=4, eval_episodes=2, max_steps=5, workers=1),
+    )
     monkeypatch.setattr(
         marl_epc, "train", lambda *given, **options: whole(*given, **options | tiny)
     )

@@ -15,6 +15,7 @@ from marl_epc.envs.adapters.jax_copies import Compiled
 from marl_epc.envs.episodes import Episodes
 from marl_epc.envs.smax import env as smax
 from marl_epc.envs.smax.rules import MEMBER, SEEN
+from marl_epc.epc.preflight import checked
 from marl_epc.errors import UsageError
 from marl_epc.teams.team import RandomTeam
 
@@ -193,7 +194,12 @@ def test_what_a_vmas_scenario_keeps_outside_its_rows_is_drawn_anew(kept):
 
 @needs_vmas
 def test_vmas_pays_at_the_peaks_that_each_reset_drew():
-    env = make_env(config_of("mappo", env="vmas:sampling", env_args={"grid_spacing": 0.5}), 3, 3, 0)
+    env = make_env(
+        config_of("mappo", env="vmas:sampling", num_agents=3, env_args={"grid_spacing": 0.5}),
+        3,
+        3,
+        0,
+    )
     env.reset(np.array([1]))
     scenario = env.env.env.scenario
     assert torch.equal(scenario.gaussians[0].loc, scenario.locs[0])
@@ -209,14 +215,13 @@ def test_vmas_pays_at_the_peaks_that_each_reset_drew():
     ],
 )
 def test_stock_tasks_with_habits_train(env, arguments):
-    assert played(
-        config_of("mappo", env=env, env_args=arguments, num_agents=None, total_steps=32)
-    ).metrics
+    config = config_of("mappo", env=env, env_args=arguments, num_agents=None, total_steps=32)
+    assert played(checked(config)).metrics
 
 
 @needs_vmas
 def test_max_steps_reaches_vmas():
-    config = config_of("mappo", env="vmas:wheel", num_agents=None, max_steps=130, total_steps=8)
+    config = config_of("mappo", env="vmas:wheel", num_agents=4, max_steps=130, total_steps=8)
     assert marl_epc.evaluate(team_of(played(config)), 1)["mean_length"] == 130
 
 

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 _OURS = np.random.MT19937(0)
 
@@ -23,16 +24,16 @@ def seed_globals(seed: int, clock: int) -> None:
 @contextlib.contextmanager
 def own_globals() -> Iterator[None]:
     """Leave the generators to the user's program as it had them. Within another, it is free."""
-    if (numpy := np.random.get_bit_generator()) is _OURS:
+    if (numpy := get_bit_generator()) is _OURS:
         yield
         return
     torch, python = sys.modules.get("torch"), random.getstate()
     torchs = torch.get_rng_state() if torch else None
-    np.random.set_bit_generator(_OURS)  # far faster than to copy its state
+    set_bit_generator(_OURS)  # far faster than to copy its state
     try:
         yield
     finally:
         random.setstate(python)
-        np.random.set_bit_generator(numpy)
+        set_bit_generator(numpy)
         if torch:
             torch.set_rng_state(torchs)

@@ -158,7 +158,9 @@ class Reader:
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
         """Means over the agents that gave a finite value. One that nobody gave is 0."""
         spec = getattr(self, "spec", None)
-        found = {name: np.zeros(len(copies)) for name in (spec.measures if spec else ())}
+        found: dict[str, Any] = {
+            name: np.zeros(len(copies)) for name in (spec.measures if spec else ())
+        }
         for name in (name for name in self.said if name not in _SUCCESS):
             is_finite = np.isfinite(own := self.said[name][:, copies])
             mean = np.where(is_finite, own, 0).sum(axis=0) / is_finite.sum(axis=0).clip(1)

@@ -128,9 +128,8 @@ def check_saving(reader: Reader, twin: Reader, longest: int) -> Iterator[str]:
         "a round trip of state_dict(), which must hold NumPy arrays and JSON values alone,",
     ):
         twin.load_state_dict(unpack("trial", pack("trial", reader.state_dict())))
-        is_whole = np.array_equal(
-            *(_play_on(each, min(longest + 1, 30)) for each in (reader, twin))
-        )
+        steps = min(longest + 1, 30)
+        is_whole = np.array_equal(_play_on(reader, steps), _play_on(twin, steps))
     if not is_whole:
         yield "Its state_dict() lacks something, so a resumed run differs from an unbroken one."
 
@@ -167,7 +166,7 @@ def check_lone_reset(reader: Reader, twin: Reader, longest: int) -> None:
     if is_sound and longest < TIME_LIMIT and longest <= (limit or longest):
         for _ in range(5 * longest):
             _random_step(reader, rng)
-            if is_sound := reader.has_ended[1:].any():
+            if is_sound := bool(reader.has_ended[1:].any()):
                 break
             reader.reset(np.arange(1))
     reader.limit = limit
