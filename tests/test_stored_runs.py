@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import torch
 from helpers import ROOT, read_config, summary_of, weights_of
 
 import marl_epc
@@ -53,6 +54,17 @@ def test_a_finished_run_opens_whole(stored, tmp_path):
         ["plot", "--kind", "tree", "--out", tmp_path / "tree.svg"],
     ):
         assert main([*map(str, words), str(run)]) == 0
+
+
+@pytest.mark.parametrize("stored", STORED, ids=name_of)
+def test_a_stored_team_acts_as_it_did(stored):
+    """outputs.json has what the last agent of each team gave for these inputs in release 0.4."""
+    team = marl_epc.load_team(stored, trust=True)
+    layout = team.spec.inputs
+    inputs = 3 * torch.arange(team.num_agents * 2.0 * layout.size).sin().view(-1, 2, layout.size)
+    inputs[..., : layout.binary] = inputs[..., : layout.binary] > 0
+    expected = json.loads((stored.parent / "outputs.json").read_text())[stored.name]
+    assert team.policy(inputs)[-1].flatten().tolist() == pytest.approx(expected, 1e-3, 1e-6)
 
 
 def test_a_stored_config_repeats_its_first_stage(tmp_path):
