@@ -12,8 +12,12 @@ from typing import Any
 
 import llvmlite
 import numba
+import numpy.typing as npt
 from numba.core import caching, serialize
 from numba.core.registry import cpu_target
+
+Array = npt.NDArray[Any]
+"""An array that a kernel takes. The signature given to `kernel` says its element type and axes."""
 
 
 def is_compiling() -> bool:
