@@ -42,7 +42,7 @@ KERNELS = {
 
 def seconds_per_step(game: Game, caller: str | None) -> float:
     """With the kernel that this module calls switched off."""
-    refusing = SimpleNamespace(**vars(kernels) | {"can_take": lambda *_: False})
+    refusing = SimpleNamespace(**vars(kernels) | {"can_run_on": lambda *_: False})
     with mock.patch(f"{caller}.kernels", refusing) if caller else contextlib.nullcontext():
         steps, started = game.episodes.steps, time.process_time()
         while time.process_time() - started < SECONDS:

@@ -76,7 +76,7 @@ def with_kernel(objective: Objective) -> Objective:
 
     @functools.wraps(objective)
     def either(outputs: Tensor, batch: Any, *settings: float, **kind: Any) -> tuple[Tensor, Tensor]:
-        if kind.get("distribution", Categorical) is not Categorical or not kernels.can_take(
+        if kind.get("distribution", Categorical) is not Categorical or not kernels.can_run_on(
             outputs
         ):
             return objective(outputs, batch, *settings, **kind)

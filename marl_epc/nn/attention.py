@@ -59,7 +59,7 @@ def attend_rows(
     Each head has its share of the width, and the weights are (agents, members, batch, heads).
     """
     pairs = (members, added) if added else (members,)
-    if kernels.can_take(query, *(table for table, _ in pairs)) and all(
+    if kernels.can_run_on(query, *(table for table, _ in pairs)) and all(
         rows.dtype is torch.int64 and rows.dim() == 3 and rows.numel() for _, rows in pairs
     ):
         from marl_epc.nn.kernels.rows import AttendRows

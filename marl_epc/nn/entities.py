@@ -16,8 +16,8 @@ def _may_compile(network: Any, members: Tensor, query: Tensor) -> bool:
     return (
         is_untouched(network, MLP)
         and network.is_plain
-        and query.shape[-1] ** 2 <= kernels.MOST_WEIGHTS
-        and kernels.can_take(members, query)
+        and query.shape[-1] ** 2 <= kernels.MAX_LAYER_WEIGHTS
+        and kernels.can_run_on(members, query)
         and not members.requires_grad
     )
 
@@ -28,7 +28,7 @@ def _pooled(network: Any, members: Tensor, present: Tensor | None, query: Tensor
         from marl_epc.nn.kernels import sets
 
         parameters = network.parameters_for(members)
-        if sets.fits(members, present, query, parameters) and kernels.can_take(*parameters):
+        if sets.fits(members, present, query, parameters) and kernels.can_run_on(*parameters):
             return sets.EmbedAndPool.apply(members, present, query, *parameters)
     members = members.transpose(1, 2)
     embedded = network(members.flatten(1, 2), relu=True).unflatten(1, members.shape[1:3])

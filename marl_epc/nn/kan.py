@@ -116,7 +116,7 @@ class KANLinear(nn.Module):
 
     def _expanded(self, x: Tensor) -> Tensor:
         """(..., inputs) to (..., splines + 1, inputs): each spline's value, and then the silu."""
-        if kernels.can_take(x):
+        if kernels.can_run_on(x):
             from marl_epc.nn.kernels.splines import Basis
 
             return Basis.apply(x, self.grid_size, *_pieces(self.order, x.dtype, x.device))

@@ -67,12 +67,15 @@ def check_weight_sets(tensors: Mapping[str, Tensor], num_sets: int | None = None
 
 def _has_kernel(inputs: Tensor, parameters: Sequence[Any]) -> bool:
     """Takes each layer's weight and bias in turn. What only broadcasting makes fit is for torch."""
-    if inputs.dim() != 3 or not kernels.can_take(inputs):
+    if inputs.dim() != 3 or not kernels.can_run_on(inputs):
         return False
     for index in range(0, len(parameters), 2):
         weight, bias = parameters[index], parameters[index + 1]
         sets, fan_in, fan_out = weight.shape
-        if weight.dtype is not torch.float32 or not 0 < fan_in * fan_out <= kernels.MOST_WEIGHTS:
+        if (
+            weight.dtype is not torch.float32
+            or not 0 < fan_in * fan_out <= kernels.MAX_LAYER_WEIGHTS
+        ):
             return False
         if bias is not None and bias.shape != (sets, 1, fan_out):
             return False

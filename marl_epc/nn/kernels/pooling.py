@@ -1,27 +1,19 @@
-"""Attention of one query over each sample's members, which lie in turn in a small scratch array."""
-
-from typing import Any
+"""Compiled dot-product attention of one query per sample over that sample's set of members."""
 
 import numpy as np
 
-from marl_epc.nn.kernels.lanes import (
-    LANES,
-    exp,
-    fma,
-    full,
-    load,
-    opaque,
-    repeat,
-    store,
-    total,
-)
-from marl_epc.utils.compiled import kernel
+from marl_epc.nn.kernels.lanes import LANES, exp, fma, full, load, opaque, repeat, store, total
+from marl_epc.utils.compiled import Array, kernel
 
 
 @kernel("f4[:,:], f4[:,:], f4[:,:], f4[:,:]")
-def pool(query: Any, members: Any, weights: Any, out: Any) -> None:
-    """`weights`, (samples, members), comes as 0 for an absent member and 1 for the others, and
-    leaves as the softmax."""
+def pool(query: Array, members: Array, weights: Array, out: Array) -> None:
+    """Write each sample's attention-weighted mean of its members into `out`.
+
+    `query` and `out` are (samples, width). `members` is (samples x members, width), with each
+    sample's members in consecutive rows. On entry `weights`, (samples, members), is 1 for a present
+    member and 0 for an absent one. On return it holds the softmax of query . member.
+    """
     count = weights.shape[1]
     for i in range(len(query)):
         highest = np.float32(-1e30)
@@ -54,16 +46,21 @@ def pool(query: Any, members: Any, weights: Any, out: Any) -> None:
 
 @kernel(", ".join(["f4[:,:]"] * 8))
 def pool_backward(
-    query: Any,
-    members: Any,
-    weights: Any,
-    out: Any,
-    dout: Any,
-    dquery: Any,
-    dmembers: Any,
-    slopes: Any,
+    query: Array,
+    members: Array,
+    weights: Array,
+    out: Array,
+    dout: Array,
+    dquery: Array,
+    dmembers: Array,
+    dscores: Array,
 ) -> None:
-    """A score's slope is its weight times dout . (member - out)."""
+    """Backpropagate `dout`, the gradient of attention's output, into `dquery` and `dmembers`.
+
+    The first four arrays are as the forward pass left them: the queries, the members, the softmax
+    weights and the weighted means. `dscores` is scratch space. The gradient of a member's score is
+    its weight times dout . (member - out).
+    """
     count, width = weights.shape[1], query.shape[1]
     for i in range(len(query)):
         for m in range(count):
@@ -71,14 +68,13 @@ def pool_backward(
             while j < width:
                 gap = fma(full(-1), load(out, i, j), load(members, i * count + m, j))
                 sums, j = fma(load(dout, i, j), gap, sums), opaque(j + LANES)
-            slopes[0, m] = weights[i, m] * total(sums)
+            dscores[0, m] = weights[i, m] * total(sums)
         for j in range(0, width, LANES):
-            asked, given, sums, m = load(query, i, j), load(dout, i, j), full(0), 0
+            q, dy, sums, m = load(query, i, j), load(dout, i, j), full(0), 0
             while m < count:
-                row, slope = i * count + m, repeat(slopes, 0, m)
-                sums = fma(slope, load(members, row, j), sums)
-                store(
-                    dmembers, row, j, fma(slope, asked, fma(repeat(weights, i, m), given, full(0)))
-                )
+                row, dscore = i * count + m, repeat(dscores, 0, m)
+                sums = fma(dscore, load(members, row, j), sums)
+                through_mean = fma(repeat(weights, i, m), dy, full(0))
+                store(dmembers, row, j, fma(dscore, q, through_mean))
                 m = opaque(m + 1)
             store(dquery, i, j, sums)

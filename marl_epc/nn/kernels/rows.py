@@ -1,24 +1,42 @@
-"""Attention over members that are looked up in a table, one agent's at a time."""
+"""Compiled attention over set members whose embeddings are rows of a table.
 
-from typing import Any
+The rows are looked up a few samples at a time, so the large as_array of all members never exists.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from marl_epc.nn.kernels import AutogradContext
 from marl_epc.nn.kernels.dense import NOTHING, empty
-from marl_epc.nn.kernels.lanes import LANES, array, fma, full, gated, load, opaque, store
+from marl_epc.nn.kernels.lanes import LANES, as_array, fma, full, gated, load, opaque, store
 from marl_epc.nn.kernels.pooling import pool, pool_backward
-from marl_epc.utils.compiled import kernel
+from marl_epc.utils.compiled import Array, kernel
 
-_VALUES = 2**12
-"""About so many values of members exist at a time."""
+_SCRATCH_VALUES = 2**12
+"""About how many floats of looked-up embeddings are held at once, so that they stay in the
+processor's cache."""
 
 
 @kernel("i8[:], i8[:,:,:], i8[:,:,:], UniTuple(f4[:,:,:], 9), f4[:,:,:,:], f4[:,:]")
-def _run(sets: Any, rows: Any, extra_rows: Any, arrays: Any, weights: Any, slopes: Any) -> None:
-    """The forward pass, or the backward one if `dout` has values."""
+def _run(
+    sets: Array,
+    rows: Array,
+    extra_rows: Array,
+    arrays: tuple[Array, ...],
+    weights: Array,
+    dscores: Array,
+) -> None:
+    """Run attention over rows of tables: the forward pass, or the backward pass if the output's
+    gradient `dout`, one of `arrays`, is not empty.
+
+    `sets` says which table each agent uses, and `rows`, (agents, batch, members), which of its rows
+    are the members. If there are extra tables, a member is the ReLU of the sum of its row and its
+    `extra_rows` entry there. `weights` holds the attention weights, and `dscores` is scratch space.
+    """
     tables, extras, query, out, scratch, dout, dquery, dtables, dextras = arrays
     count, width = rows.shape[2], query.shape[2]
     if (
@@ -44,14 +62,11 @@ def _run(sets: Any, rows: Any, extra_rows: Any, arrays: Any, weights: Any, slope
         dtable, dextra = dtables[sets[n] % len(dtables)], dextras[sets[n] % len(dextras)]
         for start in range(0, rows.shape[1], len(members) // count):
             stop = min(start + len(members) // count, rows.shape[1])
+            # Look up the members of these samples.
             for i in range(start, stop):
                 for m in range(count):
-                    member, row, other, j = (
-                        (i - start) * count + m,
-                        rows[n, i, m],
-                        extra_rows[n, i, m],
-                        0,
-                    )
+                    member, j = (i - start) * count + m, 0
+                    row, other = rows[n, i, m], extra_rows[n, i, m]
                     while j < width:
                         value = load(table, row, j)
                         if len(extra):
@@ -63,48 +78,73 @@ def _run(sets: Any, rows: Any, extra_rows: Any, arrays: Any, weights: Any, slope
                 own = n, slice(start, stop), slice(head * part, (head + 1) * part)
                 given = query[own], members[:, own[2]], weights[head, n, start:stop], out[own]
                 if dout.size:
-                    pool_backward(*given, dout[own], dquery[own], dmembers[:, own[2]], slopes)
+                    pool_backward(*given, dout[own], dquery[own], dmembers[:, own[2]], dscores)
                 else:
                     pool(*given)
+            # In the backward pass, add each member's gradient to the rows that it came from.
             for i in range(start, stop if dout.size else start):
                 for m in range(count):
-                    member, row, other, j = (
-                        (i - start) * count + m,
-                        rows[n, i, m],
-                        extra_rows[n, i, m],
-                        0,
-                    )
+                    member, j = (i - start) * count + m, 0
+                    row, other = rows[n, i, m], extra_rows[n, i, m]
                     while j < width:
-                        slope = load(dmembers, member, j)
+                        gradient = load(dmembers, member, j)
                         if len(extra):
-                            slope = gated(slope, load(members, member, j))
-                            store(dextra, other, j, fma(slope, full(1), load(dextra, other, j)))
-                        store(dtable, row, j, fma(slope, full(1), load(dtable, row, j)))
+                            gradient = gated(gradient, load(members, member, j))
+                            store(dextra, other, j, fma(gradient, full(1), load(dextra, other, j)))
+                        store(dtable, row, j, fma(gradient, full(1), load(dtable, row, j)))
                         j = opaque(j + LANES)
 
 
-def _call(sets: Any, tables: Any, query: Tensor, out: Any, weights: Any, slopes: Any) -> None:
+def _call(
+    sets: Sequence[int],
+    tables: Sequence[Tensor],
+    query: Tensor,
+    out: Array,
+    weights: Array,
+    *gradients: Array,
+) -> None:
+    """Allocate scratch space, and run the compiled attention over table rows on these tensors.
+
+    `tables` holds the table, its row indices, and the optional second table and its indices.
+    `gradients` holds those of the output, the query and both tables, and they are all empty for a
+    forward pass.
+    """
     table, rows, extra, extra_rows = tables
-    indices = [
-        each.numpy().swapaxes(1, 2) for each in (rows, rows if extra is None else extra_rows)
-    ]
+    both_rows = rows, rows if extra is None else extra_rows
+    indices = [each.numpy().swapaxes(1, 2) for each in both_rows]
     count, width = rows.shape[1], table.shape[2]
-    scratch = empty(2, max(_VALUES // (count * width), 1) * count, width)
-    given = array(table), NOTHING if extra is None else array(extra), array(query), out, scratch
-    _run(np.array(sets, np.int64), *indices, (*given, *slopes), weights, empty(1, count))
+    scratch = empty(2, max(_SCRATCH_VALUES // (count * width), 1) * count, width)
+    given = (
+        as_array(table),
+        NOTHING if extra is None else as_array(extra),
+        as_array(query),
+        out,
+        scratch,
+    )
+    _run(np.as_array(sets, np.int64), *indices, (*given, *gradients), weights, empty(1, count))
 
 
 class AttendRows(torch.autograd.Function):
-    """See `attention.attend_rows`. The weights come as (heads, agents, batch, members)."""
+    """The compiled autograd operation behind `attention.attend_rows`: multi-head attention of each
+    agent's query over rows of a table.
+
+    It returns the pooled values, (agents, batch, width), and the attention weights, (heads, agents,
+    batch, members), which have no gradient.
+    """
 
     @staticmethod
     def forward(
-        ctx: Any, query: Tensor, present: Tensor | None, sets: Any, heads: int, *tables: Any
+        ctx: AutogradContext,
+        query: Tensor,
+        present: Tensor | None,
+        sets: Sequence[int],
+        heads: int,
+        *tables: Tensor,
     ) -> tuple[Tensor, Tensor]:
         out = empty(*query.shape)
         weights = np.empty((heads, *query.shape[:2], tables[1].shape[1]), np.float32)
         weights[:] = 1 if present is None else present.numpy().swapaxes(1, 2)
-        _call(sets, tables, query, out, weights, [NOTHING] * 4)
+        _call(sets, tables, query, out, weights, *[NOTHING] * 4)
         outputs = torch.from_numpy(out), torch.from_numpy(weights)
         ctx.save_for_backward(query, *outputs, *tables)
         ctx.mark_non_differentiable(outputs[1])
@@ -114,12 +154,11 @@ class AttendRows(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor, _: None) -> tuple[Any, ...]:
+    def backward(ctx: AutogradContext, gradient: Tensor, _: None) -> tuple[Tensor | None, ...]:
         query, output, weights, *tables = ctx.saved_tensors
         dquery, dtable = query.new_empty(query.shape), query.new_zeros(tables[0].shape)
         dextra = None if tables[2] is None else query.new_zeros(tables[2].shape)
-        slopes = [
-            NOTHING if each is None else array(each) for each in (gradient, dquery, dtable, dextra)
-        ]
-        _call(ctx.sets, tables, query, array(output), weights.numpy(), slopes)
+        tensors = gradient, dquery, dtable, dextra
+        gradients = [NOTHING if each is None else as_array(each) for each in tensors]
+        _call(ctx.sets, tables, query, as_array(output), weights.numpy(), *gradients)
         return dquery, None, None, None, dtable, None, dextra, None

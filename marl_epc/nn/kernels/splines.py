@@ -1,34 +1,39 @@
-"""The B-splines and the silu of a KAN layer's inputs."""
-
-from typing import Any
+"""Compiled B-spline basis and SiLU of the inputs of a Kolmogorov-Arnold (KAN) layer."""
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from marl_epc.nn.kernels import AutogradContext
 from marl_epc.nn.kernels.dense import empty
 from marl_epc.nn.kernels.lanes import (
     LANES,
-    array,
+    as_array,
     exp,
     floor,
     fma,
     full,
     gated,
     get,
-    larger,
     load,
+    maximum,
     opaque,
     put,
     repeat,
     store,
 )
-from marl_epc.utils.compiled import kernel
+from marl_epc.utils.compiled import Array, kernel
 
 
 @kernel("f4[:,::1], f4[:,::1], f4[:,:,::1], f4[:,::1], f4[:,::1]")
-def _evaluate(x: Any, pieces: Any, basis: Any, dx: Any, values: Any) -> None:
-    """Fill `basis`; or, with the pieces' derivatives and the basis's gradient, fill `dx`."""
+def _evaluate(x: Array, pieces: Array, basis: Array, dx: Array, values: Array) -> None:
+    """Evaluate B-splines and the SiLU at `x`, (rows, inputs), or backpropagate through them.
+
+    If `dx` is empty, this is the forward pass: `pieces` holds the polynomial coefficients of the
+    splines, and `basis`, (rows, splines + 1, inputs), is filled with their values and then the
+    SiLU. Otherwise `pieces` holds the derivatives' coefficients, `basis` holds the incoming
+    gradient, and `dx` is filled with the gradient at `x`. `values` is scratch space.
+    """
     if basis.shape[1] <= len(pieces) or (len(basis), basis.shape[2]) != x.shape:
         raise RuntimeError("The splines do not fit their inputs.")
     count, one = basis.shape[1] - 1, full(1)
@@ -36,16 +41,16 @@ def _evaluate(x: Any, pieces: Any, basis: Any, dx: Any, values: Any) -> None:
     for i in range(len(x)):
         splines = basis[i]
         for j in range(0, x.shape[1], LANES):
-            given = load(x, i, j)
-            place = fma(given, scale, scale)
-            interval = floor(place)
+            inputs = load(x, i, j)
+            position = fma(inputs, scale, scale)
+            interval = floor(position)
             for piece in range(len(pieces)):
                 value, power = full(0), pieces.shape[1] - 1
                 while power >= 0:
-                    value = fma(value, place - interval, repeat(pieces, piece, power))
+                    value = fma(value, position - interval, repeat(pieces, piece, power))
                     power = opaque(power - 1)
                 put(values, piece, 0, value)
-            slope, behind = full(0), full(0) - interval
+            gradient, behind = full(0), full(0) - interval
             for spline in range(count):
                 value, piece, gap = full(0), 0, behind
                 while piece < len(pieces):  # the one piece whose gap is 0 counts
@@ -53,33 +58,47 @@ def _evaluate(x: Any, pieces: Any, basis: Any, dx: Any, values: Any) -> None:
                     piece, gap = opaque(piece + 1), gap - one
                 behind = behind + one
                 if len(dx):
-                    slope = fma(load(splines, spline, j), value, slope)
+                    gradient = fma(load(splines, spline, j), value, gradient)
                 else:
                     store(splines, spline, j, value)
-            low, high = exp(full(0) - larger(given, full(0))), exp(given - larger(given, full(0)))
+            shift = maximum(inputs, full(0))  # so that neither exponent is positive
+            low, high = exp(full(0) - shift), exp(inputs - shift)
             sigmoid = high / (high + low)
             if len(dx):
-                rise = sigmoid * fma(given, one - sigmoid, one)
-                store(dx, i, j, fma(load(splines, count, j), rise, slope))
+                dsilu = sigmoid * fma(inputs, one - sigmoid, one)
+                store(dx, i, j, fma(load(splines, count, j), dsilu, gradient))
             else:
-                store(splines, count, j, given * sigmoid)
+                store(splines, count, j, inputs * sigmoid)
 
 
 class Basis(torch.autograd.Function):
-    """`KANLinear._expanded`, given the splines' pieces and their derivatives."""
+    """The compiled autograd operation that expands each input into its B-spline values and its
+    SiLU.
+
+    It maps (..., inputs) to (..., splines + 1, inputs). `pieces` and `derivatives` hold the
+    polynomial coefficients of the splines on one grid interval, and of their derivatives.
+    """
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, grid_size: int, pieces: Tensor, slopes: Tensor) -> Tensor:
+    def forward(
+        ctx: AutogradContext, x: Tensor, grid_size: int, pieces: Tensor, derivatives: Tensor
+    ) -> Tensor:
         flat = x.reshape(-1, x.shape[-1]).contiguous()
         basis = empty(len(flat), grid_size + len(pieces), x.shape[-1])
-        _evaluate(array(flat), array(pieces), basis, empty(0, 0), empty(len(pieces), LANES))
-        ctx.save_for_backward(flat, slopes * (grid_size / 2))
+        _evaluate(as_array(flat), as_array(pieces), basis, empty(0, 0), empty(len(pieces), LANES))
+        ctx.save_for_backward(flat, derivatives * (grid_size / 2))
         return torch.from_numpy(basis.reshape(*x.shape[:-1], *basis.shape[1:]))
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Any, ...]:
-        flat, slopes = ctx.saved_tensors
+    def backward(ctx: AutogradContext, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        flat, derivatives = ctx.saved_tensors
         dx, dbasis = torch.empty_like(flat), gradient.reshape(-1, *gradient.shape[-2:]).contiguous()
-        _evaluate(array(flat), array(slopes), array(dbasis), array(dx), empty(len(slopes), LANES))
+        _evaluate(
+            as_array(flat),
+            as_array(derivatives),
+            as_array(dbasis),
+            as_array(dx),
+            empty(len(derivatives), LANES),
+        )
         return dx.view(*gradient.shape[:-2], -1), None, None, None
