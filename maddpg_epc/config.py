@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from maddpg_epc.networks import Critic
     from marl_epc.envs.base import Spec
     from marl_epc.learner import Learner, StoredNetworks
-    from marl_epc.nn.distributions import Family
+    from marl_epc.nn.distributions import DistributionFactory
     from marl_epc.nn.policy import Policy
     from marl_epc.nn.stacked import Seats
 
@@ -125,7 +125,7 @@ class Config(ActorCriticOptions, ReplayConfig):
 
         return make_policy(self, spec)
 
-    def make_distribution(self, spec: Spec, seats: Seats) -> Family:
+    def make_distribution(self, spec: Spec, seats: Seats) -> DistributionFactory:
         from maddpg_epc.plain import Mixture
         from marl_epc.nn.distributions import Box
 

@@ -117,7 +117,9 @@ class MADDPG(OffPolicy):
     def _scaled(
         self, gradient: Tensor, pi: Distribution, observations: JointObservations
     ) -> Tensor:
-        return losses.unit_sized(pi.tangent(gradient), observations.masks, observations.alive)
+        return losses.unit_sized(
+            pi.project_gradient(gradient), observations.masks, observations.alive
+        )
 
     def _train_policy(
         self, observations: JointObservations, situation: Situation, entropy_coef: float

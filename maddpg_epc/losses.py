@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from marl_epc.nn.training import agent_mean, compressed, expanded
+from marl_epc.nn.training import agent_mean, from_sqrt_scale, to_sqrt_scale
 
 
 def td_loss(values: Tensor, rewards: Tensor, discounts: Tensor, later_values: Tensor) -> Tensor:
@@ -11,7 +11,9 @@ def td_loss(values: Tensor, rewards: Tensor, discounts: Tensor, later_values: Te
 
     Both kinds of values are given on the square-root scale h.
     """
-    return (values - compressed(rewards + discounts * expanded(later_values))).square() / 2
+    return (
+        values - to_sqrt_scale(rewards + discounts * from_sqrt_scale(later_values))
+    ).square() / 2
 
 
 def unit_sized(gradient: Tensor, masks: Tensor | None, alive: Tensor | None) -> Tensor:

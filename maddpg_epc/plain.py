@@ -46,7 +46,7 @@ class PlainMADDPG(MADDPG):
         }
         self.targets.load_state_dict(nn.ModuleDict(fresh).state_dict())
         for optimiser in self.optimisers.values():
-            optimiser.clips_each_tensor, optimiser.group["eps"] = True, 1e-8
+            optimiser.clips_each_tensor, optimiser.eps = True, 1e-8
 
     def statistics(self) -> dict[str, np.ndarray]:
         return {_TARGET + k: v.cpu().numpy().copy() for k, v in self.targets.state_dict().items()}

@@ -37,15 +37,15 @@ from mappo_epc.config import Config
 from mappo_epc.rollout import Rollout, RolloutBuffer, Sequences
 from marl_epc.envs.base import SMALL_TEAM, Spec, View
 from marl_epc.envs.episodes import Transition
-from marl_epc.nn.distributions import Categorical, Family
+from marl_epc.nn.distributions import Categorical, DistributionFactory
 from marl_epc.nn.kan import spline_penalty
 from marl_epc.nn.policy import carried, decide, masked, movers, on_device
 from marl_epc.nn.training import (
     RunningScale,
     agent_mean,
     as_tensors,
-    compressed,
-    expanded,
+    from_sqrt_scale,
+    to_sqrt_scale,
 )
 from marl_epc.training.core import Core
 
@@ -61,7 +61,7 @@ def policy_objective(
     entropy_coef: float,
     barrier: float,
     *,
-    distribution: Family = Categorical,
+    distribution: DistributionFactory = Categorical,
 ) -> tuple[Tensor, Tensor]:
     """The actors' summed loss, and the `_POLICY_METRICS` as (metrics, agents)."""
     pi = distribution(logits, batch.masks)
@@ -125,8 +125,8 @@ class MAPPO(Core):
         self.memories: dict[str, Tensor] = {}
         self.memory: Tensor | None = None
         uses_h = config.value_transform == "sqrt"
-        self._h = compressed if uses_h else nn.Identity()
-        self._h_inverse = expanded if uses_h else nn.Identity()
+        self._h = to_sqrt_scale if uses_h else nn.Identity()
+        self._h_inverse = from_sqrt_scale if uses_h else nn.Identity()
 
     # Collecting a rollout
 

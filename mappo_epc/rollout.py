@@ -9,7 +9,7 @@ from torch import Tensor
 from mappo_epc.losses import generalised_advantages
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Stakes, Transition
-from marl_epc.nn.distributions import Family
+from marl_epc.nn.distributions import DistributionFactory
 
 
 class Rollout(NamedTuple):
@@ -59,7 +59,7 @@ class RolloutBuffer:
         with_state: bool,
         stakes: Stakes,
         critics: int,
-        distribution: Family,
+        distribution: DistributionFactory,
     ):
         """For the first so many `critics`, which see the global state or else their own inputs."""
         self.spec, self.horizon, self.stakes = spec, horizon, stakes

@@ -11,7 +11,7 @@ from marl_epc.utils.options import TUNED, Need, option
 if TYPE_CHECKING:
     from marl_epc.envs.base import Spec
     from marl_epc.learner import Learner
-    from marl_epc.nn.distributions import Family
+    from marl_epc.nn.distributions import DistributionFactory
     from marl_epc.nn.policy import Policy
     from marl_epc.nn.stacked import Seats
 
@@ -109,7 +109,7 @@ class Config(ReplayConfig):
 
         return make_policy(self, spec)
 
-    def make_distribution(self, spec: Spec, seats: Seats) -> Family:
+    def make_distribution(self, spec: Spec, seats: Seats) -> DistributionFactory:
         from qmix_epc.networks import Exploring
 
         return Exploring

@@ -16,7 +16,7 @@ from marl_epc.envs import spec_of
 from marl_epc.envs.actions import Bounds
 from marl_epc.errors import UsageError
 from marl_epc.nn.categorical import masked
-from marl_epc.nn.distributions import Box, Categorical, Parts
+from marl_epc.nn.distributions import Box, Categorical, MultiCategorical
 from marl_epc.nn.stacked import Seats
 
 close = torch.testing.assert_close
@@ -39,7 +39,7 @@ def test_choices_agree_with_torch():
     masks = drawn(2, 9, 5) > -0.8
     masks[..., [0, 3]] = True
     logits, others = masked(drawn(2, 9, 5), masks), masked(drawn(2, 9, 5).flip(1), masks)
-    ours, theirs = Parts(logits, masks, (3, 2)), []
+    ours, theirs = MultiCategorical(logits, masks, (3, 2)), []
     for each in (logits, others):
         theirs.append([reference.Categorical(logits=part) for part in each.split([3, 2], dim=-1)])
     (first, second), actions = theirs[0], ours.sample(torch.Generator().manual_seed(0))
@@ -47,7 +47,9 @@ def test_choices_agree_with_torch():
         ours.log_prob(actions), first.log_prob(actions[..., 0]) + second.log_prob(actions[..., 1])
     )
     close(ours.entropy(), first.entropy() + second.entropy())
-    close(ours.kl(Parts(others, masks, (3, 2))), sum(map(reference.kl_divergence, *theirs)))
+    close(
+        ours.kl(MultiCategorical(others, masks, (3, 2))), sum(map(reference.kl_divergence, *theirs))
+    )
     close(Categorical(logits[..., :3]).entropy(), first.entropy())
     assert masks.gather(-1, actions + torch.tensor([0, 3])).all()
 

@@ -7,7 +7,7 @@ import marl_epc
 from marl_epc.config import config_class
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
-from marl_epc.nn.training import expanded
+from marl_epc.nn.training import from_sqrt_scale
 from marl_epc.training.replay import JointObservations
 from marl_epc.utils.compute import torch_settings
 
@@ -63,7 +63,7 @@ def test_a_time_limit_is_not_a_termination(algorithm, ending, expected):
             moment = JointObservations(torch.ones(1, 4), torch.zeros(2, 1, dtype=torch.long))
             situation = learner.critic.situation(moment, moment.row_of)
             roots = learner.critic(situation, torch.eye(3)[moment.row_of[:, None]])
-            values = expanded(roots) * learner.reward_unit()
+            values = from_sqrt_scale(roots) * learner.reward_unit()
     assert values.mean().item() == pytest.approx(expected, rel=0.1)
 
 

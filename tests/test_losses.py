@@ -24,7 +24,7 @@ from marl_epc.nn.categorical import (
 )
 from marl_epc.nn.distributions import Categorical
 from marl_epc.nn.stacked import Linear, Seats
-from marl_epc.nn.training import Optimiser, RunningScale, compressed, expanded
+from marl_epc.nn.training import Optimiser, RunningScale, from_sqrt_scale, to_sqrt_scale
 from marl_epc.training.replay import ReplayBuffer
 
 
@@ -82,8 +82,8 @@ def test_explained_variance():
 
 
 def test_value_transform():
-    assert compressed(tensor([-8.0, 0, 3])).tolist() == [-2, 0, 1]
-    assert expanded(tensor([-2.0, 0, 1])).tolist() == [-8, 0, 3]
+    assert to_sqrt_scale(tensor([-8.0, 0, 3])).tolist() == [-2, 0, 1]
+    assert from_sqrt_scale(tensor([-2.0, 0, 1])).tolist() == [-8, 0, 3]
 
 
 def test_exploration_bonuses_leave_out_masked_actions():

@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # these import torch, which --help and bad input should not w
     import numpy as np
 
     from marl_epc.learner import Learner, StoredNetworks
-    from marl_epc.nn.distributions import Family
+    from marl_epc.nn.distributions import DistributionFactory
     from marl_epc.nn.policy import Policy
     from marl_epc.nn.stacked import Seats
 
@@ -172,11 +172,11 @@ class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
         policy.plays_greedily = self.plays_greedily(spec)
         return policy
 
-    def make_distribution(self, spec: Spec, seats: Seats) -> Family:
+    def make_distribution(self, spec: Spec, seats: Seats) -> DistributionFactory:
         """What the actors' outputs mean."""
-        from marl_epc.nn.distributions import family_for
+        from marl_epc.nn.distributions import distribution_factory
 
-        return family_for(spec, seats)
+        return distribution_factory(spec, seats)
 
     def plays_greedily(self, spec: Spec) -> bool:
         """Whether a team is its most likely actions, and is evaluated, chosen and shown so."""

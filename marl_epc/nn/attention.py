@@ -1,4 +1,4 @@
-"""Attention of one query over a small set."""
+"""Dot-product attention of one query over a small set, such as the other agents of a team."""
 
 import torch
 from torch import Tensor, nn
@@ -8,9 +8,11 @@ from marl_epc.nn.stacked import Linear, Seats, affine
 
 
 class Projection(nn.Module):
-    """Both learned projections of attention, applied to the asker.
+    """Turns an agent's embedding into an attention query, by applying both the query and key
+    matrices.
 
-    (Wq a) . (Wk b) = (Wk' Wq a) . b, so the many members need no product of their own.
+    An attention score is (Wq a) . (Wk b), which equals (Wk^T Wq a) . b. So with both matrices
+    applied to the agent's embedding a, the many set members b need no projection of their own.
     """
 
     def __init__(self, seats: Seats, width: int):
@@ -19,16 +21,18 @@ class Projection(nn.Module):
         self.key = Linear(seats, width, width, bias=False)
         self.scale = width**-0.5
 
-    def forward(self, asker: Tensor) -> Tensor:
-        query, key = self.query.parameters_for(asker)[0], self.key.parameters_for(asker)[0]
-        return affine(asker, torch.bmm(query, key) * self.scale, None)
+    def forward(self, embedding: Tensor) -> Tensor:
+        query, key = self.query.parameters_for(embedding)[0], self.key.parameters_for(embedding)[0]
+        return affine(embedding, torch.bmm(query, key) * self.scale, None)
 
 
 def attend(query: Tensor, members: Tensor, present: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """The softmax-weighted mean of the members, and the weights. Zero where there are none.
+    """Pool a set by attention: return the members' mean weighted by softmax(query . member), and
+    those weights.
 
-    query: (agents, ..., width), projected; members: (agents, members, ..., width);
-    present: booleans that broadcast to (agents, members, ...).
+    `query` is (agents, ..., width), and `members` is (agents, members, ..., width). `present` holds
+    booleans that broadcast to (agents, members, ...), and absent members get no weight. Where none
+    is present, the result is zero.
     """
     scores = (members * query.unsqueeze(1)).sum(dim=-1)
     if present is None:
@@ -39,7 +43,11 @@ def attend(query: Tensor, members: Tensor, present: Tensor | None = None) -> tup
 
 
 def look_up(tables: Tensor, rows: Tensor, sets: tuple[int, ...]) -> Tensor:
-    """Each agent's rows of its weight set's table: (sets, rows, width) at (agents, ...)."""
+    """Look up embeddings for each agent in the table that belongs to its set of parameters.
+
+    `tables` is (sets, rows, width), `sets` gives each agent's table, and `rows` holds indices of
+    shape (agents, ...). The result is (agents, ..., width).
+    """
     offsets = torch.tensor(sets, device=rows.device) * tables.shape[1]
     flat = (rows + offsets.view(-1, *[1] * (rows.dim() - 1))).flatten()
     return tables.flatten(0, 1).index_select(0, flat).unflatten(0, rows.shape)
@@ -53,10 +61,15 @@ def attend_rows(
     present: Tensor | None = None,
     heads: int = 1,
 ) -> tuple[Tensor, Tensor]:
-    """`attend` over members that `look_up` finds, given as tables and (agents, members, batch)
-    rows. With `added`, a member is the ReLU of both rows' sum.
+    """Pool by multi-head attention over set members whose embeddings are rows of a table.
 
-    Each head has its share of the width, and the weights are (agents, members, batch, heads).
+    `query` is (agents, batch, width). `members` is a pair: the tables, (sets, rows, width), and the
+    row of each member, (agents, members, batch). `sets` says which table each agent uses. If a
+    second such pair is `added`, a member's embedding is the ReLU of the sum of its two rows.
+    `present`, (agents, members, batch), masks out absent members.
+
+    Each head works on an equal share of the width. Returns the pooled values, (agents, batch,
+    width), and the attention weights, (agents, members, batch, heads).
     """
     pairs = (members, added) if added else (members,)
     if kernels.can_run_on(query, *(table for table, _ in pairs)) and all(
@@ -67,13 +80,13 @@ def attend_rows(
         tables = *members, *(added or (None, None))
         pooled, weights = AttendRows.apply(query, present, sets, heads, *tables)
         return pooled, weights.permute(1, 3, 2, 0)
-    found = look_up(*members, sets)
+    embeddings = look_up(*members, sets)
     if added:
-        found = (found + look_up(*added, sets)).relu_()
+        embeddings = (embeddings + look_up(*added, sets)).relu_()
     by_head = heads, query.shape[-1] // heads
     pooled, weights = attend(
         query.unflatten(-1, by_head),
-        found.unflatten(-1, by_head),
+        embeddings.unflatten(-1, by_head),
         None if present is None else present.unsqueeze(-1),
     )
     return pooled.flatten(-2), weights

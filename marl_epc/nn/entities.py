@@ -9,13 +9,13 @@ from marl_epc.envs.base import Layout
 from marl_epc.nn import kernels
 from marl_epc.nn.attention import Projection, attend
 from marl_epc.nn.images import ImageEncoder
-from marl_epc.nn.stacked import MLP, RELU_GAIN, Seats, is_untouched
+from marl_epc.nn.stacked import MLP, RELU_GAIN, Seats, is_unmodified
 
 
 def _may_compile(network: Any, members: Tensor, query: Tensor) -> bool:
     return (
-        is_untouched(network, MLP)
-        and network.is_plain
+        is_unmodified(network, MLP)
+        and network.has_unmodified_layers
         and query.shape[-1] ** 2 <= kernels.MAX_LAYER_WEIGHTS
         and kernels.can_run_on(members, query)
         and not members.requires_grad

@@ -1,15 +1,19 @@
-"""Kolmogorov-Arnold networks (Liu et al., 2024) in the formulation of efficient-kan."""
+"""Kolmogorov-Arnold networks, or KANs (Liu et al., 2024), in the formulation of efficient-kan.
+
+Where a linear layer has a weight on each connection, a KAN layer has a learned function of one
+variable: a weighted sum of B-splines, plus a multiple of the SiLU.
+"""
 
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
 from marl_epc.nn import kernels
+from marl_epc.nn.kernels import AutogradContext
 from marl_epc.nn.stacked import Seats, affine
 
 _SILU_OF_ONE = 1 / (1 + math.exp(-1))
@@ -17,8 +21,12 @@ _SILU_OF_ONE = 1 / (1 + math.exp(-1))
 
 @functools.cache
 def _pieces(order: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Coefficients (splines, powers) of the order + 1 B-splines alive on a unit interval, and of
-    their derivatives. They expand B(t) = sum_i (-1)^i C(order + 1, i) max(t - i, 0)^order / order!
+    """Compute the polynomial coefficients of the B-splines that are non-zero on one grid interval.
+
+    There are order + 1 such splines. Returns their coefficients, (splines, powers), and those of
+    their derivatives. They come from expanding the uniform B-spline
+
+        B(t) = sum_i (-1)^i C(order + 1, i) max(t - i, 0)^order / order!
     """
     rows = [
         [
@@ -37,20 +45,20 @@ def _pieces(order: int, dtype: torch.dtype, device: torch.device) -> tuple[Tenso
 
 
 class _Basis(torch.autograd.Function):
-    """B-splines on a uniform grid over [-1, 1]: (..., inputs) to (..., splines, inputs).
+    """Evaluates B-splines on a uniform grid over [-1, 1], with a hand-written gradient.
 
-    Only order + 1 splines are non-zero at any x, and each is a fixed polynomial of x's place in
-    its interval. They are written into zeros that have a spare slot at either end, for the splines
-    beyond the knots.
+    It maps (..., inputs) to (..., splines + 2, inputs). Only order + 1 splines are non-zero at any
+    x, and each is a fixed polynomial of x's position within its grid interval. The first and last
+    slots collect splines that lie beyond the grid, and the caller drops them.
     """
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, grid_size: int, order: int) -> Tensor:
+    def forward(ctx: AutogradContext, x: Tensor, grid_size: int, order: int) -> Tensor:
         count = grid_size + order
-        place = ((x + 1) * (grid_size / 2)).nan_to_num_().clamp_(-order - 1, count).unsqueeze(-2)
-        interval = place.floor()
-        powers = x.new_ones(order + 1, *place.shape)
-        torch.sub(place, interval, out=powers[1])
+        position = ((x + 1) * (grid_size / 2)).nan_to_num_().clamp_(-order - 1, count).unsqueeze(-2)
+        interval = position.floor()
+        powers = x.new_ones(order + 1, *position.shape)
+        torch.sub(position, interval, out=powers[1])
         for power in range(2, order + 1):
             torch.mul(powers[power - 1], powers[1], out=powers[power])
         slots = interval + torch.arange(1, order + 2, dtype=x.dtype, device=x.device)[:, None]
@@ -63,15 +71,16 @@ class _Basis(torch.autograd.Function):
         return basis
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: AutogradContext, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
         powers, slots = ctx.saved_tensors
         pieces = _pieces(ctx.order, gradient.dtype, gradient.device)[1] * (ctx.grid_size / 2)
-        slopes = torch.tensordot(pieces, powers[:-1], dims=1).squeeze(-2).movedim(0, -2)
-        return gradient.gather(-2, slots).mul_(slopes).sum(dim=-2), None, None
+        derivatives = torch.tensordot(pieces, powers[:-1], dims=1).squeeze(-2).movedim(0, -2)
+        return gradient.gather(-2, slots).mul_(derivatives).sum(dim=-2), None, None
 
 
-def _closed_basis(x: Tensor, grid_size: int, order: int) -> Tensor:
-    """The same splines by the formula in `_pieces`, which an exported graph can hold."""
+def _traceable_basis(x: Tensor, grid_size: int, order: int) -> Tensor:
+    """Evaluate uniform B-splines over [-1, 1] by their closed formula, which can be traced for
+    export. Maps (..., inputs) to (..., splines, inputs)."""
     middles = torch.arange(grid_size + order)[:, None] - (order - 1) / 2
     t = (order + 1) / 2 - (((x + 1) * (grid_size / 2)).unsqueeze(-2) - middles).abs()
     terms = [(-1) ** i * math.comb(order + 1, i) * (t - i).relu() ** order for i in range(order)]
@@ -80,18 +89,24 @@ def _closed_basis(x: Tensor, grid_size: int, order: int) -> Tensor:
 
 @functools.cache
 @torch.inference_mode(False)
-def _at_ends(grid_size: int, order: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """(2, splines): the splines' values at 0, and their rise from there to 1."""
+def _basis_at_0_and_1(
+    grid_size: int, order: int, dtype: torch.dtype, device: torch.device
+) -> Tensor:
+    """Evaluate the B-splines for a binary input. The result is (2, splines): each spline's value at
+    0, and how much it rises from 0 to 1."""
     ends = torch.arange(2, dtype=dtype, device=device)
     off, on = _Basis.apply(ends, grid_size, order)[1:-1].T
     return torch.stack([off, on - off])
 
 
 class KANLinear(nn.Module):
-    """y[o] = sum_i base[i,o] silu(x[i]) + scaler[i,o] sum_k spline[k,i,o] B_k(x[i]), per set.
+    """One Kolmogorov-Arnold layer for a team, with a learned spline on every connection.
 
-    The first `binary` inputs must be 0 or 1. On those two points an edge's function is a line,
-    so they cost what they would in a linear layer.
+        y[o] = sum_i (base[i,o] silu(x[i]) + scaler[i,o] sum_k spline[k,i,o] B_k(x[i]))
+
+    The B_k are B-splines of degree `order`, on `grid_size` intervals over [-1, 1]. The first
+    `binary` inputs must be 0 or 1. A function on two points is a line, so these inputs cost no more
+    than in a linear layer.
     """
 
     def __init__(
@@ -114,25 +129,26 @@ class KANLinear(nn.Module):
         self.spline_weight = nn.Parameter(noise * (0.1 * gain / math.sqrt(fan_in)))
         self.spline_scaler = nn.Parameter(torch.full(shape, 0.3))
 
-    def _expanded(self, x: Tensor) -> Tensor:
-        """(..., inputs) to (..., splines + 1, inputs): each spline's value, and then the silu."""
+    def _features(self, x: Tensor) -> Tensor:
+        """Expand each input into the values of all B-splines at it, followed by its SiLU. Maps
+        (..., inputs) to (..., splines + 1, inputs)."""
         if kernels.can_run_on(x):
             from marl_epc.nn.kernels.splines import Basis
 
             return Basis.apply(x, self.grid_size, *_pieces(self.order, x.dtype, x.device))
         if torch.jit.is_tracing():
-            splines = _closed_basis(x, self.grid_size, self.order)
+            splines = _traceable_basis(x, self.grid_size, self.order)
         else:
             splines = _Basis.apply(x, self.grid_size, self.order)[..., 1:-1, :]
         return torch.cat([splines, silu(x).unsqueeze(-2)], dim=-2)
 
     def forward(self, x: Tensor) -> Tensor:
-        """(agents, batch, in) to (agents, batch, out)."""
+        """Apply the layer to (agents, batch, in) inputs, giving (agents, batch, out)."""
         cut, spread = self.binary, self.seats.spread
         base, spline, scaler = self.base_weight[:, cut:], self.spline_weight, self.spline_scaler
         lines = None
         if cut:
-            ends = _at_ends(self.grid_size, self.order, x.dtype, x.device)
+            ends = _basis_at_0_and_1(self.grid_size, self.order, x.dtype, x.device)
             values = (ends @ spline.flatten(2)).view(-1, 2, *scaler.shape[1:]) * scaler.unsqueeze(1)
             off, rise = values[:, :, :cut].unbind(1)
             slope = torch.add(rise, self.base_weight[:, :cut], alpha=_SILU_OF_ONE)
@@ -140,11 +156,15 @@ class KANLinear(nn.Module):
             x = x[..., cut:]
         scaled = spline[:, :, cut:] * scaler[:, None, cut:]
         weight = torch.cat([scaled, base.unsqueeze(1)], dim=1).flatten(1, 2)
-        curves = affine(self._expanded(x).flatten(-2), spread(weight), None)
+        curves = affine(self._features(x).flatten(-2), spread(weight), None)
         return curves if lines is None else curves + lines
 
     def penalty(self) -> Tensor:
-        """Per agent: the edges' summed mean absolute spline weights, plus their entropy."""
+        """Compute the layer's sparsity regulariser for each agent, as (agents,).
+
+        A connection's size is the mean absolute value of its spline weights. The penalty is the sum
+        of all sizes, plus the entropy of their shares of that sum.
+        """
         sizes = self.spline_weight.abs().mean(dim=1).flatten(1)
         total = sizes.sum(dim=1)
         shares = sizes / total[:, None]
@@ -152,7 +172,11 @@ class KANLinear(nn.Module):
 
 
 class KAN(nn.Module):
-    """KAN layers of the given sizes. A tanh keeps every input that is not binary in the grid."""
+    """A Kolmogorov-Arnold network for a team, whose `sizes` list the widths from input to output.
+
+    A tanh before each layer keeps values within the splines' grid, [-1, 1]. The first `binary`
+    inputs are 0 or 1, and skip it. `gain` scales the initial weights of the last layer.
+    """
 
     def __init__(
         self,
@@ -179,11 +203,13 @@ class KAN(nn.Module):
 
     @torch.no_grad()
     def scale_output(self, factor: float) -> None:
+        """Multiply the network's output by `factor`, by scaling its last layer in place."""
         self.last.base_weight.mul_(factor)
         self.last.spline_weight.mul_(factor)
 
 
 def spline_penalty(network: nn.Module) -> Tensor:
-    """The regulariser of all KAN layers in a network, (agents,)."""
+    """Sum the sparsity regularisers of all Kolmogorov-Arnold layers in a network, giving one value
+    per agent."""
     layers = [each for each in network.modules() if isinstance(each, KANLinear)]
     return torch.stack([layer.penalty() for layer in layers]).sum(dim=0)

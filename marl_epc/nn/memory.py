@@ -1,4 +1,4 @@
-"""A gated recurrent unit (Cho et al., 2014) per weight set."""
+"""A gated recurrent unit, or GRU (Cho et al., 2014), which gives each agent of a team a memory."""
 
 import torch
 from torch import Tensor, nn
@@ -7,8 +7,11 @@ from marl_epc.nn.stacked import MLP, RELU_GAIN, Linear, Seats, affine
 
 
 class GRU(nn.Module):
-    """A layer with a ReLU, then the unit. Its output has the inputs beside it, so that what needs
-    no memory is learned as fast as without."""
+    """A team's recurrent layer: a linear layer with a ReLU, followed by a GRU cell of size `width`.
+
+    The output is the input concatenated with the new memory, so it has `fan_in + width` features.
+    Whatever needs no memory is then learned as fast as without the GRU.
+    """
 
     def __init__(self, seats: Seats, fan_in: int, width: int):
         super().__init__()
@@ -17,32 +20,48 @@ class GRU(nn.Module):
         self.from_memory = Linear(seats, width, 3 * width)
 
     def forward(
-        self, inputs: Tensor, memory: Tensor, moves: Tensor | None, carries: Tensor | None
+        self, inputs: Tensor, memory: Tensor, is_active: Tensor | None, not_done: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """The outputs, and the memory after each step, both (agents, time x copies, values).
+        """Run the GRU over a sequence, and return the outputs and the memory after each step.
 
-        `memory` is (agents, copies, width). The flags, (agents, time x copies), say where a step
-        changes the memory, and where that is handed on to the next step instead of zeros.
+        `inputs` and both results are (agents, time x copies, features), where the copies are
+        parallel instances of the environment. `memory`, (agents, copies, width), is the memory
+        before the first step. The flags are (agents, time x copies), and None means all true. Where
+        `is_active` is false, a step leaves the memory unchanged. Where `not_done` is false, the
+        next step starts from zeros.
         """
         copies, states = memory.shape[1], []
         weight, bias = self.from_memory.parameters_for(memory)
-        for time, given in enumerate(self.from_inputs(inputs).split(copies, dim=1)):
+        for time, from_inputs in enumerate(self.from_inputs(inputs).split(copies, dim=1)):
             rows = slice(time * copies, (time + 1) * copies)
-            moved = None if moves is None else moves[:, rows]
-            states.append(self._next(given, affine(memory, weight, bias), memory, moved))
-            memory = states[-1] if carries is None else states[-1] * carries[:, rows, None]
+            active = None if is_active is None else is_active[:, rows]
+            states.append(
+                self._next_memory(from_inputs, affine(memory, weight, bias), memory, active)
+            )
+            memory = states[-1] if not_done is None else states[-1] * not_done[:, rows, None]
         remembered = torch.cat(states, dim=1)
         return torch.cat([inputs, remembered], dim=-1), remembered
 
     def step(self, inputs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """`forward` for one step, with no shape fixed, so that a trace of it takes any batch."""
-        new = self._next(self.from_inputs(inputs), self.from_memory(memory), memory, None)
+        """Run the GRU for one time step, and return the output and the new memory. No shape is
+        fixed here, so a traced export of this method accepts any batch size."""
+        new = self._next_memory(self.from_inputs(inputs), self.from_memory(memory), memory, None)
         return torch.cat([inputs, new], dim=-1), new
 
-    def _next(self, given: Tensor, kept: Tensor, memory: Tensor, moves: Tensor | None) -> Tensor:
-        """From what the inputs and the memory each give to the gates and the candidate."""
-        gates, candidate = given.split([2 * self.width, self.width], dim=-1)
-        old_gates, old = kept.split([2 * self.width, self.width], dim=-1)
-        reset, keep = (gates + old_gates).sigmoid().split([self.width, self.width], dim=-1)
-        new = torch.lerp(torch.addcmul(candidate, reset, old).tanh(), memory, keep)
-        return new if moves is None else torch.where(moves.unsqueeze(-1), new, memory)
+    def _next_memory(
+        self, from_inputs: Tensor, from_memory: Tensor, memory: Tensor, is_active: Tensor | None
+    ) -> Tensor:
+        """Apply the GRU's equations, given the linear projections of the inputs and of the memory.
+
+            candidate = tanh(input part + reset * memory part)
+            new memory = keep * memory + (1 - keep) * candidate
+
+        Each projection holds the logits of the reset and keep gates, and then its part of the
+        candidate. Where `is_active` is false, the memory stays unchanged.
+        """
+        input_gates, input_part = from_inputs.split([2 * self.width, self.width], dim=-1)
+        memory_gates, memory_part = from_memory.split([2 * self.width, self.width], dim=-1)
+        reset, keep = (input_gates + memory_gates).sigmoid().split([self.width, self.width], dim=-1)
+        candidate = torch.addcmul(input_part, reset, memory_part).tanh()
+        new = torch.lerp(candidate, memory, keep)
+        return new if is_active is None else torch.where(is_active.unsqueeze(-1), new, memory)

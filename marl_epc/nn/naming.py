@@ -1,4 +1,4 @@
-"""From the text of `--actor_network` or `--critic_network` to a user's own module."""
+"""Build the user's own network that `--actor_network` or `--critic_network` names."""
 
 from typing import Any
 
@@ -9,8 +9,10 @@ from marl_epc.utils.importing import imported
 
 
 def named_network(flag: str, text: str, inputs: int, outputs: int) -> Any:
+    """Import the class or function that `text` names as "MODULE:NAME", and call it with the numbers
+    of inputs and outputs to build a network. `flag` is the option to blame in error messages."""
     module, _, name = text.partition(":")
-    factory: Any = getattr(imported(module, flag), name, None)
+    factory = getattr(imported(module, flag), name, None)
     if not callable(factory):
         raise UsageError(
             f"{flag}: {module} has no network called {name!r}. Write MODULE:NAME, for a subclass "

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Transition
 from marl_epc.nn.categorical import log_softmax, masked
-from marl_epc.nn.distributions import Box, Categorical, Family
+from marl_epc.nn.distributions import Box, Categorical, DistributionFactory
 from marl_epc.nn.memory import GRU
 from marl_epc.nn.pointer import Pointer, target_members
 from marl_epc.nn.scaling import Standardiser
@@ -47,7 +47,7 @@ class Policy(nn.Module):
         super().__init__()
         self.seats, self.encoder, self.head = seats, encoder, head
         self.scaler, self.memory, self.pointer = scaler, memory, pointer
-        self.distribution: Family = Categorical
+        self.distribution: DistributionFactory = Categorical
 
     def _scaled(self, inputs: Tensor) -> Tensor:
         return inputs if self.scaler is None else self.scaler(inputs)

@@ -1,10 +1,13 @@
-"""Linear layers and MLPs whose weights have a leading axis of weight sets."""
+"""Linear layers and MLPs that hold the weights of a whole team, stacked along a first axis.
+
+That axis runs over *weight sets*: one agent's parameters, or those that several agents share. One
+batched matrix product then applies each agent's own weights to its own inputs.
+"""
 
 import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,16 +17,24 @@ from marl_epc.errors import UsageError
 from marl_epc.nn import kernels
 
 RELU_GAIN = math.sqrt(2)
+"""The gain of the orthogonal initialisation for a layer that is followed by a ReLU."""
 
 
 @dataclass(frozen=True)
 class Seats:
-    """Which set of weights each seat uses. Sets are numbered in order of first use."""
+    """Says which set of network parameters each agent of a team uses.
+
+    A seat is an agent's index in its team, and `sets[seat]` is the index of its weight set. So (0,
+    1, 2) gives three agents their own parameters, and (0, 0, 0) makes them share. Sets are numbered
+    in order of first use.
+    """
 
     sets: tuple[int, ...]
 
     @classmethod
     def of(cls, spec: Spec, shared: bool) -> "Seats":
+        """Give each agent its own parameters or, if `shared`, one set to each kind of agent. Agents
+        are of one kind if they have the same observation and action spaces."""
         return cls(spec.kinds if shared else tuple(range(spec.num_agents)))
 
     @functools.cached_property
@@ -32,7 +43,7 @@ class Seats:
 
     @functools.cached_property
     def members(self) -> list[list[int]]:
-        """Each set's seats."""
+        """For each set of parameters, the indices of the agents that use it."""
         members: list[list[int]] = [[] for _ in range(self.num_sets)]
         for seat, index in enumerate(self.sets):
             members[index].append(seat)
@@ -40,10 +51,12 @@ class Seats:
 
     @property
     def firsts(self) -> list[int]:
+        """For each set of parameters, the index of the first agent that uses it."""
         return [seats[0] for seats in self.members]
 
     def spread(self, weights: Tensor) -> Tensor:
-        """(sets, ...) to (agents, ...)."""
+        """Turn a tensor with one entry per parameter set, (sets, ...), into one with each agent's
+        entry, (agents, ...)."""
         if len(weights) == len(self.sets):
             return weights
         if len(weights) == 1:
@@ -54,7 +67,11 @@ class Seats:
 
 
 def check_weight_sets(tensors: Mapping[str, Tensor], num_sets: int | None = None) -> None:
-    """Refuse a tensor whose first axis is not that of the weight sets, or of the others."""
+    """Raise a UsageError unless every tensor's first axis has one entry per set of agents'
+    parameters.
+
+    That length is `num_sets` or, if None is given, the first tensor's.
+    """
     for name, tensor in tensors.items():
         num_sets = num_sets or (len(tensor) if tensor.dim() else 1)
         if tensor.shape[:1] != (num_sets,):
@@ -65,33 +82,39 @@ def check_weight_sets(tensors: Mapping[str, Tensor], num_sets: int | None = None
             )
 
 
-def _has_kernel(inputs: Tensor, parameters: Sequence[Any]) -> bool:
-    """Takes each layer's weight and bias in turn. What only broadcasting makes fit is for torch."""
+def _can_use_kernel(inputs: Tensor, parameters: Sequence[Tensor | None]) -> bool:
+    """Whether the compiled MLP kernel can replace eager torch for these inputs and layers.
+
+    `parameters` alternates each layer's weight and bias. The layers must be small and float32, and
+    no bias may rely on broadcasting.
+    """
     if inputs.dim() != 3 or not kernels.can_run_on(inputs):
         return False
-    for index in range(0, len(parameters), 2):
-        weight, bias = parameters[index], parameters[index + 1]
-        sets, fan_in, fan_out = weight.shape
-        if (
-            weight.dtype is not torch.float32
-            or not 0 < fan_in * fan_out <= kernels.MAX_LAYER_WEIGHTS
-        ):
+    for weight, bias in zip(parameters[::2], parameters[1::2], strict=True):
+        if weight is None or weight.dtype is not torch.float32:
             return False
-        if bias is not None and bias.shape != (sets, 1, fan_out):
+        sets, fan_in, fan_out = weight.shape
+        is_small = 0 < fan_in * fan_out <= kernels.MAX_LAYER_WEIGHTS
+        if not is_small or (bias is not None and bias.shape != (sets, 1, fan_out)):
             return False
     return True
 
 
-def is_untouched(module: nn.Module, cls: type) -> bool:
-    """Whether a kernel may stand in for a module: it is no subclass, and has no hooks to call."""
+def is_unmodified(module: nn.Module, cls: type) -> bool:
+    """Whether `module` is exactly of class `cls`, not a subclass, and has no forward hooks. Only
+    then may a compiled kernel be run in place of its `forward`."""
     return type(module) is cls and not (module._forward_hooks or module._forward_pre_hooks)
 
 
 def affine(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """(agents, ..., in) times (agents or 1, in, out), plus (agents or 1, 1, out)."""
+    """Compute `inputs @ weight + bias` with each agent's own weight and bias.
+
+    `inputs` is (agents, ..., in), `weight` is (agents, in, out), and `bias` is (agents, 1, out) or
+    None. A weight and bias that all agents share may have a first axis of length 1.
+    """
     if inputs.dim() != 3:
         return affine(inputs.flatten(1, -2), weight, bias).unflatten(1, inputs.shape[1:-1])
-    if _has_kernel(inputs, (weight, bias)):
+    if _can_use_kernel(inputs, (weight, bias)):
         from marl_epc.nn.kernels.dense import layers
 
         return layers(inputs, False, (weight, bias))
@@ -100,7 +123,11 @@ def affine(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 class Linear(nn.Module):
-    """One orthogonally initialised linear map per weight set."""
+    """A linear layer for a team, which maps (agents, ..., fan_in) to (agents, ..., fan_out).
+
+    `seats` says which agents have their own weights and which share. Each weight matrix is
+    initialised orthogonally with the given `gain`, and the biases are zero.
+    """
 
     def __init__(self, seats: Seats, fan_in: int, fan_out: int, gain: float = 1, bias: bool = True):
         super().__init__()
@@ -112,7 +139,8 @@ class Linear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(seats.num_sets, 1, fan_out)) if bias else None
 
     def parameters_for(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Weight and bias, for inputs whose first axis runs over agents or over weight sets."""
+        """Return the layer's weight and bias with a first axis that matches that of `inputs`. Where
+        only some agents share parameters, these are repeated for each agent."""
         weight, bias = self.weight, self.bias
         if weight.shape[0] in (1, inputs.shape[0]):
             return weight, bias
@@ -123,7 +151,11 @@ class Linear(nn.Module):
 
 
 class MLP(nn.Module):
-    """Linear layers of the given sizes with ReLU between them; `gain` scales the last."""
+    """A multi-layer perceptron for a team, with ReLUs between its layers.
+
+    `sizes` lists the widths from the input to the output, and `seats` says which agents share
+    weights. `gain` scales the initial weights of the last layer.
+    """
 
     def __init__(self, seats: Seats, sizes: Sequence[int], gain: float = 1):
         super().__init__()
@@ -132,23 +164,28 @@ class MLP(nn.Module):
         )
         self.last = Linear(seats, sizes[-2], sizes[-1], gain)
 
-    def _layers(self) -> list[Any]:
-        """As they are now, since a user may replace one. Attributes of modules are slow to get."""
-        modules: Any = self._modules
+    def _layers(self) -> list[Linear]:
+        # Read each time, since a user may replace a layer. `_modules` is faster than attributes.
+        modules = vars(self)["_modules"]
         return [*modules["hidden"]._modules.values(), modules["last"]]
 
     @property
-    def is_plain(self) -> bool:
-        """Whether all layers are our own `Linear`, so that their weights say all that they do."""
-        return all([is_untouched(layer, Linear) for layer in self._layers()])
+    def has_unmodified_layers(self) -> bool:
+        """Whether every layer is exactly our `Linear`, without hooks. The weights and biases then
+        determine the MLP's output, so a compiled kernel can compute it."""
+        return all([is_unmodified(layer, Linear) for layer in self._layers()])
 
-    def parameters_for(self, inputs: Tensor) -> list[Any]:
-        """Each layer's weight and bias in turn."""
+    def parameters_for(self, inputs: Tensor) -> list[Tensor | None]:
+        """List the layers' parameters as [weight, bias, weight, bias, ...], each with a first axis
+        that matches the agents in `inputs`."""
         return [each for layer in self._layers() for each in layer.parameters_for(inputs)]
 
     def forward(self, inputs: Tensor, relu: bool = False) -> Tensor:
-        """`relu` adds one after the last layer."""
-        if self.is_plain and _has_kernel(inputs, parameters := self.parameters_for(inputs)):
+        """Map (agents, ..., in) to (agents, ..., out). With `relu`, a ReLU follows the last layer
+        too."""
+        if self.has_unmodified_layers and _can_use_kernel(
+            inputs, parameters := self.parameters_for(inputs)
+        ):
             from marl_epc.nn.kernels.dense import layers
 
             return layers(inputs, relu, parameters)
@@ -158,5 +195,7 @@ class MLP(nn.Module):
 
     @torch.no_grad()
     def scale_output(self, factor: float) -> None:
+        """Multiply the network's output by `factor`, by scaling its last layer's parameters in
+        place."""
         for parameter in self.last.parameters():
             parameter.mul_(factor)

@@ -121,7 +121,7 @@ def _call(
         out,
         scratch,
     )
-    _run(np.as_array(sets, np.int64), *indices, (*given, *gradients), weights, empty(1, count))
+    _run(np.array(sets, np.int64), *indices, (*given, *gradients), weights, empty(1, count))
 
 
 class AttendRows(torch.autograd.Function):
