@@ -1,4 +1,4 @@
-"""Figures from run folders, drawn with no display."""
+"""Draw figures from run folders into files. No display is needed."""
 
 import contextlib
 import io
@@ -13,7 +13,7 @@ from matplotlib.font_manager import FontProperties
 
 from marl_epc.errors import UsageError, nearest
 from marl_epc.plots.attention import attention
-from marl_epc.plots.curves import COSTS, curves
+from marl_epc.plots.curves import X_AXES, curves
 from marl_epc.plots.family import family_tree
 from marl_epc.plots.fitting import fit
 from marl_epc.plots.fonts import with_fonts_for
@@ -39,7 +39,8 @@ STYLE = {
 
 
 def save(draw: Callable[[], Figure], out: str | Path) -> Figure:
-    """Draw in our style, into a .png, .svg or .pdf file."""
+    """Call `draw` under the project's plot style, shrink the figure's text until it fits, and write
+    the figure to `out`, a .png, .svg or .pdf file."""
     path = check_output(out, SUFFIXES)
     with matplotlib.rc_context(STYLE), contextlib.ExitStack() as stack:  # type: ignore[arg-type]
         figure, buffer = draw(), io.BytesIO()
@@ -67,7 +68,20 @@ def plot(
     trust: bool = False,
     caption: bool = False,
 ) -> Figure:
-    """Draw "curves", "sizes", "transfer", a "tree" or "attention", as `plot --help` says."""
+    """Draw a figure of the runs in the given folders, write it to `out`, and return it.
+
+    `kind` is one of:
+
+      "curves"     learning curves, averaged over seeds
+      "sizes"      final scores against team size
+      "transfer"   each stage's best team, evaluated at other team sizes without training
+      "tree"       which teams of one run descend from which
+      "attention"  the attention weights of one run's critics over an episode
+
+    `measure` names the metrics, one per panel, and `size` is the figure's width and height in
+    inches. The caption is printed, or with `caption` drawn in the figure. The other arguments are
+    the flags of the same names in `marl-epc plot --help`.
+    """
     check_output(out, SUFFIXES)
     folders = find_runs([runs] if isinstance(runs, str | Path) else runs, trust)
     measure = [measure] if isinstance(measure, str) else measure
@@ -78,7 +92,7 @@ def plot(
         "tree": lambda: family_tree(folders[0], size),
         "attention": lambda: attention(folders[0], seed),
     }
-    for name, value, known in (("kind", kind, kinds), ("x", x, COSTS), ("phase", phase, PHASES)):
+    for name, value, known in (("kind", kind, kinds), ("x", x, X_AXES), ("phase", phase, PHASES)):
         if value not in known:
             raise UsageError(f"--{name} cannot be {value!r}. {nearest(value, known)}")
     if kind in ("tree", "attention") and len(folders) > 1:

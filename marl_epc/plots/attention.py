@@ -1,4 +1,4 @@
-"""Whom each agent's critic attends to, over one episode."""
+"""Plot which other agents each agent's critic attends to, over one episode."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,10 +8,16 @@ from marl_epc.errors import UsageError
 from marl_epc.records.finding import find_team
 from marl_epc.records.run_folder import RunFolder
 
-MOST_OWNERS = 4
+MAX_CRITICS = 4
+"""The attention plot shows the critics of at most this many agents, one per row."""
 
 
 def attention(folder: RunFolder, seed: int) -> Figure:
+    """Play one episode with a run's trained team, and draw its critics' attention weights.
+
+    Each row of panels is one agent's critic, and each column one of its attention layers. A panel
+    shows the weight on each other agent at each step.
+    """
     from marl_epc.teams.team import Team
     from marl_epc.teams.video import episode
 
@@ -34,21 +40,21 @@ def attention(folder: RunFolder, seed: int) -> Figure:
         )
 
     size = team.num_agents
-    owners = np.unique(np.linspace(0, size - 1, MOST_OWNERS).round().astype(int))
-    figure = Figure((2 * len(weights) + 1, 0.7 + len(owners) * (0.7 + 0.1 * size)))
-    axes = figure.subplots(len(owners), len(weights), sharex=True, sharey=True, squeeze=False)
-    for row, owner in zip(axes, owners, strict=True):
+    critics = np.unique(np.linspace(0, size - 1, MAX_CRITICS).round().astype(int))
+    figure = Figure((2 * len(weights) + 1, 0.7 + len(critics) * (0.7 + 0.1 * size)))
+    axes = figure.subplots(len(critics), len(weights), sharex=True, sharey=True, squeeze=False)
+    for row, critic in zip(axes, critics, strict=True):
         for axis, (name, values) in zip(row, weights.items(), strict=True):
-            grid = np.insert(values[owner], owner, np.nan, axis=0)
+            grid = np.insert(values[critic], critic, np.nan, axis=0)
             image = axis.imshow(
                 grid, "viridis", vmin=0, vmax=1, aspect="auto", interpolation="none"
             )
             axis.yaxis.set_major_locator(MaxNLocator(min(size, 8), integer=True))
-            if owner == owners[0]:
+            if critic == critics[0]:
                 axis.set_title(name.replace(" and ", "\nand "))
-            if owner == owners[-1]:
+            if critic == critics[-1]:
                 axis.set_xlabel("step")
-        row[0].set_ylabel(f"critic {owner}\non agent")
+        row[0].set_ylabel(f"critic {critic}:\nother agent")
     figure.colorbar(image, ax=axes, label="attention weight", shrink=0.7)
     figure.set_label("The weight that an agent's critic gives each other agent, over one episode.")
     return figure

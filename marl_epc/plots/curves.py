@@ -1,8 +1,9 @@
-"""Learning curves: runs that differ only in their seed are averaged, with an interval."""
+"""Plot learning curves. Runs that differ only in their seed are averaged into one line, with a
+confidence interval."""
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,57 +12,58 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from marl_epc.errors import UsageError, nearest
-from marl_epc.plots.fitting import SPARE
-from marl_epc.plots.groups import (
-    bounded,
-    default_measures,
-    finish,
-    groups_of,
-    legend,
-    panels,
-    relabelled,
-    style,
-    with_shares,
-)
+from marl_epc.formats import Row
+from marl_epc.plots import drawing
+from marl_epc.plots.fitting import OPTIONAL
+from marl_epc.plots.groups import default_measures, groups_of, relabelled, with_agent_returns
 from marl_epc.records.integrity import missing_metrics
 from marl_epc.records.rows import scalars
 from marl_epc.records.run_folder import RunFolder
-from marl_epc.utils.statistics import estimate
 
-Rows = list[Any]
 POINTS_PER_STAGE = 50
-COSTS = {
+X_AXES = {
     "total_steps": "total environment steps",
     "agent_steps": "total steps of all agents",
     "steps_per_game": "environment steps per game",
     "seconds": "training seconds of all games",
 }
+"""The measures of training cost that a learning curve can have on its x axis, with their labels."""
 
 
 class _Stage(NamedTuple):
-    """One stage of one run."""
+    """The training logs of one curriculum stage of one run, and the stage's length on the
+    x axis."""
 
-    games: list[Rows]
-    """Each game's rows, with their `step` and their finite measures by tag."""
+    games: list[list[dict[str, float]]]
+    """For each team trained in the stage, its logged rows. A row maps "step" and each metric's
+    TensorBoard tag to a value."""
     cost: float
 
     def curve(self, tag: str, shares: np.ndarray) -> np.ndarray | None:
-        """The games' mean at these shares of the stage. One that stopped keeps its last value."""
+        """Interpolate the metric `tag` at these fractions of the stage's length, averaged over its
+        teams.
+
+        A team that stopped early keeps its last value. Returns None if no team logged the metric.
+        """
         end = max(rows[-1]["step"] for rows in self.games)
-        logs = [
-            [(row["step"] / end, row[tag]) for row in rows if tag in row] for rows in self.games
-        ]
-        points = [np.array(log) for log in logs if log]
-        values = [np.interp(shares, each[:, 0], each[:, 1], left=np.nan) for each in points]
+        values = []
+        for rows in self.games:
+            if log := [(row["step"] / end, row[tag]) for row in rows if tag in row]:
+                times, logged = np.transpose(log)
+                values.append(np.interp(shares, times, logged, left=np.nan))
         return np.mean(values, axis=0) if values else None
 
 
-def _finite(row: Any, agents: int) -> dict[str, float]:
+def _finite_metrics(row: Row, agents: int) -> dict[str, float]:
+    """Flatten a logged row into its step and its finite metrics by TensorBoard tag, and add the
+    returns per agent."""
     values = {tag: value for tag, value in scalars(row) if math.isfinite(value)}
-    return {"step": row["step"]} | with_shares(values, agents)
+    return {"step": row["step"]} | with_agent_returns(values, agents)
 
 
-def _stages(folder: RunFolder, x: str) -> list[_Stage]:
+def _read_stages(folder: RunFolder, x: str) -> list[_Stage]:
+    """Read the logs of each stage that a run has begun, with its cost in the unit that
+    `x` names."""
     config, stages = folder.read_config(), []
     closed = folder.read_summary()["stages"] if folder.finished else []
     for stage in range(config.stages):
@@ -77,41 +79,85 @@ def _stages(folder: RunFolder, x: str) -> list[_Stage]:
             "seconds": sum(rows[-1]["seconds"] for rows in logs),
         }
         costs["agent_steps"] = costs["total_steps"] * config.team_sizes[stage]
-        flat = [[_finite(row, config.team_sizes[stage]) for row in rows] for rows in logs]
+        flat = [[_finite_metrics(row, config.team_sizes[stage]) for row in rows] for rows in logs]
         stages.append(_Stage(flat, costs[x]))
     return stages
 
 
 def _tags(run: list[_Stage]) -> dict[str, float]:
+    """Collect the tags of all metrics that a run has logged, as the keys of a dict."""
     return {tag: 0 for stage in run for rows in stage.games for row in rows for tag in row}
 
 
-def _chosen(
+def _resolve_tags(
     measures: Sequence[str] | None,
     phase: str,
     known: list[dict[str, float]],
     size: Sequence[float] | None,
 ) -> dict[str, str]:
-    """The tag of each measure, which may be a tag itself."""
-    short = [
-        {t.removeprefix(f"{phase}/"): 0.0 for t in tags if t.startswith(f"{phase}/")}
-        for tags in known
-    ]
+    """Map each requested metric's name to the TensorBoard tag under which all runs log it.
+
+    For example, "return" becomes "train/return" if `phase` is "train". `known` holds the tags of
+    each group of runs. With no `measures`, defaults are chosen for a figure of this `size`.
+    """
+    prefix = f"{phase}/"
+    short = [{t.removeprefix(prefix): 0.0 for t in tags if t.startswith(prefix)} for tags in known]
     tags = {}
     for name in measures or default_measures(short, size):
-        candidates = (f"{phase}/{name}", name, f"learner/{name}", f"speed/{name}")
+        candidates = (prefix + name, name, f"learner/{name}", f"speed/{name}")
         found = next((tag for tag in candidates if all(tag in each for each in known)), None)
         if found is None or found == "step":
-            raise UsageError(
-                f"--measure: not every run logs {name!r}. {nearest(name, [*short[0], *known[0]])}"
-            )
+            hint = nearest(name, [*short[0], *known[0]])
+            raise UsageError(f"--measure: not every run logs {name!r}. {hint}")
         tags[name] = found
     return tags
 
 
-def _mark_stage(axis: Axes, x: float, y: float, agents: int, colour: str) -> None:
-    look: Any = {"textcoords": "offset points", "ha": "center", "va": "top", "fontsize": 7}
-    axis.annotate(str(agents), (x, y), (0, -5), color=colour, gid=SPARE, **look)
+def _draw_group(
+    axis: Axes,
+    runs: list[list[_Stage]],
+    sizes: Sequence[int],
+    measure: str,
+    tag: str,
+    x: str,
+    index: int,
+) -> None:
+    """Draw one learning curve: the mean over `runs` of the metric `measure`, logged under `tag`.
+
+    The curriculum's stages are laid end to end along the x axis, whose unit `x` names. Each ends in
+    a dot, labelled with its team size from `sizes`. `index` picks the line's style.
+    """
+    style, offset = drawing.line_style(index), 0.0
+    shares, colour = np.linspace(0, 1, POINTS_PER_STAGE + 1), style["color"]
+    for number in range(max(map(len, runs))):
+        stages = [run[number] for run in runs if number < len(run)]
+        costs = np.array([stage.cost for stage in stages])
+        # A run that stopped early, as on success, keeps its last value.
+        spans = costs.max() / costs if x != "seconds" else np.ones_like(costs)
+        cost = costs.max() if x != "seconds" else costs.mean()
+        found = [stage.curve(tag, shares * span) for stage, span in zip(stages, spans, strict=True)]
+        if seeds := [curve for curve in found if curve is not None]:
+            known = np.isfinite(seeds).all(axis=0)
+            mean, low, high = drawing.mean_and_interval(measure, np.array(seeds)[:, known])
+            positions = offset + cost * shares[known]
+            axis.plot(positions, mean, linewidth=1.5, marker="o", markevery=[-1], ms=3, **style)
+            axis.fill_between(positions, low, high, color=colour, alpha=0.2, linewidth=0)
+            if len(set(sizes)) > 1 and known.any():
+                end = positions[-1], mean[-1]
+                text = axis.annotate(str(sizes[number]), end, (0, -5), textcoords="offset points")
+                text.set(color=colour, gid=OPTIONAL, ha="center", va="top", fontsize=7)
+        offset += cost
+
+
+def _describe_group(runs: list[list[_Stage]], sizes: Sequence[int], with_sizes: bool) -> str:
+    """Describe one line's runs for the caption, as in "3 seeds, 1 ending early, 2 to 8 agents"."""
+    parts = [f"{len(runs)} seeds" if len(runs) > 1 else "1 seed"]
+    if early := sum(len(run) < max(map(len, runs)) for run in runs):
+        parts.append(f"{early} ending early")
+    if with_sizes:
+        first, last = sizes[0], sizes[-1]
+        parts.append(f"{first} agents" if first == last else f"{first} to {last} agents")
+    return ", ".join(parts)
 
 
 def curves(
@@ -122,9 +168,15 @@ def curves(
     labels: Sequence[str] | None = None,
     size: Sequence[float] | None = None,
 ) -> Figure:
+    """Draw learning curves, with one panel per metric and one line per group of seeds.
+
+    `phase` chooses between metrics from training ("train") and from evaluations ("eval"). `x` names
+    the cost on the x axis, `labels` renames the lines, and `size` is the figure's size in inches.
+    """
     groups, sizes, left_out = {}, {}, []
     for name, members in relabelled(groups_of(folders), labels).items():
-        runs = [run for f in members if f"{phase}/return" in _tags(run := _stages(f, x))]
+        runs = [_read_stages(folder, x) for folder in members]
+        runs = [run for run in runs if f"{phase}/return" in _tags(run)]
         if len(runs) < len(members):  # they diverged at once, or have only just begun
             left_out.append(f"{len(members) - len(runs)} of {name}")
         if runs:
@@ -134,59 +186,31 @@ def curves(
             f"{folders[0].path} has no episodes to plot. It diverged, needs more training, or has "
             "lost its metrics."
         )
-    tags = _chosen(measures, phase, [_tags(runs[0]) for runs in groups.values()], size)
-    figure, axes = panels(len(tags), len(groups), size)
-    shares, handles, names = np.linspace(0, 1, POINTS_PER_STAGE + 1), [], []
-    is_one_size = len({size for each in sizes.values() for size in each}) == 1
-    for index, (name, runs) in enumerate(groups.items()):
-        look, offset = style(index), 0.0
-        for number in range(max(map(len, runs))):
-            reached = [run[number] for run in runs if number < len(run)]
-            costs = np.array([stage.cost for stage in reached])
-            # A run that stopped early, as on success, keeps its last value.
-            spans = costs.max() / costs if x != "seconds" else np.ones_like(costs)
-            cost = costs.max() if x != "seconds" else costs.mean()
-            for axis, (measure, tag) in zip(axes, tags.items(), strict=True):
-                found = [
-                    s.curve(tag, shares * span) for s, span in zip(reached, spans, strict=True)
-                ]
-                if drawn := [each for each in found if each is not None]:
-                    known = np.isfinite(drawn).all(axis=0)
-                    seeds = np.array(drawn)[:, known]
-                    value, low, high = bounded(measure, seeds, estimate(seeds))
-                    places = offset + cost * shares[known]
-                    axis.plot(
-                        places, value, linewidth=1.5, marker="o", markevery=[-1], ms=3, **look
-                    )
-                    if len(set(sizes[name])) > 1 and known.any():
-                        _mark_stage(axis, places[-1], value[-1], sizes[name][number], look["color"])
-                    axis.fill_between(
-                        places, low, high, color=look["color"], alpha=0.2, linewidth=0
-                    )
-            offset += cost
-        handles.append(Line2D([], [], **look))
-        ends = dict.fromkeys([sizes[name][0], sizes[name][-1]])
-        parts = [f"{len(runs)} seed{'s' * (len(runs) > 1)}"]
-        parts += [f"{len(runs) - len(reached)} ending early"] * (len(reached) < len(runs))
-        parts += [f"{' to '.join(map(str, ends))} agents"] * (not is_one_size)
-        names.append(f"{name} ({', '.join(parts)})")
-
+    tags = _resolve_tags(measures, phase, [_tags(runs[0]) for runs in groups.values()], size)
+    figure, axes = drawing.make_panels(len(tags), len(groups), size)
     for axis, (measure, tag) in zip(axes, tags.items(), strict=True):
+        for index, (name, runs) in enumerate(groups.items()):
+            _draw_group(axis, runs, sizes[name], measure, tag, x, index)
         when = {"train": " in training", "eval": " in evaluation"}.get(tag.partition("/")[0], "")
-        finish(axis, measure.removeprefix("train/").removeprefix("eval/"), COSTS[x], when)
+        metric = measure.removeprefix("train/").removeprefix("eval/")
+        drawing.format_axes(axis, metric, X_AXES[x], when)
         axis.set_xlim(0)
         axis.xaxis.set_major_formatter(EngFormatter(sep=""))
         axis.locator_params(axis="x", nbins=5)
-    notes = ["Means over each stage's teams."]
+
+    sizes_differ = len({agents for each in sizes.values() for agents in each}) > 1
+    names = [f"{n} ({_describe_group(groups[n], sizes[n], sizes_differ)})" for n in groups]
+    notes = [f"Lines are means over the teams of each stage: {'; '.join(names)}."]
     if any(len(runs) > 1 for runs in groups.values()):
-        notes = ["Means over each stage's teams and the seeds, with Student's 95% intervals."]
-    notes += [f"Lines: {'; '.join(names)}."]
-    notes += ["A dot ends a stage."] * any(len(each) > 1 for each in sizes.values())
+        notes.append("Seeds are averaged, and bands are 95% confidence intervals (Student's t).")
+    if any(len(each) > 1 for each in sizes.values()):
+        notes.append("A dot marks the end of a stage.")
     if any(len(set(each)) > 1 for each in sizes.values()):
-        notes.append("Its number is the stage's team size.")
+        notes.append("The number below it is that stage's team size.")
     if lacking := sum(bool(missing_metrics(folder)) for folder in folders):
         notes.append(f"{lacking} run(s) lack some games' metrics.")
     if left_out:
         notes.append(f"Runs with no episodes to draw: {', '.join(left_out)}.")
-    legend(figure, handles, list(groups), notes)
+    handles = [Line2D([], [], **drawing.line_style(index)) for index in range(len(groups))]
+    drawing.add_legend(figure, handles, list(groups), notes)
     return figure

@@ -8,13 +8,14 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-SPARE = "spare"
-"""The gid of a text that is left out where it would run into another."""
+OPTIONAL = "optional"
+"""Give a Matplotlib text this `gid` to have it hidden where it would overlap other text."""
 SHRINK, TRIES = 0.9, 7
 
 
 def _boxes(figure: Figure) -> dict[Text, Bbox]:
-    """Of the texts that are drawn. Matplotlib also keeps labels for ticks beyond an axis's ends."""
+    """Find the bounding box of each text that the figure really draws. Matplotlib also keeps labels
+    for ticks beyond an axis's ends, and these are left out."""
     unseen = set()
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis):
@@ -30,7 +31,8 @@ def _boxes(figure: Figure) -> dict[Text, Bbox]:
 
 
 def clashes(figure: Figure) -> list[tuple[Text, ...]]:
-    """Each text that passes the figure's edge, and each pair that overlaps, as last drawn."""
+    """List the texts that are cut off at the figure's edge, each alone in a tuple, and the pairs of
+    texts that overlap. The figure must have been drawn."""
     boxes, page = _boxes(figure), figure.bbox.padded(1)
     cut = [(t,) for t, box in boxes.items() if page.count_contains(box.corners()) < 4]
     pairs = itertools.combinations(boxes, 2)
@@ -38,15 +40,17 @@ def clashes(figure: Figure) -> list[tuple[Text, ...]]:
 
 
 def fit(figure: Figure) -> None:
+    """Shrink all text in a figure, step by step, until none is cut off or overlaps. Optional labels
+    that overlap are hidden first. Prints a warning if the text still does not fit."""
     for _ in range(TRIES):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             figure.draw_without_rendering()
         found = clashes(figure)
         for texts in found:
-            spare = [text for text in texts if text.get_gid() == SPARE]
-            if spare and all(text.get_visible() for text in texts):
-                spare[0].set_visible(False)
+            optional = [text for text in texts if text.get_gid() == OPTIONAL]
+            if optional and all(text.get_visible() for text in texts):
+                optional[0].set_visible(False)
         is_squeezed = any("constrained_layout" in str(each.message) for each in caught)
         if not is_squeezed and not any(all(t.get_visible() for t in texts) for texts in found):
             return

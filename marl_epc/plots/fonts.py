@@ -1,4 +1,4 @@
-"""Fonts for names in scripts that Matplotlib's own lacks."""
+"""Find fonts for characters, such as Chinese ones in a label, that Matplotlib's own font lacks."""
 
 import contextlib
 import sys
@@ -11,6 +11,7 @@ from matplotlib.text import Text
 
 
 def _letters_in(path: str) -> set[str]:
+    """Return the characters that the font file at `path` can draw, or none if it is unreadable."""
     with contextlib.suppress(OSError, RuntimeError):  # removed since Matplotlib listed it
         return set(map(chr, font_manager.get_font(path).get_charmap()))
     return set()
@@ -18,7 +19,11 @@ def _letters_in(path: str) -> set[str]:
 
 @contextlib.contextmanager
 def with_fonts_for(figure: Figure) -> Iterator[None]:
-    """Fall back on any installed font that has the figure's letters; of the rest, tell once."""
+    """Give a figure's texts fallback fonts for the characters that the default font lacks.
+
+    If no installed font has some of them, this prints one warning, and silences Matplotlib's many
+    warnings within the `with` block.
+    """
     texts = figure.findobj(Text)
     lacking = {letter for text in texts for letter in text.get_text() if not letter.isascii()}
     if lacking:
@@ -26,8 +31,8 @@ def with_fonts_for(figure: Figure) -> Iterator[None]:
     for font in font_manager.fontManager.ttflist:
         if not lacking:
             break
-        is_plain = (font.style, font.weight) == ("normal", 400) and "Last" not in font.name
-        if is_plain and (found := lacking & _letters_in(font.fname)):
+        is_regular = (font.style, font.weight) == ("normal", 400) and "Last" not in font.name
+        if is_regular and (found := lacking & _letters_in(font.fname)):
             for text in texts:
                 if found & set(text.get_text()):
                     text.set_fontfamily([*text.get_fontfamily(), font.name])

@@ -1,4 +1,4 @@
-"""A tournament's or a cross-play's table as a picture."""
+"""Draw the results of a tournament, or of cross-play between teams, as coloured tables."""
 
 import textwrap
 from collections.abc import Mapping
@@ -8,17 +8,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-_INTERVALS = "means over episodes, with 95% intervals"
+_INTERVALS = "means over episodes, with 95% confidence intervals"
 
 
-def _draw(axis: Axes, matches: list[list[Any]], names: list[str]) -> None:
+def _draw(axis: Axes, matches: list[list[dict[str, float]]], names: list[str]) -> None:
+    """Draw a square table of matches as a heat map, with each cell's mean return and the half-width
+    of its confidence interval. `names` labels the rows, and the columns carry the rows' numbers."""
     count = len(names)
     means = np.array([[cell["mean_return"] for cell in row] for row in matches])
-    image: Any = axis.imshow(means, "Blues", aspect="auto")
+    image = axis.imshow(means, "Blues", aspect="auto")
     for (row, column), mean in np.ndenumerate(means):
-        reach, is_dark = matches[row][column]["high"] - mean, image.norm(mean) > 0.6
+        half_width, is_dark = matches[row][column]["high"] - mean, image.norm(mean) > 0.6
         look = {"ha": "center", "va": "center", "color": "white" if is_dark else "black"}
-        axis.text(column, row, f"{mean:.1f}\n\u00b1{reach:.1f}", look, fontsize=8)
+        axis.text(column, row, f"{mean:.1f}\n\u00b1{half_width:.1f}", look, fontsize=8)
     labels = [textwrap.fill(f"{number}  {name}", 26) for number, name in enumerate(names, 1)]
     axis.set_xticks(range(count), map(str, range(1, count + 1)))
     axis.set_yticks(range(count), labels, fontsize=8)
@@ -26,22 +28,24 @@ def _draw(axis: Axes, matches: list[list[Any]], names: list[str]) -> None:
 
 
 def tournament_table(result: Mapping[str, Any], names: list[str]) -> Figure:
-    """A panel per side, with a row for the run that plays it and a column for its opponent."""
+    """Draw a tournament's result, with one table for each of the two competing sides. A row is the
+    run that plays that side, and a column is the run that plays its opponent."""
     count, sides = len(names), list(result["sides"])
     figure = Figure((max(3.3, 1.9 + 0.55 * count), 2 * (0.9 + 0.4 * count)))
     for axis, side, other in zip(figure.subplots(2), sides, sides[::-1], strict=True):
         _draw(axis, result["sides"][side]["matches"], names)
-        axis.set(title=f"{side} return", xlabel=f"against {other} of")
+        axis.set(title=f"{side} return", xlabel=f"run that plays {other}")
     figure.supxlabel(_INTERVALS, fontsize=8)
     return figure
 
 
 def crossplay_table(result: Mapping[str, Any]) -> Figure:
-    """A row for the run that fills the first half of the seats, and a column for the other."""
+    """Draw the returns of teams that mix agents from two runs. A row is the run that supplies the
+    first half of the agents, and a column is the run that supplies the second half."""
     count = len(result["runs"])
     figure = Figure((max(4, 2.2 + 0.75 * count), 1.4 + 0.45 * count))
     axis = figure.subplots()
     _draw(axis, result["matches"], result["runs"])
-    axis.set(title="team return", xlabel="second half from", ylabel="first half from")
+    axis.set(title="team return", xlabel="run of the second half", ylabel="run of the first half")
     figure.supxlabel(_INTERVALS, fontsize=8)
     return figure

@@ -1,4 +1,4 @@
-"""How each stage's winner does at each team size, with no further training."""
+"""Plot how each curriculum stage's best team does at other team sizes, without further training."""
 
 import re
 from collections.abc import Sequence
@@ -10,19 +10,8 @@ from marl_epc.envs import spec_of
 from marl_epc.epc.crossing import cross_sides, resized
 from marl_epc.errors import UsageError, nearest
 from marl_epc.formats import BEST, TEAM
-from marl_epc.plots.groups import (
-    INTERVALS,
-    PER_AGENT,
-    SHARES,
-    default_measures,
-    error_bars,
-    finish,
-    groups_of,
-    legend,
-    panels,
-    size_ticks,
-    with_shares,
-)
+from marl_epc.plots import drawing
+from marl_epc.plots.groups import PER_AGENT, default_measures, groups_of, with_agent_returns
 from marl_epc.records.finding import find_team
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.study.results import figures_of
@@ -32,6 +21,8 @@ EPISODES = 20
 
 
 def _winners(folder: RunFolder) -> list[Genome]:
+    """Load the best team of each stage of a run. In a competitive task, that team joins the best
+    agents of each side."""
     config, stages, teams = folder.read_config(), folder.read_summary()["stages"], []
     for number, stage in enumerate(stages[:-1]):
         games = [*stage.get("winners", {}).values()] or [stage["winner"]]
@@ -40,15 +31,17 @@ def _winners(folder: RunFolder) -> list[Genome]:
     return [*teams, find_team(folder.path / TEAM)]
 
 
-def _figures(genome: Genome, episodes: int, seed: int) -> dict[str, float]:
+def _evaluate(genome: Genome, episodes: int, seed: int) -> dict[str, float]:
+    """Play episodes with a stored team, and return its metrics by name, with returns per agent
+    added."""
     from marl_epc.teams.evaluation import evaluate
     from marl_epc.teams.team import Team
 
     team = Team.from_genome(genome)
     played = evaluate(team, episodes, seed)
     del played["greedy"]
-    figures = figures_of({"evaluation": played, "greedy_evaluation": {}, "env_steps": None})
-    return with_shares(figures, team.num_agents)
+    metrics = figures_of({"evaluation": played, "greedy_evaluation": {}, "env_steps": None})
+    return with_agent_returns(metrics, team.num_agents)
 
 
 def transfer(
@@ -59,33 +52,40 @@ def transfer(
     seed: int = 0,
     size: Sequence[float] | None = None,
 ) -> Figure:
+    """Evaluate each stage's best team at each of `team_sizes`, and draw one line per stage.
+
+    A team is resized by cloning its agents, and is not trained further. `folders` must be seeds of
+    one setting. `team_sizes` defaults to the curriculum's own, and `size` is the figure's size in
+    inches.
+    """
     if len(groups_of(folders)) > 1:
         raise UsageError("--kind transfer draws one run, or seeds of one setting. Give those.")
     trained, episodes = folders[0].read_config().team_sizes, episodes or EPISODES
     sizes = sorted(set(team_sizes or trained))
-    # By stage, size and run. All are cloned first, so that a size that cannot be fails at once.
+    # Indexed by stage, size and run. All are cloned first, so an impossible size fails at once.
     by_stage = zip(*map(_winners, folders), strict=True)
     teams = [[[resized(team, n) for team in seeds] for n in sizes] for seeds in by_stage]
-    known = _figures(teams[0][0][0], 1, seed)
+    known = _evaluate(teams[0][0][0], 1, seed)
     # A team's return says nothing across sizes, so here that name too means the return per agent.
     measures = [re.sub(r"(^|/)return$", r"\1" + PER_AGENT, name) for name in measures or ()]
     measures = measures or default_measures([known], size)
     if unknown := [name for name in measures if name not in known]:
         raise UsageError(f"--measure: the run has no {unknown[0]!r}. {nearest(unknown[0], known)}")
-    scores = [[[_figures(t, episodes, seed) for t in seeds] for seeds in row] for row in teams]
+    scores = [[[_evaluate(t, episodes, seed) for t in seeds] for seeds in row] for row in teams]
 
-    figure, axes = panels(len(measures), len(trained), size)
+    figure, axes = drawing.make_panels(len(measures), len(trained), size)
     for axis, measure in zip(axes, measures, strict=True):
         handles = []
         for stage, row in enumerate(scores):
             values = [[each.get(measure, np.nan) for each in seeds] for seeds in row]
-            handles.append(error_bars(axis, sizes, values, measure, stage))
-        size_ticks(axis, sizes)
-        finish(axis, measure, "agents in play")
-        if measure in SHARES and axis.dataLim.ymin > 0.8:  # or it would be one flat line
+            handles.append(drawing.error_bars(axis, sizes, values, measure, stage))
+        drawing.set_size_ticks(axis, sizes)
+        drawing.format_axes(axis, measure, "agents in the evaluation")
+        if measure in drawing.SHARES and axis.dataLim.ymin > 0.8:  # or it would be one flat line
             axis.set_ylim(min(axis.dataLim.ymin - 0.01, 0.95), max(axis.dataLim.ymax, 1) + 0.003)
     names = [f"stage {stage}: {count} agents" for stage, count in enumerate(trained)]
-    notes = [f"Each stage's winner, cloned to each size, on {episodes} episodes."]
-    notes += [f"Means of {len(folders)} seeds, with {INTERVALS}."] * (len(folders) > 1)
-    legend(figure, handles, names, notes)
+    notes = [f"Each stage's best team is cloned to each size, and plays {episodes} episodes."]
+    if len(folders) > 1:
+        notes.append(f"Means of {len(folders)} seeds, with {drawing.INTERVALS}.")
+    drawing.add_legend(figure, handles, names, notes)
     return figure
