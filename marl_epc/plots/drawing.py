@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.container import Container
 from matplotlib.figure import Figure
@@ -100,9 +99,7 @@ def set_size_ticks(axis: Axes, sizes: Sequence[int]) -> None:
     axis.set_xticks([], minor=True)
 
 
-def add_legend(
-    figure: Figure, handles: Sequence[Artist | Container], labels: list[str], notes: list[str]
-) -> None:
+def add_legend(figure: Figure, handles: list[Any], labels: list[str], notes: list[str]) -> None:
     """Add a legend below the panels, wrapped to the figure's width. The sentences in `notes` are
     stored as the figure's label, which serves as its caption."""
     characters = int(16 * figure.get_figwidth())

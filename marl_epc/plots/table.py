@@ -17,10 +17,12 @@ def _draw(axis: Axes, matches: list[list[dict[str, float]]], names: list[str]) -
     count = len(names)
     means = np.array([[cell["mean_return"] for cell in row] for row in matches])
     image = axis.imshow(means, "Blues", aspect="auto")
+    is_dark = np.asarray(image.norm(means)) > 0.6
     for (row, column), mean in np.ndenumerate(means):
-        half_width, is_dark = matches[row][column]["high"] - mean, image.norm(mean) > 0.6
-        look = {"ha": "center", "va": "center", "color": "white" if is_dark else "black"}
-        axis.text(column, row, f"{mean:.1f}\n\u00b1{half_width:.1f}", look, fontsize=8)
+        half_width = matches[row][column]["high"] - mean
+        text = f"{mean:.1f}\n\u00b1{half_width:.1f}"
+        colour = "white" if is_dark[row, column] else "black"
+        axis.text(column, row, text, ha="center", va="center", color=colour, fontsize=8)
     labels = [textwrap.fill(f"{number}  {name}", 26) for number, name in enumerate(names, 1)]
     axis.set_xticks(range(count), map(str, range(1, count + 1)))
     axis.set_yticks(range(count), labels, fontsize=8)
