@@ -1,4 +1,5 @@
-"""The two ways in which a command ends with a message instead of a traceback."""
+"""The two errors that end a command with a message instead of a traceback, and helpers to word
+them."""
 
 import contextlib
 import difflib
@@ -6,16 +7,22 @@ from collections.abc import Iterable, Iterator, Sequence
 
 
 class UsageError(ValueError):
-    """Bad input, found before anything is trained or written. Exit status 2."""
+    """The user's input is wrong, and nothing has been trained or written yet. A command then exits
+    with status 2."""
 
 
 class RunError(RuntimeError):
-    """A run that had started could not go on. Exit status 1."""
+    """A run had started but could not go on. A command then exits with status 1."""
 
 
 @contextlib.contextmanager
 def as_run_error(what: str, hint: str = "") -> Iterator[None]:
-    """Turn what a user's environment or network raises, `sys.exit` too, into a `RunError`."""
+    """Turn any exception or `sys.exit` in a `with` block into a `RunError`, for calls to a user's
+    code.
+
+    The message says that `what` failed and why, and ends with `hint`. Our own errors and a broken
+    pipe pass through unchanged.
+    """
     try:
         yield
     except (UsageError, RunError, BrokenPipeError):
@@ -26,7 +33,8 @@ def as_run_error(what: str, hint: str = "") -> Iterator[None]:
 
 
 def nearest(word: str, known: Iterable[str], prefix: str = "") -> str:
-    """A sentence that suggests the closest known name, or lists them if none is close."""
+    """Write a hint for a misspelt `word`: a sentence that suggests the closest `known` name, or
+    lists the names if none is close. `prefix`, such as "--", is put before each name."""
     names = sorted(known)
     if close := difflib.get_close_matches(word, names, n=1):
         return f"Did you mean {prefix}{close[0]}?"
@@ -36,5 +44,6 @@ def nearest(word: str, known: Iterable[str], prefix: str = "") -> str:
 
 
 def listed(names: Sequence[object]) -> str:
-    """All of a few names, or the ends of many."""
+    """Join names with commas for a message. Of more than six, only the first three and the last are
+    shown."""
     return ", ".join(map(str, names if len(names) <= 6 else [*names[:3], "...", names[-1]]))

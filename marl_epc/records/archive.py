@@ -1,4 +1,5 @@
-"""Finished runs without their weights, many to a zip file. Unzipped, they are run folders again."""
+"""Store many finished runs, without their weights, in one zip file, and read them back from it.
+Unzipping an archive gives ordinary run folders."""
 
 import io
 import zipfile
@@ -12,11 +13,13 @@ from marl_epc.utils.storage import write_atomically
 from marl_epc.utils.zips import DAMAGE, Zip
 
 _MOST_GROWTH = 2**31
-"""Of all its files together, which are read one at a time."""
+"""How many bytes larger than the zip file an archive's unpacked contents may be in total. The limit
+is generous because its files are read one at a time."""
 
 
 class Archive:
-    """A zip file, as it was when it was opened."""
+    """A zip file of finished runs. It is read into memory when opened, so later changes to the file
+    are not seen."""
 
     def __init__(self, path: Path):
         self.path = path
@@ -34,6 +37,8 @@ class Archive:
         )
 
     def read(self, name: str) -> bytes:
+        """Return the contents of the archive's file `name`, or raise a UsageError if it is missing
+        or damaged."""
         if name not in self.names:
             raise UsageError(f"{self.path} lacks {name}. Restore it from a copy.")
         try:
@@ -42,13 +47,15 @@ class Archive:
             raise self._damaged(error) from None
 
     def runs(self) -> list["ArchivedRun"]:
+        """List the runs in the archive: one for each folder that holds a config file."""
         files = sorted(map(PurePosixPath, self.names))
         homes = [file.parent for file in files if file.name == CONFIG and not file.is_absolute()]
         return [ArchivedRun(self, home) for home in homes]
 
 
 class ArchivedRun(RunFolder):
-    """Can be read as a run folder. Its `path` leads through the zip file."""
+    """A run inside a zip archive, which can be read like a run folder. Its `path` is the archive's
+    path followed by `home`, the run's folder within the archive."""
 
     def __init__(self, archive: Archive, home: PurePosixPath):
         super().__init__(archive.path / home)
@@ -68,7 +75,8 @@ class ArchivedRun(RunFolder):
 
 
 def records_of(folder: RunFolder) -> dict[str, bytes]:
-    """What an archive keeps of a finished run, by each file's name within it."""
+    """Read the files that an archive keeps of a finished run: its config, summary and metrics. The
+    keys are their paths within the run folder."""
     paths = [folder.path / CONFIG, folder.path / SUMMARY]
     for number, stage in enumerate(folder.read_summary()["stages"]):
         paths += [folder.metrics_file(number, game) for game in range(len(stage["games"]))]
@@ -76,7 +84,11 @@ def records_of(folder: RunFolder) -> dict[str, bytes]:
 
 
 def add_to_archive(path: Path, files: Mapping[str, bytes]) -> None:
-    """Append, so that git stores only what is new. A file that is there already must not differ."""
+    """Add files to the zip archive at `path`, which is created if need be.
+
+    They are appended, so that git stores only what is new. A file that is already there must have
+    the same contents, or a UsageError is raised.
+    """
     before = Archive(path) if path.exists() else None
     buffer = io.BytesIO(path.read_bytes() if before else b"")
     with zipfile.ZipFile(buffer, "a") as archive:

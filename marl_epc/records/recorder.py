@@ -1,4 +1,5 @@
-"""A game as the run sees it: what to ask of its worker, and where the answers go."""
+"""The main process's side of training one team: it makes the requests to a worker, and writes the
+worker's answers to the run folder."""
 
 import json
 import time
@@ -12,15 +13,23 @@ from marl_epc.training.jobs import Job, Report, Request
 from marl_epc.utils.storage import check_claim, remove, to_json, write_atomically, write_json
 
 ATTEMPTS = 3
+"""A run fails once a team's worker has died this many times with no checkpoint in between."""
 
 
 def _line(row: Row) -> str:
-    """A row of metrics, to five digits: whole studies are kept in version control."""
+    """Format a row of metrics as a line of JSON. Numbers are rounded to five significant digits, to
+    keep the files of whole studies small enough for version control."""
     rounded = json.loads(json.dumps(row), parse_float=lambda text: float(f"{float(text):.5g}"))
     return to_json(rounded, separators=(",", ":")) + "\n"
 
 
 class Recorder:
+    """Follows the training of one team from the main process, and writes its files.
+
+    The scheduler sends this object's requests to a worker, and hands the worker's reports to
+    `take`. `result` is None until the training has finished, in this process or an earlier one.
+    """
+
     def __init__(self, job: Job, folder: RunFolder, progress: Progress):
         self.job, self.folder, self.progress = job, folder, progress
         self.path = folder.game(job.stage, job.game)
@@ -31,7 +40,8 @@ class Recorder:
             progress.skip(job)
 
     def begin(self) -> Request:
-        """Start, or start again from the last checkpoint; metrics since then are dropped."""
+        """Make the request that starts this team's training, from its last checkpoint if it has
+        one. Metrics logged after that checkpoint are dropped."""
         check_claim(self.path)
         self.path.mkdir(parents=True, exist_ok=True)
         self.rows: list[Row] = []
@@ -41,11 +51,15 @@ class Recorder:
         saved = state.read_bytes() if state.exists() else None
         return Request(self.job, saved, save=self.job.config.checkpoint_seconds == 0)
 
-    def go_on(self, stopping: bool) -> Request:
+    def next_request(self, stopping: bool) -> Request:
+        """Make the request to continue training. It asks for a checkpoint if one is due, or if the
+        run is `stopping`."""
         due = time.monotonic() - self.saved_at >= self.job.config.checkpoint_seconds
         return Request(save=due or stopping)
 
-    def lost(self) -> None:
+    def note_lost_worker(self) -> None:
+        """Tell the user that this team's worker died, or raise a RunError if that keeps
+        happening."""
         self.crashes += 1
         if self.crashes == ATTEMPTS:
             raise RunError(
@@ -55,6 +69,8 @@ class Recorder:
         self.progress.say(f"The worker for {self.path} was lost. Trying again.")
 
     def take(self, report: Report) -> None:
+        """Write a worker's report to the run folder: its metrics, and any checkpoints and final
+        result. If it reports an error, save the traceback and raise a RunError."""
         if report.error:
             write_atomically(self.path / "error.txt", report.error)
             raise RunError(

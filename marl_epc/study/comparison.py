@@ -1,4 +1,4 @@
-"""Does one condition do better than another?"""
+"""Test whether the runs of one experimental condition score better than those of another."""
 
 import math
 from pathlib import Path
@@ -15,12 +15,13 @@ ENOUGH_SEEDS = 3
 
 
 class _Condition:
-    """Each seed's figure, and the seeds that have none."""
+    """The runs under `path`, which must differ only in their seed. `values` holds each seed's final
+    value of the metric `measure`, and `failed` lists the seeds that have none."""
 
     def __init__(self, path: str | Path, measure: str, trust: bool):
         folders = find_runs([path], trust)
         self.config = folders[0].read_config()
-        self.gaps = [line for folder in folders for line in missing_metrics(folder)]
+        self.missing_metrics = [line for folder in folders for line in missing_metrics(folder)]
         self.values: dict[int, float] = {}
         self.failed: list[int] = []
         for folder in folders:
@@ -32,19 +33,18 @@ class _Condition:
                     f"{path} holds runs with different settings, or a seed twice. Give one "
                     "condition's folder."
                 )
-            figures = figures_of(folder.read_summary()) if folder.finished else {measure: math.nan}
-            if measure not in figures:
-                raise UsageError(
-                    f"--measure: {path} has no {measure!r}. {nearest(measure, figures)}"
-                )
-            if math.isfinite(figures[measure]):
-                self.values[config.seed] = figures[measure]
+            metrics = figures_of(folder.read_summary()) if folder.finished else {measure: math.nan}
+            if measure not in metrics:
+                hint = nearest(measure, metrics)
+                raise UsageError(f"--measure: {path} has no {measure!r}. {hint}")
+            if math.isfinite(metrics[measure]):
+                self.values[config.seed] = metrics[measure]
             else:
                 self.failed.append(config.seed)
         if not self.values:
             raise UsageError(f"{path} has no finished run with a {measure}. Finish its runs first.")
 
-    def about(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         seeds = sorted(self.values)
         values = [self.values[seed] for seed in seeds]
         mean = sum(values) / len(values)
@@ -54,23 +54,24 @@ class _Condition:
 def compare(
     a: str | Path, b: str | Path, measure: str = "return", *, trust: bool = False
 ) -> dict[str, Any]:
-    """A less B in the final evaluation, with a 95% interval over seeds; NaN with a single one.
+    """Compare two folders of runs by a metric of their final evaluations.
 
-    Runs are paired if both conditions have the same seeds. `notes` says what weakens the result.
+    `difference` in the result is the mean of `a` minus the mean of `b`. `low` and `high` bound its
+    95% confidence interval over seeds, and are NaN with a single seed. Runs are paired if both
+    folders have the same seeds. `notes` lists anything that weakens the comparison. `trust` allows
+    stored runs to import the code that they name.
     """
     conditions = [_Condition(path, measure, trust) for path in (a, b)]
-    first, second = (each.about() for each in conditions)
-    paired, fewest = (
-        first["seeds"] == second["seeds"],
-        min(len(first["seeds"]), len(second["seeds"])),
-    )
+    first, second = (each.summary() for each in conditions)
+    paired = first["seeds"] == second["seeds"]
+    fewest = min(len(first["seeds"]), len(second["seeds"]))
     gap, low, high = map(float, difference(first["values"], second["values"], paired))
     notes = [
         f"Seeds {', '.join(map(str, each.failed))} of {path} have no result, and are left out."
         for path, each in zip((a, b), conditions, strict=True)
         if each.failed
     ]
-    notes += [line for each in conditions for line in each.gaps]
+    notes += [line for each in conditions for line in each.missing_metrics]
     if fewest < ENOUGH_SEEDS:
         notes.append(f"Too few seeds to tell: {fewest}. Run at least {ENOUGH_SEEDS}, or better 5.")
     if not paired and set(first["seeds"]) & set(second["seeds"]):

@@ -1,4 +1,5 @@
-"""Play a study's runs on one executor."""
+"""Run a study: train every condition with every seed on one pool of workers, and write
+the tables."""
 
 import contextlib
 import time
@@ -23,10 +24,12 @@ from marl_epc.workers.executors import local_workers, make_executor
 from marl_epc.workers.scheduler import Curriculum, play_all
 
 TRIAL_SECONDS = 0.3
+"""How many seconds of real training are timed to estimate how long a study will take."""
 
 
 def check_existing(entry: Entry) -> None:
-    """Refuse a folder that holds anything but this entry's run."""
+    """Raise a UsageError if the folder for one of a study's runs already holds something else:
+    other files, a run with different options, or a damaged run."""
     if not (entry.folder.path / CONFIG).exists():
         return entry.folder.check_unused()
     if difference := first_difference(entry.folder.read_config(), entry.config):
@@ -38,7 +41,8 @@ def check_existing(entry: Entry) -> None:
 
 
 def _seconds_per_step(config: Config, stage: int) -> float:
-    """From a moment of real training."""
+    """Measure the seconds that one environment step of training takes in this curriculum stage, by
+    training for a moment."""
     from marl_epc.training.game import Game
     from marl_epc.utils.compute import torch_settings
 
@@ -56,7 +60,8 @@ def _seconds_per_step(config: Config, stage: int) -> float:
 
 
 def cost(entries: list[Entry]) -> tuple[int, float]:
-    """The training steps of the unfinished games, and the seconds that they take on one core."""
+    """Estimate what these runs still need: the number of environment steps, and the seconds that
+    these take on one worker."""
     rates: dict[tuple[str, int], float] = {}
     total_steps, seconds = 0, 0.0
     for entry in entries:
@@ -74,7 +79,11 @@ def cost(entries: list[Entry]) -> tuple[int, float]:
 
 
 def run_entry(entry: Entry, start: Genome | None) -> Curriculum:
-    """Begin or resume a run. If it fails, say so and leave it unfinished."""
+    """Begin or resume one run of a study, as a generator for the scheduler.
+
+    `start` is the team to warm-start from, if any. If the run fails, this prints the error and
+    leaves the run unfinished, so that the study's other runs can go on.
+    """
     label = f"{entry.condition}, seed {entry.config.seed}"
     folder = RunFolder(entry.folder.path)  # its clock starts now
     with folder.locked():
@@ -92,7 +101,11 @@ def run_entry(entry: Entry, start: Genome | None) -> Curriculum:
 def study(
     file: str | Path, folder: str | None = None, estimate: bool = False, **execution: Any
 ) -> None:
-    """Run what is not yet done and write the tables; with `estimate`, only tell the cost."""
+    """Train the unfinished runs of the study that `file` describes, and write its result tables.
+
+    `folder` overrides where the runs are stored. With `estimate`, this only prints the expected
+    cost. `execution` holds options that do not affect results, such as `workers`.
+    """
     home, entries = read_study(Path(file), folder, execution)
     for entry in entries:
         check_existing(entry)

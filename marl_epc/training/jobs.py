@@ -1,4 +1,7 @@
-"""The messages between a run and whatever plays its games. No file is shared between them."""
+"""The messages between a run's main process and the workers that train its teams.
+
+Workers read and write no run files, so they can be on other machines.
+"""
 
 from dataclasses import dataclass, field
 
@@ -10,20 +13,25 @@ from marl_epc.utils.seeds import Purpose, derive_seed
 
 @dataclass(frozen=True)
 class Job:
-    """One game. Its result depends on nothing else."""
+    """Everything needed to train one team in one stage of the curriculum, which the EPC paper calls
+    a game. The result depends on nothing else, such as which worker trains it."""
 
     config: Config
     stage: int
     game: int
+    """The index of this team among those that are trained in its stage."""
     parents: tuple[int, ...] = ()
-    """Games of the stage before."""
+    """The indices, within the previous stage, of the teams that this team was made from."""
     start: Genome | None = None
+    """The weights that training starts from, or None to train from scratch."""
     options: dict[str, float] = field(default_factory=dict)
-    """This game's values of the options that `--mutate` names."""
+    """This team's own values of the hyperparameters that `--mutate` varies."""
     side_parents: tuple[tuple[int, ...], ...] = ()
-    """The `parents` by side."""
+    """In a task with competing sides, for each side the indices of its parent teams in the previous
+    stage."""
     once_succeeded: bool = False
-    """Whether a smaller team of this run, or the one that it started from, mostly succeeded."""
+    """Whether a smaller team of this run, or the team that the run started from, succeeded in most
+    of its episodes."""
 
     @property
     def num_agents(self) -> int:
@@ -31,9 +39,11 @@ class Job:
 
     @property
     def place(self) -> tuple[int, int]:
+        """The stage's index and the team's index within it, which identify this job in its run."""
         return self.stage, self.game
 
     def seed(self, purpose: Purpose) -> int:
+        """Derive this job's random seed for one purpose, such as initialising the weights."""
         # All games of a stage are judged on the same episodes, which ranks them more fairly.
         game = 0 if purpose is Purpose.SELECTION else self.game
         return derive_seed(self.config.seed, self.stage, game, purpose)
@@ -41,7 +51,11 @@ class Job:
 
 @dataclass(frozen=True)
 class Request:
-    """Play on for a moment: begin `job`, from `state` if given, or go on with the last one."""
+    """Asks a worker to train for a short while.
+
+    With a `job`, the worker begins that job, from the checkpoint `state` if one is given. Without,
+    it continues its current job. With `save`, it also sends back a checkpoint.
+    """
 
     job: Job | None = None
     state: bytes | None = None
@@ -50,20 +64,23 @@ class Request:
 
 @dataclass
 class Report:
-    """What came of a request."""
+    """A worker's answer to a request to train: what happened since its last report."""
 
     progress: float = 0
+    """The fraction of the team's training that is done, from 0 to 1."""
     rows: list[Row] = field(default_factory=list)
-    """New metrics; in answer to a request that begins a job, all so far."""
+    """The rows of metrics logged since the last report. The first report after resuming from a
+    checkpoint holds all earlier rows too."""
     episodes: list[str] = field(default_factory=list)
-    """Lines for the terminal, as of `--print_freq`."""
+    """Lines about finished episodes to print in the terminal, as `--print_freq` asks."""
     files: dict[str, bytes] = field(default_factory=dict)
-    """Checkpoints by name, in the order in which to write them."""
+    """The contents of checkpoint files by file name, in the order in which they must be written."""
     result: GameResult | None = None
-    """Present once the game is over."""
+    """The final result of the team's training, or None while it is still under way."""
     error: str | None = None
-    """The traceback, if it could not go on."""
+    """The traceback of the exception that stopped the training, if one did."""
     cause: str | None = None
-    """That error's own message."""
+    """The type and message of the exception that stopped the training, without the traceback."""
     lost: bool = False
-    """Whether that error was the end of an environment's process, which is worth another try."""
+    """Whether the training stopped because an environment's process died. It is then tried again
+    from the last checkpoint."""

@@ -1,4 +1,4 @@
-"""What runs in a worker: one game at a time, played on at request."""
+"""The code that runs in a worker process, which trains one team at a time, a little per request."""
 
 import contextlib
 import traceback
@@ -12,9 +12,17 @@ from marl_epc.utils.storage import pack, unpack
 
 
 class Worker:
+    """Holds the team that a process is training, and trains it further whenever it is asked."""
+
     game: Game
 
     def advance(self, request: Request) -> Report:
+        """Train for a short while as the request says, and report the new metrics and any
+        checkpoints.
+
+        An exception is not raised but returned in the report, and the team's training is then
+        closed.
+        """
         config = (request.job or self.game.job).config
         try:
             with torch_settings(config.threads):
@@ -22,7 +30,7 @@ class Worker:
         except (Exception, SystemExit) as error:
             report = Report(error=traceback.format_exc(), cause=f"{type(error).__name__}: {error}")
             report.lost = isinstance(error, ProcessLostError)
-            with contextlib.suppress(Exception):  # the first error is the one to tell
+            with contextlib.suppress(Exception):  # report the first error, not one from closing
                 self.close()
             return report
 
@@ -48,5 +56,6 @@ class Worker:
         return report
 
     def close(self) -> None:
+        """Close the environments of the team in training, if there is one, and forget that team."""
         if hasattr(self, "game"):
             vars(self).pop("game").episodes.env.close()

@@ -13,7 +13,8 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 @functools.cache
 def _keep_freed_memory() -> None:
-    """glibc gives freed tensors back to the system, and every update would fault them in anew."""
+    """Tell glibc's allocator to keep freed memory. By default it returns large freed tensors to the
+    system, and every update then pays page faults to get them back."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
@@ -22,8 +23,11 @@ def _keep_freed_memory() -> None:
 
 @contextlib.contextmanager
 def torch_settings(threads: int) -> Iterator[None]:
-    """A fixed number of threads, since the order of a sum changes its last bits, and no
-    denormal numbers, which a confident policy makes many of and which are slow."""
+    """Within a `with` block, fix torch's number of threads and flush denormal floats to zero.
+
+    The number of threads decides the order of a sum, and so its last bits. Denormals are tiny
+    numbers that are slow to compute with, and a confident policy produces many of them.
+    """
     _keep_freed_memory()
     threads_before, flushed_before = torch.get_num_threads(), not torch.tensor(1e-30) * 1e-10
     torch.set_num_threads(threads)

@@ -1,4 +1,4 @@
-"""Write to whatever console there is."""
+"""Print and quote text correctly on any console, including those of Windows."""
 
 import contextlib
 import os
@@ -11,13 +11,14 @@ WINDOWS = os.name == "nt"
 
 
 def say(text: str, end: str = "\n") -> None:
-    """Print at once, with escapes for what the console's encoding lacks."""
+    """Print text and flush it. Characters that the console cannot encode become backslash
+    escapes."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), end=end, flush=True)
 
 
 def is_terminal() -> bool:
-    """Whether the output is a console, which is then ready for escape codes."""
+    """Whether standard output is a terminal. On Windows this also switches on ANSI escape codes."""
     if sys.platform == "win32":
         import colorama
 
@@ -26,7 +27,7 @@ def is_terminal() -> bool:
 
 
 def quoted(word: str) -> str:
-    """One word of a command that can be pasted into this system's shell."""
+    """Quote one argument of a command, so that it can be pasted into this system's shell."""
     if not WINDOWS:
         return shlex.quote(word)
     if re.fullmatch(r"[\w.:/\\=-]+", word):
@@ -37,7 +38,8 @@ def quoted(word: str) -> str:
 
 @contextlib.contextmanager
 def output_to_stderr() -> Iterator[None]:
-    """Divert what is printed meanwhile, also by compiled code and child processes."""
+    """Send standard output to standard error within a `with` block, including what compiled code
+    and child processes print."""
     sys.stdout.flush()
     saved = os.dup(1)
     os.dup2(2, 1)

@@ -1,10 +1,11 @@
-"""Show frames live: in a window where there is a display, otherwise in the terminal."""
+"""Show an episode's frames live: in a window if there is a display, and otherwise in the
+terminal."""
 
 import time
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from marl_epc.utils.console import is_terminal
 
@@ -12,27 +13,33 @@ FRAME_SECONDS = 0.12
 
 
 class Screen:
+    """Shows frames one after another: as images in a window if one can be opened, and otherwise as
+    text."""
+
     def __init__(self) -> None:
-        self._window: Any = None
+
         self._lines = 0
         try:
             import tkinter
 
-            self._window = tkinter.Tk(className="marl-epc")
+            self._window: tkinter.Tk | None = tkinter.Tk(className="marl-epc")
         except Exception:  # no Tk, or no display; its error class comes with the import
+            self._window = None
             return
         self._label = tkinter.Label(self._window)
         self._label.pack()
         self._window.protocol("WM_DELETE_WINDOW", self._window.withdraw)
 
-    def show(self, picture: Callable[[], Any], text: Callable[[], str]) -> None:
-        """One frame. Only the form that is needed is drawn."""
+    def show(
+        self, picture: Callable[[], np.ndarray | Image.Image], text: Callable[[], str]
+    ) -> None:
+        """Show one frame. `picture` and `text` render it as an image and as text, and only the one
+        that is needed is called."""
         if self._window is not None:
-            from PIL import Image, ImageTk
+            from PIL import ImageTk
 
-            self._photo = ImageTk.PhotoImage(
-                Image.fromarray(np.asarray(picture())), master=self._window
-            )
+            image = Image.fromarray(np.asarray(picture()))
+            self._photo = ImageTk.PhotoImage(image, master=self._window)
             self._label.configure(image=self._photo)
             self._window.update()
             time.sleep(FRAME_SECONDS)

@@ -1,4 +1,4 @@
-"""The cores and memory that this process may use."""
+"""Find out how many cores and how much memory this process may use."""
 
 import contextlib
 import math
@@ -14,7 +14,8 @@ def available_cores() -> int:
 
 
 def available_memory() -> float:
-    """Bytes for all processes together: the machine's, or its container's. Infinite if unknown."""
+    """Return the bytes of memory that all our processes may use together: the machine's memory, or
+    its container's limit if that is lower. Infinite if unknown."""
     if not hasattr(os, "sysconf"):
         return math.inf
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
@@ -30,7 +31,8 @@ def available_memory() -> float:
 
 
 def address_space() -> float:
-    """Bytes that each process may map, as `ulimit -v` and `ulimit -d` set them."""
+    """Return the bytes of memory that each single process may map, as limited by `ulimit -v` and
+    `ulimit -d`. Infinite if there is no limit."""
     if sys.platform == "win32":
         return math.inf
     import resource

@@ -1,4 +1,7 @@
-"""Every random stream derives from (run, stage, game, purpose), never from the order of work."""
+"""Derive the seed of every random stream from the run's seed and from what the stream is for.
+
+No seed depends on the order in which work is done, so results do not depend on the workers.
+"""
 
 import enum
 
@@ -6,7 +9,8 @@ import numpy as np
 
 
 class Purpose(enum.IntEnum):
-    """The values are part of what makes a seed reproduce a run."""
+    """What a random stream is used for. The numbers enter the derived seeds, so changing one
+    changes the results of every run."""
 
     WEIGHTS = 0
     LEARNER = 1
@@ -21,6 +25,7 @@ class Purpose(enum.IntEnum):
 
 
 def derive_seed(run: int, stage: int, game: int, purpose: Purpose) -> int:
-    """A 63-bit seed that is independent of those for any other arguments."""
+    """Derive a 63-bit seed from the run's seed, the curriculum stage, the team's index in that
+    stage, and a purpose. Different arguments give statistically independent seeds."""
     sequence = np.random.SeedSequence(run, spawn_key=(stage, game, int(purpose)))
     return int(sequence.generate_state(1, np.uint64)[0] >> np.uint64(1))

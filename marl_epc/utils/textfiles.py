@@ -1,4 +1,5 @@
-"""Read the files that people write, however their editor saved them."""
+"""Read the text, TOML and JSON files that users write, in whichever Unicode encoding their editor
+chose."""
 
 import io
 import json
@@ -10,16 +11,19 @@ from typing import Any
 from marl_epc.errors import UsageError
 
 MOST_BYTES, MOST_RECORD_BYTES = 16 * 2**20, 512 * 2**20
-"""Of a file of settings, a level or a map; and of what a run logs."""
+"""The largest files that we read, in bytes: the first limit is for files that users write, such as
+settings and maps, and the second for the logs of a run."""
 _DEEPEST = 32
 
 
 def user_path(name: str | Path) -> Path:
-    """With a leading ~ expanded if it names a home; `Path.expanduser` raises if it does not."""
+    """Make a path with a leading ~ expanded to the home folder. Unlike `Path.expanduser`, this does
+    not raise if the ~ names no known user."""
     return Path(os.path.expanduser(name))
 
 
 def read_bytes(path: str | Path, most: int = MOST_BYTES) -> bytes:
+    """Read a file, or raise a UsageError if it cannot be read or is larger than `most` bytes."""
     try:
         with user_path(path).open("rb") as file:
             data = b"".join(file.read(2**20) for _ in range(most // 2**20 + 1))
@@ -31,6 +35,8 @@ def read_bytes(path: str | Path, most: int = MOST_BYTES) -> bytes:
 
 
 def check_depth(value: object, name: str | Path) -> None:
+    """Raise a UsageError that blames `name` if `value` nests dicts, lists or tuples too deeply for
+    recursive code to handle."""
     level = [value]
     for _ in range(_DEEPEST):
         holders = (each for each in level if isinstance(each, dict | list | tuple))
@@ -40,12 +46,14 @@ def check_depth(value: object, name: str | Path) -> None:
 
 
 def read_text(path: str | Path) -> str:
-    """The file's text with plain newlines: UTF-8, or UTF-16 with a byte order mark."""
+    """Read a text file in UTF-8, or in UTF-16 with a byte order mark, and normalise its
+    newlines."""
     return text_in(read_bytes(path), path)
 
 
 def text_in(data: bytes, path: str | Path) -> str:
-    """`read_text` for a file's contents."""
+    """Decode a file's bytes as UTF-8, or as UTF-16 with a byte order mark, and normalise the
+    newlines. `path` is used only in error messages."""
     try:
         return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
@@ -54,12 +62,12 @@ def text_in(data: bytes, path: str | Path) -> str:
 
 
 def read_table(path: str | Path) -> dict[str, Any]:
-    """The contents of a TOML file, or of a JSON file that holds one object."""
+    """Read a TOML file, or a JSON file that holds one object, into a dict."""
     return table_in(read_bytes(path), path)
 
 
 def table_in(data: bytes, path: str | Path) -> dict[str, Any]:
-    """`read_table` for a file's contents."""
+    """Parse a file's bytes into a dict: as JSON if `path` ends in .json, and otherwise as TOML."""
     text = text_in(data, path)
     is_json = Path(path).suffix.lower() == ".json"
     try:

@@ -1,4 +1,5 @@
-"""Read compressed files that may be a stranger's, and made to fill all memory."""
+"""Read zip and gzip files from untrusted sources, refusing any that would unpack to fill the
+memory."""
 
 import gzip
 import io
@@ -11,8 +12,9 @@ from typing import IO
 from marl_epc.errors import UsageError
 
 MOST_GROWTH = 64 * 2**20
-"""A compressed file may unpack to this many bytes more than it takes."""
+"""A compressed file may unpack to at most this many bytes more than its compressed size."""
 DAMAGE = (OSError, EOFError, RuntimeError, ValueError, struct.error, zipfile.BadZipFile, zlib.error)
+"""The exceptions that reading a damaged zip or gzip file can raise."""
 
 
 def _too_large(name: str | Path, limit: int) -> UsageError:
@@ -23,7 +25,11 @@ def _too_large(name: str | Path, limit: int) -> UsageError:
 
 
 class Zip:
-    """`most_growth` is for all members together; each alone has `MOST_GROWTH`."""
+    """A zip file that is checked, on opening, not to unpack to a dangerous size.
+
+    All members together may be `most_growth` bytes larger than the zip file, and each has a fixed
+    limit of its own. `name` is used in error messages.
+    """
 
     def __init__(self, file: IO[bytes], name: str | Path, most_growth: int = MOST_GROWTH):
         size = file.seek(0, io.SEEK_END)
@@ -37,7 +43,8 @@ class Zip:
         self.names = dict.fromkeys(self._zip.namelist()).keys()
 
     def read(self, name: str) -> bytes:
-        """No more than its stated size is ever unpacked, even if that is a lie."""
+        """Unpack the member `name`. No more than its declared size is unpacked, even if the file
+        understates that size."""
         member = self._zip.getinfo(name)
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise zipfile.BadZipFile("only stored and deflated files can be read within a limit")
@@ -46,6 +53,8 @@ class Zip:
 
 
 def gunzipped(data: bytes, name: str | Path) -> bytes:
+    """Decompress gzip data, or raise a UsageError that blames `name` if it grows beyond
+    our limit."""
     with gzip.open(io.BytesIO(data)) as file:
         if len(whole := file.read(len(data) + MOST_GROWTH + 1)) > len(data) + MOST_GROWTH:
             raise _too_large(name, MOST_GROWTH)

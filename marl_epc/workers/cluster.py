@@ -1,4 +1,4 @@
-"""Games on Ray, one actor per worker."""
+"""Train teams on a Ray cluster, with one Ray actor (a remote process) per worker."""
 
 import contextlib
 import logging
@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,7 +21,7 @@ from marl_epc.training.jobs import Report, Request
 from marl_epc.workers.capacity import local_workers
 
 START_SECONDS = 120
-"""How long an actor may wait for room and start up before it is given up."""
+"""How many seconds a Ray actor may take to find resources and start, before we count it as lost."""
 
 _HOME = "USERPROFILE" if os.name == "nt" else "HOME"
 _TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first that it reads
@@ -28,10 +29,12 @@ _TOKEN = secrets.token_hex(32)  # one per process, since Ray keeps the first tha
 
 @contextlib.contextmanager
 def _blank_cluster_config(home: str) -> Iterator[None]:
-    """Give the processes started meanwhile a home folder with an empty cluster config.
+    """Give processes started within the `with` block the home folder `home`, and put an empty Ray
+    cluster config in it.
 
-    A head that finds none there asks the clouds' metadata addresses where it is running, even with
-    usage statistics off (`get_cluster_config_to_report` in Ray's `usage_lib`).
+    A Ray head node that finds no such config asks the cloud providers' metadata addresses where it
+    is running, even with usage statistics off (`get_cluster_config_to_report` in Ray's
+    `usage_lib`).
     """
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     changes = {_HOME: home, "PYTHONUSERBASE": site.getuserbase()}
@@ -49,7 +52,12 @@ def _blank_cluster_config(home: str) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _connect(address: str, cpus: int, home: str) -> Any:
+def _connect(address: str, cpus: int, home: str) -> ModuleType:
+    """Connect to the Ray cluster at `address`, and return the `ray` module.
+
+    The address "local" starts a private cluster with `cpus` CPUs that listens only on the loopback
+    interface, and uses `home` as its temporary home folder.
+    """
     local = address == "local"
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if local:
@@ -93,7 +101,11 @@ def _connect(address: str, cpus: int, home: str) -> Any:
 
 
 class Cluster:
-    """An `Executor`. Ray ends the actors when this process ends."""
+    """An executor that sends training requests to Ray actors, one for each worker slot.
+
+    It uses only resources that are free when it is created, and at most `most_games` workers. Ray
+    ends the actors when this process ends.
+    """
 
     def __init__(self, config: Config, most_games: int):
         cpus = local_workers(config, most_games) * config.threads
@@ -113,23 +125,25 @@ class Cluster:
             )
         self.slots = min(config.workers or room, room, most_games)
         self.actor = ray.remote(num_cpus=config.threads, num_gpus=gpus)(Worker)
-        self.workers: dict[int, Any] = {}
-        self.starting: dict[int, tuple[Any, float]] = {}
-        self.open: dict[Any, int] = {}
+        self.workers: dict[int, Any] = {}  # the actor in each slot
+        self.starting: dict[int, tuple[Any, float]] = {}  # a new actor's ready signal and deadline
+        self.pending: dict[Any, int] = {}  # the slot of each answer that is still to come
 
     def submit(self, slot: int, request: Request) -> None:
         if slot not in self.workers:
             self.workers[slot] = worker = self.actor.remote()
             self.starting[slot] = worker.__ray_ready__.remote(), time.monotonic() + START_SECONDS
-        self.open[self.workers[slot].advance.remote(request)] = slot
+        self.pending[self.workers[slot].advance.remote(request)] = slot
 
     def wait(self) -> tuple[int, Report | None]:
-        while not (answers := self.ray.wait(list(self.open), timeout=1)[0]):
+        while not (answers := self.ray.wait(list(self.pending), timeout=1)[0]):
             if (slot := self._overdue()) is not None:
-                self.open = {answer: each for answer, each in self.open.items() if each != slot}
+                self.pending = {
+                    answer: each for answer, each in self.pending.items() if each != slot
+                }
                 self.ray.kill(self.workers.pop(slot))
                 return slot, None
-        slot = self.open.pop(answers[0])
+        slot = self.pending.pop(answers[0])
         self.starting.pop(slot, None)
         try:
             return slot, self.ray.get(answers[0])
@@ -138,7 +152,8 @@ class Cluster:
             return slot, None
 
     def _overdue(self) -> int | None:
-        """A slot whose actor has not started in time, as when others took the room meanwhile."""
+        """Find a worker slot whose Ray actor has not started in time, or None if there is none.
+        That happens when other jobs have taken the cluster's free resources meanwhile."""
         for slot, (ready, deadline) in list(self.starting.items()):
             if time.monotonic() > deadline:
                 del self.starting[slot]

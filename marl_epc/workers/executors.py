@@ -1,4 +1,5 @@
-"""Where games are played: in this process, in child processes, or on Ray."""
+"""Executors, which pass training requests to workers in this process, in child processes, or on
+Ray."""
 
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Protocol
@@ -9,23 +10,32 @@ from marl_epc.utils.processes import ProcessLostError, Remote
 from marl_epc.workers.capacity import local_workers
 
 CLOSING_SECONDS = 10
+"""How many seconds idle workers get to close their environments before their processes
+are ended."""
 
 
 class Executor(Protocol):
-    """`slots` workers, each with at most one open request."""
+    """A pool of workers that train teams. The workers are numbered from 0 to `slots` - 1, and each
+    handles at most one request at a time."""
 
     slots: int
 
-    def submit(self, slot: int, request: Request) -> None: ...
+    def submit(self, slot: int, request: Request) -> None:
+        """Send a request to the idle worker number `slot`, without waiting for its answer."""
 
     def wait(self) -> tuple[int, Report | None]:
-        """The next answer. None: that worker was lost, and its next request gets a new one."""
+        """Wait for any worker to answer, and return its number and its report.
 
-    def close(self) -> None: ...
+        The report is None if that worker died. The next request to its slot starts a new one.
+        """
+
+    def close(self) -> None:
+        """Stop all workers."""
 
 
 class LazyWorker:
-    """A `Worker` that can be named without importing torch."""
+    """Stands in for a `Worker`, and imports it only when created. The main process can thus name
+    the class for its children without importing torch, which is slow."""
 
     def __init__(self) -> None:
         from marl_epc.training.worker import Worker
@@ -35,6 +45,8 @@ class LazyWorker:
 
 
 class InProcess:
+    """An executor with a single worker in this process, which does its work during `wait`."""
+
     slots = 1
 
     def __init__(self) -> None:
@@ -51,16 +63,19 @@ class InProcess:
 
 
 class Processes:
+    """An executor with `slots` workers in child processes, each of which uses `threads` threads. A
+    process starts at its first request."""
+
     def __init__(self, slots: int, threads: int):
         self.slots, self.threads = slots, threads
         self.workers: dict[int, Remote] = {}
         self.pool = ThreadPoolExecutor(slots)
-        self.open: dict[Future[Report], int] = {}
+        self.pending: dict[Future[Report], int] = {}
 
     def submit(self, slot: int, request: Request) -> None:
         if slot not in self.workers:
             self.workers[slot] = Remote(LazyWorker, threads=self.threads)
-        self.open[self.pool.submit(self._ask, self.workers[slot], request)] = slot
+        self.pending[self.pool.submit(self._ask, self.workers[slot], request)] = slot
 
     @staticmethod
     def _ask(worker: Remote, request: Request) -> Report:
@@ -68,8 +83,8 @@ class Processes:
         return worker.receive()
 
     def wait(self) -> tuple[int, Report | None]:
-        answer = wait(self.open, return_when=FIRST_COMPLETED).done.pop()
-        slot = self.open.pop(answer)
+        answer = wait(self.pending, return_when=FIRST_COMPLETED).done.pop()
+        slot = self.pending.pop(answer)
         try:
             return slot, answer.result()
         except ProcessLostError:
@@ -77,8 +92,9 @@ class Processes:
             return slot, None
 
     def close(self) -> None:
-        """A worker that is between two requests first closes its environments."""
-        busy = {slot for answer, slot in self.open.items() if not answer.done()}
+        """End all worker processes. Those that are idle first get time to close their
+        environments."""
+        busy = {slot for answer, slot in self.pending.items() if not answer.done()}
         idle = [worker for slot, worker in self.workers.items() if slot not in busy]
         for worker in idle:
             worker.send("close")
@@ -89,7 +105,8 @@ class Processes:
 
 
 def make_executor(config: Config, most_games: int) -> Executor:
-    """An executor with no more workers than there are ever games at once."""
+    """Create the pool of workers that the config asks for: on Ray, in child processes, or in this
+    process. It has at most `most_games` workers, the most teams that could be trained at once."""
     if config.ray_address:
         from marl_epc.workers.cluster import Cluster
 

@@ -1,4 +1,7 @@
-"""Keep an executor's workers busy with the games of one run, or of many."""
+"""Keep a pool of workers busy with the games of one run or of many.
+
+A game is the training of one team in one stage of the curriculum.
+"""
 
 import contextlib
 import os
@@ -12,7 +15,8 @@ from marl_epc.records.recorder import Recorder
 from marl_epc.workers.executors import Executor
 
 Curriculum = Generator[list[Recorder], None, None]
-"""Yields each stage's unfinished games, and expects them to be over when it is resumed."""
+"""A training run, as a generator. For each stage it yields the teams that still need training, and
+the scheduler resumes it once they have all finished."""
 
 _STOPPING = b"\nWaiting for the games under way to save. Press Ctrl-C again to stop at once.\n"
 
@@ -21,17 +25,19 @@ _stopping: ContextVar[threading.Event | None] = ContextVar("stopping", default=N
 
 
 class Stopped(BaseException):
-    """A run has saved what it was doing between two stages, since Ctrl-C was pressed."""
+    """Raised by a run that noticed Ctrl-C between two stages, after it has saved its progress."""
 
 
 def is_stopping() -> bool:
-    """For a run's own long work, such as selection."""
+    """Whether the user has asked to stop, by Ctrl-C or SIGTERM. Long work in the main process, such
+    as selection, checks this so that it can save and stop early."""
     return (event := _stopping.get()) is not None and event.is_set()
 
 
 @contextlib.contextmanager
 def _deferred_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C or SIGTERM sets the event; a second one interrupts at once."""
+    """Delay interrupts within a `with` block, so that work can be saved. The first Ctrl-C or
+    SIGTERM only sets the event that is yielded, and a second raises KeyboardInterrupt at once."""
     stopping = threading.Event()
 
     def handle(*_: object) -> None:
@@ -54,11 +60,14 @@ def _deferred_interrupt() -> Iterator[threading.Event]:
 
 
 def play_all(runs: Iterable[Curriculum], executor: Executor) -> None:
-    """Play the runs to their ends. A run is begun only when a worker would otherwise idle.
+    """Train all teams of all the runs on the executor's workers, and return when every run has
+    ended.
 
-    After Ctrl-C every game under way saves its state, and then KeyboardInterrupt is raised.
+    A run is begun only when a worker would otherwise be idle. A team whose worker dies restarts
+    from its last checkpoint. After Ctrl-C, every team in training saves its state, and then
+    KeyboardInterrupt is raised.
     """
-    unbegun = iter(runs)
+    not_begun = iter(runs)
     waiting: deque[Recorder] = deque()
     playing: dict[int, Recorder] = {}
     run_of: dict[Recorder, Curriculum] = {}
@@ -74,7 +83,7 @@ def play_all(runs: Iterable[Curriculum], executor: Executor) -> None:
             for slot in range(executor.slots):
                 if slot in playing or stopping.is_set():
                     continue
-                while not (waiting or stopping.is_set()) and (run := next(unbegun, None)):
+                while not (waiting or stopping.is_set()) and (run := next(not_begun, None)):
                     next_stage(run)
                 if waiting:
                     playing[slot] = waiting.popleft()
@@ -84,7 +93,7 @@ def play_all(runs: Iterable[Curriculum], executor: Executor) -> None:
             slot, report = executor.wait()
             game = playing.pop(slot)
             if report is None or report.lost:
-                game.lost()
+                game.note_lost_worker()
                 waiting.appendleft(game)
                 continue
             game.take(report)
@@ -94,6 +103,6 @@ def play_all(runs: Iterable[Curriculum], executor: Executor) -> None:
                     next_stage(run)
             elif not (stopping.is_set() and report.files):
                 playing[slot] = game
-                executor.submit(slot, game.go_on(stopping.is_set()))
+                executor.submit(slot, game.next_request(stopping.is_set()))
         if stopping.is_set():
             raise KeyboardInterrupt
