@@ -28,18 +28,14 @@ def _pieces(order: int, dtype: torch.dtype, device: torch.device) -> tuple[Tenso
 
         B(t) = sum_i (-1)^i C(order + 1, i) max(t - i, 0)^order / order!
     """
-    rows = [
-        [
-            sum(
-                (-1) ** i * math.comb(order + 1, i) * (piece - i) ** (order - power)
-                for i in range(piece + 1)
-            )
-            * math.comb(order, power)
-            / math.factorial(order)
-            for power in range(order + 1)
-        ]
-        for piece in reversed(range(order + 1))
-    ]
+
+    def coefficient(piece: int, power: int) -> float:
+        factors = [(-1) ** i * math.comb(order + 1, i) for i in range(piece + 1)]
+        total = sum(factor * (piece - i) ** (order - power) for i, factor in enumerate(factors))
+        return total * math.comb(order, power) / math.factorial(order)
+
+    indices = range(order + 1)
+    rows = [[coefficient(piece, power) for power in indices] for piece in reversed(indices)]
     values = torch.tensor(rows, dtype=dtype, device=device)
     return values, values[:, 1:] * torch.arange(1, order + 1, dtype=dtype, device=device)
 

@@ -44,8 +44,7 @@ def multiply_add(builder: IRBuilder, *values: Value) -> Value:
 
 
 def masked_load(builder: IRBuilder, address: Value, mask: Value) -> Value:
-    """Emit a load of the vector at `address`. Lanes where `mask` is false are not read, and
-    are 0."""
+    """Emit a load of the vector at `address`. Lanes where `mask` is false become 0, unread."""
     return call(builder, "masked.load.{}.p0", VECTOR, address, INT(4), mask, ZEROS)
 
 

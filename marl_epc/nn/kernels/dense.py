@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from marl_epc.envs.base import SMALL_TEAM
 from marl_epc.nn.kernels import AutogradContext
-from marl_epc.nn.kernels.lanes import LANES, as_array, fma, full, gated, load, store
+from marl_epc.nn.kernels.lanes import LANES, fma, full, gated, load, store
 from marl_epc.nn.kernels.tiles import ROWS, WIDE_ROWS, partial_tile, tile, wide_tile
 from marl_epc.utils.compiled import Array, kernel
 
@@ -84,17 +84,24 @@ def _backward(
     of the batch. Every array's first axis runs over agents, or has length 1 if they share it."""
     for n in range(len(x)):
         own = n % len(dweight)
-        for start in range(0, x.shape[1], 128):  # so that the rows are read from the nearest cache
+        # Take the batch in blocks of rows that fit the processor's nearest cache.
+        for start in range(0, x.shape[1], 128):
             rows = slice(start, start + 128)
-            layer_backward(
-                x[n, rows],
-                transposed[own],
-                y[n % len(y), rows],
-                dy[n, rows],
-                dx[n % len(dx), rows],
-                dweight[own],
-                dbias[own],
-            )
+            forward_pass = x[n, rows], transposed[own], y[n % len(y), rows]
+            gradients = dy[n, rows], dx[n % len(dx), rows], dweight[own], dbias[own]
+            layer_backward(*(forward_pass + gradients))
+
+
+def as_array(tensor: Tensor | None) -> Array:
+    """View a float32 tensor as a NumPy array for a compiled kernel. None becomes an empty array.
+
+    Vector instructions need the last axis to be contiguous in memory, so if it is not, this returns
+    a copy.
+    """
+    if tensor is None:
+        return NOTHING
+    values = tensor.numpy(force=True)
+    return values if values.strides[-1] == 4 else np.ascontiguousarray(values)
 
 
 def empty(*shape: int) -> Array:
@@ -109,7 +116,7 @@ def _activations(inputs: Tensor, relu: bool, parameters: Sequence[Tensor | None]
     """Run an MLP, and return its input followed by each layer's output. `parameters` alternates
     weights and biases, and `relu` says whether the last layer has a ReLU like the others."""
     values = [inputs.numpy(force=True)]
-    arrays = [NOTHING if each is None else as_array(each) for each in parameters]
+    arrays = [as_array(each) for each in parameters]
     for index in range(0, len(arrays), 2):
         weight, bias = arrays[index], arrays[index + 1]
         values.append(empty(*values[0].shape[:2], weight.shape[-1]))

@@ -13,7 +13,6 @@ import math
 import operator
 from collections.abc import Callable
 
-import numpy as np
 from llvmlite.ir import IRBuilder, Value
 from numba import types
 from numba.core import cgutils
@@ -22,13 +21,12 @@ from numba.core.datamodel import DataModelManager
 from numba.core.types import Type
 from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from torch import Tensor
 
 from marl_epc.nn.kernels import _code as code
 from marl_epc.nn.kernels._code import INTEGERS, LANES, VECTOR, ZEROS, Intrinsic, Values
 
 
-class _Lanes(types.Type):
+class _Lanes(Type):
     """The Numba type of one SIMD vector of float32 values."""
 
 
@@ -41,13 +39,6 @@ class _Model(models.PrimitiveModel):
 
 
 _lanes = _Lanes("lanes")
-
-
-def as_array(tensor: Tensor) -> np.ndarray:
-    """View a float32 tensor as a NumPy array. If its last axis is not contiguous in memory, which
-    vector instructions need, return a contiguous copy instead."""
-    values = tensor.numpy(force=True)
-    return values if values.strides[-1] == 4 else np.ascontiguousarray(values)
 
 
 def _from_operands(emit: Callable[..., Value]) -> Callable[..., Value]:

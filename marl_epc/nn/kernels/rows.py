@@ -1,6 +1,6 @@
 """Compiled attention over set members whose embeddings are rows of a table.
 
-The rows are looked up a few samples at a time, so the large as_array of all members never exists.
+The rows are looked up a few samples at a time, so the large array of all members never exists.
 """
 
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from marl_epc.nn.kernels import AutogradContext
-from marl_epc.nn.kernels.dense import NOTHING, empty
-from marl_epc.nn.kernels.lanes import LANES, as_array, fma, full, gated, load, opaque, store
+from marl_epc.nn.kernels.dense import as_array, empty
+from marl_epc.nn.kernels.lanes import LANES, fma, full, gated, load, opaque, store
 from marl_epc.nn.kernels.pooling import pool, pool_backward
 from marl_epc.utils.compiled import Array, kernel
 
@@ -101,12 +101,12 @@ def _call(
     query: Tensor,
     out: Array,
     weights: Array,
-    *gradients: Array,
+    gradients: Sequence[Tensor | None] = (None,) * 4,
 ) -> None:
     """Allocate scratch space, and run the compiled attention over table rows on these tensors.
 
     `tables` holds the table, its row indices, and the optional second table and its indices.
-    `gradients` holds those of the output, the query and both tables, and they are all empty for a
+    `gradients` holds those of the output, the query and both tables, and they are all None for a
     forward pass.
     """
     table, rows, extra, extra_rows = tables
@@ -114,14 +114,8 @@ def _call(
     indices = [each.numpy().swapaxes(1, 2) for each in both_rows]
     count, width = rows.shape[1], table.shape[2]
     scratch = empty(2, max(_SCRATCH_VALUES // (count * width), 1) * count, width)
-    given = (
-        as_array(table),
-        NOTHING if extra is None else as_array(extra),
-        as_array(query),
-        out,
-        scratch,
-    )
-    _run(np.array(sets, np.int64), *indices, (*given, *gradients), weights, empty(1, count))
+    arrays = *map(as_array, (table, extra, query)), out, scratch, *map(as_array, gradients)
+    _run(np.array(sets, np.int64), *indices, arrays, weights, empty(1, count))
 
 
 class AttendRows(torch.autograd.Function):
@@ -144,7 +138,7 @@ class AttendRows(torch.autograd.Function):
         out = empty(*query.shape)
         weights = np.empty((heads, *query.shape[:2], tables[1].shape[1]), np.float32)
         weights[:] = 1 if present is None else present.numpy().swapaxes(1, 2)
-        _call(sets, tables, query, out, weights, *[NOTHING] * 4)
+        _call(sets, tables, query, out, weights)
         outputs = torch.from_numpy(out), torch.from_numpy(weights)
         ctx.save_for_backward(query, *outputs, *tables)
         ctx.mark_non_differentiable(outputs[1])
@@ -158,7 +152,6 @@ class AttendRows(torch.autograd.Function):
         query, output, weights, *tables = ctx.saved_tensors
         dquery, dtable = query.new_empty(query.shape), query.new_zeros(tables[0].shape)
         dextra = None if tables[2] is None else query.new_zeros(tables[2].shape)
-        tensors = gradient, dquery, dtable, dextra
-        gradients = [NOTHING if each is None else as_array(each) for each in tensors]
-        _call(ctx.sets, tables, query, as_array(output), weights.numpy(), *gradients)
+        gradients = gradient, dquery, dtable, dextra
+        _call(ctx.sets, tables, query, as_array(output), weights.numpy(), gradients)
         return dquery, None, None, None, dtable, None, dextra, None

@@ -26,22 +26,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from marl_epc.nn.kernels import AutogradContext
-from marl_epc.nn.kernels.dense import NOTHING, empty, product
-from marl_epc.nn.kernels.lanes import (
-    LANES,
-    as_array,
-    exp,
-    fma,
-    full,
-    gated,
-    get,
-    maximum,
-    opaque,
-    put,
-    store,
-    total,
-)
+from marl_epc.nn.kernels import AutogradContext, lanes
+from marl_epc.nn.kernels.dense import NOTHING, as_array, empty, product
+from marl_epc.nn.kernels.lanes import LANES, fma, full, gated, get, opaque, put, store
 from marl_epc.nn.kernels.tiles import transpose_tile
 from marl_epc.utils.compiled import Array, kernel
 
@@ -86,7 +73,7 @@ def _collect(sums: Array, out: Array) -> None:
     to zero."""
     for i in range(len(out)):
         for k in range(out.shape[1]):
-            out[i, k] += total(get(sums, i, k * LANES))
+            out[i, k] += lanes.total(get(sums, i, k * LANES))
             put(sums, i, k * LANES, full(0))
 
 
@@ -123,11 +110,11 @@ def _softmax(scores: Array, present: Array) -> None:
     highest, sums, columns = full(-1e30), full(0), range(0, scores.shape[1], LANES)
     for j in columns:
         put(scores, 0, j, fma(get(present, 0, j) - full(1), full(1e35), get(scores, 0, j)))
-        highest = maximum(get(scores, 0, j), highest)
+        highest = lanes.maximum(get(scores, 0, j), highest)
     for j in columns:
-        put(scores, 0, j, exp(get(scores, 0, j) - highest))
+        put(scores, 0, j, lanes.exp(get(scores, 0, j) - highest))
         sums = sums + get(scores, 0, j)
-    factor = full(1) / maximum(sums, full(1))
+    factor = full(1) / lanes.maximum(sums, full(1))
     for j in columns:
         put(scores, 0, j, get(scores, 0, j) * factor)
 

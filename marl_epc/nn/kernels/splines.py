@@ -4,24 +4,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from marl_epc.nn.kernels import AutogradContext
-from marl_epc.nn.kernels.dense import empty
-from marl_epc.nn.kernels.lanes import (
-    LANES,
-    as_array,
-    exp,
-    floor,
-    fma,
-    full,
-    gated,
-    get,
-    load,
-    maximum,
-    opaque,
-    put,
-    repeat,
-    store,
-)
+from marl_epc.nn.kernels import AutogradContext, lanes
+from marl_epc.nn.kernels.dense import as_array, empty
+from marl_epc.nn.kernels.lanes import LANES, fma, full, gated, get, load, opaque, put, store
 from marl_epc.utils.compiled import Array, kernel
 
 
@@ -43,11 +28,11 @@ def _evaluate(x: Array, pieces: Array, basis: Array, dx: Array, values: Array) -
         for j in range(0, x.shape[1], LANES):
             inputs = load(x, i, j)
             position = fma(inputs, scale, scale)
-            interval = floor(position)
+            interval = lanes.floor(position)
             for piece in range(len(pieces)):
                 value, power = full(0), pieces.shape[1] - 1
                 while power >= 0:
-                    value = fma(value, position - interval, repeat(pieces, piece, power))
+                    value = fma(value, position - interval, lanes.repeat(pieces, piece, power))
                     power = opaque(power - 1)
                 put(values, piece, 0, value)
             gradient, behind = full(0), full(0) - interval
@@ -61,8 +46,8 @@ def _evaluate(x: Array, pieces: Array, basis: Array, dx: Array, values: Array) -
                     gradient = fma(load(splines, spline, j), value, gradient)
                 else:
                     store(splines, spline, j, value)
-            shift = maximum(inputs, full(0))  # so that neither exponent is positive
-            low, high = exp(full(0) - shift), exp(inputs - shift)
+            shift = lanes.maximum(inputs, full(0))  # so that neither exponent is positive
+            low, high = lanes.exp(full(0) - shift), lanes.exp(inputs - shift)
             sigmoid = high / (high + low)
             if len(dx):
                 dsilu = sigmoid * fma(inputs, one - sigmoid, one)
@@ -94,11 +79,5 @@ class Basis(torch.autograd.Function):
     def backward(ctx: AutogradContext, gradient: Tensor) -> tuple[Tensor | None, ...]:
         flat, derivatives = ctx.saved_tensors
         dx, dbasis = torch.empty_like(flat), gradient.reshape(-1, *gradient.shape[-2:]).contiguous()
-        _evaluate(
-            as_array(flat),
-            as_array(derivatives),
-            as_array(dbasis),
-            as_array(dx),
-            empty(len(derivatives), LANES),
-        )
+        _evaluate(*map(as_array, (flat, derivatives, dbasis, dx)), empty(len(derivatives), LANES))
         return dx.view(*gradient.shape[:-2], -1), None, None, None

@@ -79,12 +79,10 @@ def _product_tile(rows: int, vectors: int, is_partial: bool = False) -> Callable
                 total = code.multiply_add(builder, entry, factors[column], builder.load(slot))
                 builder.store(total, slot)
 
-        lower_bound = code.broadcast(builder, builder.select(relu, FLOAT(0.0), FLOAT(-math.inf)))
+        lowest = code.broadcast(builder, builder.select(relu, FLOAT(0.0), FLOAT(-math.inf)))
         for (row, column), slot in sums.items():
             value, at = builder.load(slot), address(out, row, column, VECTOR)
-            value = builder.select(
-                builder.fcmp_ordered(">", lower_bound, value), lower_bound, value
-            )
+            value = builder.select(builder.fcmp_ordered(">", lowest, value), lowest, value)
             if is_partial:
                 code.masked_store(builder, value, at, mask)
             else:
@@ -112,19 +110,17 @@ def transpose_tile(_: Context, matrix: Type, column: Type, out: Type) -> Intrins
     The block's side is the length of a SIMD vector. Entries beyond the matrix's edges count as 0.
     """
 
-    def build(
-        context: BaseContext, builder: IRBuilder, signature: Signature, values: Values
-    ) -> None:
+    def build(context: BaseContext, builder: IRBuilder, _: Signature, values: Values) -> None:
         shape, rows = context.make_array(matrix)(context, builder, values[0]).shape, []
         for row in map(WORD, range(LANES)):
-            at, _, mask = code.locate(context, builder, matrix, [values[0], row, values[1]])
+            at, _fits, mask = code.locate(context, builder, matrix, [values[0], row, values[1]])
             exists = builder.icmp_signed("<", row, builder.extract_value(shape, 0))
             mask = builder.select(exists, mask, mask.type(None))
             rows.append(code.masked_load(builder, at, mask))
         # Interleaving the upper half with the lower, log2(LANES) times, transposes.
         order = [first + side * LANES for first in range(LANES) for side in (0, 1)]
         halves = [code.INTEGERS(half) for half in (order[:LANES], order[LANES:])]
-        for _ in range(LANES.bit_length() - 1):
+        for _round in range(LANES.bit_length() - 1):
             pairs = zip(rows, rows[LANES // 2 :], strict=False)
             rows = [builder.shuffle_vector(*pair, half) for pair in pairs for half in halves]
         for index, value in enumerate(rows):
