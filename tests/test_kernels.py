@@ -33,7 +33,8 @@ def one_thread():
         yield
 
 
-def steps_in(tensor):
+def autograd_nodes(tensor):
+    """Collect the class names of all operations in the autograd graph that produced a tensor."""
     nodes, names = [tensor.grad_fn], set()
     for node in nodes:
         names.add(type(node).__name__)
@@ -42,19 +43,21 @@ def steps_in(tensor):
 
 
 def assert_agrees(compute, leaves, kernel):
+    """Check that `compute` uses the named compiled kernel, and that its result and its gradients
+    with respect to `leaves` match those of eager torch."""
     fast = compute()
     with plain_torch():
-        plain = compute()
-    assert f"{kernel}Backward" in steps_in(fast) - steps_in(plain)
-    slope = torch.randn(plain.shape[::-1]).permute(*reversed(range(plain.dim())))
-    torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
+        eager = compute()
+    assert f"{kernel}Backward" in autograd_nodes(fast) - autograd_nodes(eager)
+    gradient = torch.randn(eager.shape[::-1]).permute(*reversed(range(eager.dim())))
+    torch.testing.assert_close(fast, eager, atol=1e-4, rtol=1e-4)
     for ours, theirs in zip(
-        *(torch.autograd.grad(y, leaves, slope) for y in (fast, plain)), strict=True
+        *(torch.autograd.grad(y, leaves, gradient) for y in (fast, eager)), strict=True
     ):
         torch.testing.assert_close(ours, theirs, atol=2e-4 * float(theirs.abs().max() + 1), rtol=0)
 
 
-def shaken(network):
+def perturbed(network):
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     return network
@@ -65,12 +68,12 @@ def test_layers_of_any_size(seats):
     rng = np.random.default_rng(0)
     for batch in (1, 7, 8, 129, 300):
         sizes = rng.choice([1, 2, 5, 16, 17, 40, 64, 83], rng.integers(2, 5)).tolist()
-        network, relu = shaken(MLP(seats, sizes)), batch % 2 == 0
+        network, relu = perturbed(MLP(seats, sizes)), batch % 2 == 0
         x = torch.randn(3, batch, 2 * sizes[0], requires_grad=True)
         leaves = [x, *network.parameters()]
         assert_agrees(lambda: network(x[..., ::2], relu), leaves, "Layers")  # noqa: B023
-    plain, x = Linear(seats, 3, 20, bias=False), torch.randn(1, 9, 3).expand(3, -1, -1)
-    assert_agrees(lambda: plain(x), [plain.weight], "Layers")
+    unbiased, x = Linear(seats, 3, 20, bias=False), torch.randn(1, 9, 3).expand(3, -1, -1)
+    assert_agrees(lambda: unbiased(x), [unbiased.weight], "Layers")
 
 
 def test_shapes_that_do_not_fit_are_refused_and_nan_spreads():
@@ -93,7 +96,7 @@ def test_sets_with_absent_members(seats, width):
         ),
         own=2,
     )
-    encoder, x = shaken(EntityEncoder(seats, layout, width)), torch.randn(3, 250, layout.size)
+    encoder, x = perturbed(EntityEncoder(seats, layout, width)), torch.randn(3, 250, layout.size)
     x[..., 2:12:3] = (torch.rand(3, 250, 4) < 0.4).float()  # often nobody is left
     assert_agrees(lambda: encoder(x), list(encoder.parameters()), "EmbedAndPool")
 
@@ -158,7 +161,7 @@ def test_an_mlp_notices_when_its_layers_are_replaced_or_hooked():
         lambda mlp: setattr(mlp.last, "bias", torch.nn.Parameter(torch.ones(1, 1, 1))),
     ]
     for change in changes:
-        encoder, x = shaken(EntityEncoder(SEATS[0], layout, 5)), torch.randn(3, 9, layout.size)
+        encoder, x = perturbed(EntityEncoder(SEATS[0], layout, 5)), torch.randn(3, 9, layout.size)
         before, mlp, members = encoder(x), encoder.entities[0], x[..., :3]
         change(mlp)
         by_hand = members
