@@ -48,6 +48,6 @@ def crossplay_table(result: Mapping[str, Any]) -> Figure:
     figure = Figure((max(4, 2.2 + 0.75 * count), 1.4 + 0.45 * count))
     axis = figure.subplots()
     _draw(axis, result["matches"], result["runs"])
-    axis.set(title="team return", xlabel="run of the second half", ylabel="run of the first half")
+    axis.set(title="team return", xlabel="second half from run", ylabel="first half from run")
     figure.supxlabel(_INTERVALS, fontsize=8)
     return figure
