@@ -23,7 +23,7 @@ from marl_epc import trust
 from marl_epc.config import Config, config_class
 from marl_epc.config.defaults import general_defaults
 from marl_epc.errors import UsageError
-from marl_epc.migrations import ADDED_KEYS, migrated_options
+from marl_epc.migrations import ADDED_KEYS, migrated_options, migrated_tensors
 from marl_epc.utils.options import idle_options, options_of, parse_options
 from marl_epc.utils.storage import check_version
 from marl_epc.utils.textfiles import read_bytes
@@ -50,6 +50,8 @@ class Evaluation(TypedDict):
     """The share of episodes that our guard against endless ones ended, if any."""
     not_finite: NotRequired[dict[str, float]]
     """For a measure that was sometimes NaN or infinite, the share of such episodes."""
+    reported_in: NotRequired[dict[str, float]]
+    """For a measure that some episodes lacked, the share of episodes that had it."""
 
 
 class Row(TypedDict):
@@ -125,6 +127,8 @@ class Summary(TypedDict):
     seed: NotRequired[int]
     num_agents: int
     env_steps: int
+    final_steps: NotRequired[int]
+    """The steps of the two final evaluations, which `env_steps` includes from format 5 on."""
     wall_seconds: float
     evaluation: Evaluation
     greedy_evaluation: Evaluation
@@ -153,7 +157,7 @@ class Settings(TypedDict):
 
     algorithm: str
     subclass: str | None
-    """The user's subclass of the learner's `Config`, if it has its own networks or options."""
+    """The user's subclass of the learner's `Config`, if the run was trained with one."""
     options: dict[str, Any]
     format_version: NotRequired[int]
 
@@ -197,9 +201,10 @@ Record = TypeVar("Record")
 
 def upgrade(kind: type[Record], record: Any, source: str | Path) -> Record:
     """A stored record of any version in today's form, or an error that names its file."""
-    if isinstance(record, dict) and "format_version" in record:
-        check_version(record, source)
     try:
+        if isinstance(record, dict) and "format_version" in record:
+            check_version(record, source)
+            record = migrated_tensors(record, record["format_version"])
         return _upgraded(kind, record, "its content")
     except TypeError as error:
         raise UsageError(
@@ -238,14 +243,8 @@ _hints = functools.cache(get_type_hints)
 def settings_of(config: Config) -> Settings:
     options, cls = config.identity(), type(config)
     algorithm = options.pop("algorithm")
-    own = config_class(algorithm)
-    builders = ("make_policy", "make_critic")
-    is_custom = options_of(cls).keys() != options_of(own).keys() or any(
-        getattr(cls, name, None) is not getattr(own, name, None) for name in builders
-    )
-    return Settings(
-        algorithm=algorithm, subclass=cls.__qualname__ if is_custom else None, options=options
-    )
+    subclass = None if cls is config_class(algorithm) else cls.__qualname__
+    return Settings(algorithm=algorithm, subclass=subclass, options=options)
 
 
 def config_from(settings: Settings, version: int, source: Path) -> Config:

@@ -6,6 +6,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 Record = dict[str, Any]
 
 
@@ -123,6 +125,7 @@ MIGRATIONS = {
         ),
         rewrite=_from_3,
     ),
+    4: Migration(lacking={"time_limit_is": "truncation"}),
 }
 
 ADDED_KEYS: dict[str, Record] = {
@@ -158,6 +161,21 @@ def migrated_options(options: Record, algorithm: str, version: int, known: set[s
         options = step.lacking | options
         step.rewrite(options, algorithm)
     return {name: value for name, value in options.items() if name in own}
+
+
+def migrated_tensors(record: Record, version: int) -> Record:
+    """A team file or a checkpoint with today's tensors in each state dict that it holds.
+
+    Up to format 4, an input standardiser kept no record of wild values.
+    """
+    if version > 4:
+        return record
+    migrated = {}
+    for name, value in record.items():
+        migrated[name] = migrated_tensors(value, version) if isinstance(value, dict) else value
+        if name.endswith(".is_flag") and isinstance(value, np.ndarray):
+            migrated[name.removesuffix("is_flag") + "wildest"] = np.zeros(value.shape)
+    return migrated
 
 
 def migrated_learner(state: Record, version: int) -> Record:

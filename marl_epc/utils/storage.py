@@ -17,7 +17,7 @@ from marl_epc.utils import console
 from marl_epc.utils.textfiles import check_depth, user_path
 from marl_epc.utils.zips import DAMAGE, Zip
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 _READER_SECONDS = 10
 _claims: dict[Path, tuple[Path, os.stat_result]] = {}
