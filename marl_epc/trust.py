@@ -1,35 +1,45 @@
-"""What a stored file may have imported, called or read. Its author may be a stranger.
+"""Decide what a stored file may have us import, call or read. Its author may be a stranger.
 
-`formats.config_from` is the only way from a file to a config, and asks here before it imports
-anything. Workers and Ray get configs, never files, so the rule covers them too.
+Each such thing is described by a sentence, called a use, which includes the path of the file
+behind it. The user consents to a use by training with it, or with `--trust`. No file can consent.
+`formats.config_from` is the only way from a run's files to a config, and asks here before it
+imports anything. Workers and Ray get configs, never files, so the rule covers them too.
 """
 
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 
 from marl_epc.config import Config, learner_package
+from marl_epc.envs.adapters.naming import source_of
 from marl_epc.envs.registry import REGISTRY
 from marl_epc.errors import UsageError
-from marl_epc.utils.options import options_of
+from marl_epc.utils.importing import location_of
+from marl_epc.utils.literals import to_stored
+from marl_epc.utils.options import Options, options_of
+from marl_epc.utils.textfiles import user_path
 
-_OUR_LEARNERS = ("mappo_epc", "maddpg_epc", "qmix_epc")
+OUR_LEARNERS = ("mappo_epc", "maddpg_epc", "qmix_epc")
+PRETRAINED = "pretrained:"
 _ARGUMENTS = ("env_args", "team_size_arg", "growing_args")
 
 _consent: ContextVar[tuple[bool, str | None]] = ContextVar("consent", default=(False, None))
-_known: set[Path] = set()
-"""The records that this process has made, also those that could not be written."""
+_known: set[str] = set()
+"""The uses that are allowed in this process, whether or not they are recorded on disk."""
 
 
 @contextlib.contextmanager
 def consenting(trust: bool, env: str | None = None) -> Iterator[None]:
-    """Meanwhile, trust whatever files name, and for good; or only the `env` that the user named."""
+    """Within this block, `trust` allows whatever stored files name, and records that consent.
+
+    `env` is an environment that the user has named, which files may therefore name too.
+    """
     if not isinstance(trust, bool):
         raise UsageError(f"trust must be True or False, not {trust!r}.")
     trusted, named = _consent.get()
@@ -40,64 +50,90 @@ def consenting(trust: bool, env: str | None = None) -> Iterator[None]:
         _consent.reset(token)
 
 
+def refuse_trust_in(options: Options) -> None:
+    """Refuse the options of a file that tries to give consent, unless the user has given it."""
+    if any(key.lower() == "trust" for key in options) and not _consent.get()[0]:
+        raise UsageError("trust cannot be set in a file. Remove it, and give --trust instead.")
+
+
+def _use(kind: str, name: str, location: str | None) -> str:
+    # JSON escapes whatever could mislead in a terminal.
+    return f"the {kind} {json.dumps(name)}" + (f" at {json.dumps(location)}" if location else "")
+
+
 def _learner_uses(algorithm: str) -> list[str]:
     package = learner_package(algorithm)
-    return [] if package in _OUR_LEARNERS else [f"the learner {json.dumps(package)}"]
+    return [] if package in OUR_LEARNERS else [_use("learner", package, location_of(package))]
 
 
-def _option_uses(cls: type, options: Mapping[str, Any], named: str | None = None) -> list[str]:
-    """In words. JSON escapes whatever could mislead in a terminal."""
-    imports = (name for name, each in options_of(cls).items() if each.rule.is_import)
-    uses = [f"the network {json.dumps(options[name])}" for name in imports if options.get(name)]
+def _option_uses(cls: type, options: Options, named_env: str | None = None) -> list[str]:
+    """The networks, the environment and the level or floor plan that a run's options name."""
+    uses = [
+        _use("network", options[name], location_of(options[name].partition(":")[0]))
+        for name, declared in options_of(cls).items()
+        if declared.rule.is_import and options.get(name)
+    ]
     env = options.get("env", "")
     if entry := REGISTRY.get(env.strip().lower()):
         if file := getattr(entry.parse(options.get("env_args", {})), "file", None):
-            uses.append(f"the file {json.dumps(file)}")
-    elif ":" in env and env != named:
-        arguments = {name: options[name] for name in _ARGUMENTS if options.get(name)}
+            uses.append(_use("file", file, os.path.realpath(user_path(file))))
+    elif ":" in env and env != named_env:
+        arguments = {name: to_stored(options[name]) for name in _ARGUMENTS if options.get(name)}
         given = f" with {json.dumps(arguments, sort_keys=True, default=str)}" if arguments else ""
-        uses.append(f"the environment {json.dumps(env)}{given}")
+        uses.append(_use("environment", env, source_of(env)) + given)
     return uses
 
 
+def _warm_start_uses(start: str | None) -> list[str]:
+    if start is None or start.lower().startswith(PRETRAINED):
+        return []
+    return [_use("team", start, os.path.realpath(user_path(start)))]
+
+
 def _record(use: str) -> Path:
+    """The file whose presence says that the user has consented to this use."""
     name = hashlib.sha256(use.encode()).hexdigest()
     return platformdirs.user_data_path("marl-epc", appauthor=False) / "trusted" / name
 
 
-def _remember(uses: list[str]) -> None:
-    for use in uses:
-        _known.add(record := _record(use))
+def _remember(uses: list[str], lasting: bool = True) -> None:
+    _known.update(uses)
+    for use in uses if lasting else ():
         with contextlib.suppress(OSError):
-            record.parent.mkdir(parents=True, exist_ok=True)
-            record.write_text(use + "\n")
+            _record(use).parent.mkdir(parents=True, exist_ok=True)
+            _record(use).write_text(use + "\n")
 
 
 def _require(uses: list[str], source: Path) -> None:
-    def is_known(record: Path) -> bool:
-        with contextlib.suppress(OSError):
-            return record in _known or record.is_file()
-        return False
-
-    new = [use for use in uses if not is_known(_record(use))]
+    new = [use for use in uses if use not in _known and not os.path.isfile(_record(use))]
     if new and not _consent.get()[0]:
         raise UsageError(
-            f"{source} would import or use {' and '.join(use[:500] for use in new)}, which you "
+            f"{source} would import or use {' and '.join(use[:800] for use in new)}, which you "
             "have not trained with. That can run any code. If you trust it, give --trust once "
             "(trust=True in Python)."
         )
     _remember(new)
 
 
-def remember(config: Config) -> None:
-    """The user trains with this."""
-    _remember(_learner_uses(config.algorithm) + _option_uses(type(config), config.as_options()))
+def remember(config: Config, lasting: bool = True) -> None:
+    """Allow all that a config names, since the user trains with it. Consent that is not `lasting`
+    ends with this process."""
+    uses = _learner_uses(config.algorithm) + _option_uses(type(config), config.as_options())
+    _remember(uses + _warm_start_uses(config.warm_start), lasting)
 
 
 def check_learner(algorithm: str, source: Path) -> None:
+    """Raise a `UsageError` unless the file `source` may have this learner's package imported."""
     _require(_learner_uses(algorithm), source)
 
 
-def check_options(cls: type, options: Mapping[str, Any], source: Path) -> None:
-    """They must be parsed already, so that each has its declared name."""
-    _require(_option_uses(cls, options, named=_consent.get()[1]), source)
+def check_options(cls: type, options: Options, source: Path) -> None:
+    """Raise a `UsageError` unless the file `source` may use all that its parsed options name."""
+    _require(_option_uses(cls, options, named_env=_consent.get()[1]), source)
+
+
+def check_warm_start(start: str | None, source: Path) -> None:
+    """Raise a `UsageError` unless the run's config `source` may have this team copied into a new
+    run. A team within that run's own folder needs no consent."""
+    if start and not user_path(start).resolve().is_relative_to(source.resolve().parent):
+        _require(_warm_start_uses(start), source)

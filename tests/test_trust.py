@@ -1,9 +1,11 @@
 """Opening a run imports and calls only what its user has consented to."""
 
+import contextlib
 import json
 import re
 import shutil
 import sys
+from dataclasses import dataclass
 
 import pytest
 from helpers import ONE_GAME, ROOT, start
@@ -13,6 +15,8 @@ from mappo_epc import Config
 from marl_epc import trust
 from marl_epc.cli import commands, train
 from marl_epc.utils import storage
+from marl_epc.utils.importing import imported
+from marl_epc.utils.processes import Remote
 
 RUN = "runs/my/a/seed-0"
 COMMANDS = {
@@ -144,3 +148,77 @@ def test_absurd_files_are_refused(home, capsys):
 def test_a_team_that_cannot_fit_is_refused_at_once():
     process = start("-m", "marl_epc", "evaluate", "pretrained:grassland-10", "--num_agents", 16_000)
     assert "Lower --num_agents" in process.communicate(timeout=60)[1] and process.returncode == 2
+
+
+def test_consent_is_for_a_file_where_it_lies(home):
+    """With the installed command, which does not import from the working folder by itself."""
+    for folder, more in (("mine", ""), ("theirs", "open('ran', 'w')")):
+        (home / folder).mkdir()
+        (home / folder / "game.py").write_text(f"from odd_env import parallel_env\n{more}")
+    script = (
+        "import os, sys, marl_epc\n"
+        "from marl_epc.cli.commands import main\n"
+        "os.chdir('mine')\n"
+        "marl_epc.train('mappo', env='pettingzoo:game', total_steps=8, run_dir='../own')\n"
+        "for folder in ('../mine', '../theirs'):\n"
+        "    open('game.py', 'a').write('# edited')\n"
+        "    del sys.modules['game'], sys.path[-1]\n"
+        "    marl_epc.trust._known.clear(), os.chdir(folder)\n"
+        "    print('status', main(['evaluate', '../own', '--episodes', '1']))\n"
+        "    marl_epc.envs.reader.probe._probes.clear()\n"
+    )
+    out, errors = start("-P", "-c", script, cwd=home).communicate(timeout=90)
+    assert re.findall(r"status (\d)", out) == ["0", "2"] and "theirs" in errors
+    assert not (home / "theirs/ran").exists()
+
+
+def test_workers_import_from_the_working_folder_only_if_their_parent_does(home, monkeypatch):
+    (home / "marl_epc.py").write_text("open('ran', 'w')")
+    monkeypatch.setattr(sys, "path", [each for each in sys.path if each not in ("", str(home))])
+    imported("json")
+    with contextlib.closing(Remote(list, [1])) as worker:
+        worker.send("copy")
+        assert worker.receive() == [1] and not (home / "ran").exists()
+
+
+def test_a_file_cannot_consent(home, capsys):
+    rename(home / RUN, env="pettingzoo:marker_epc")
+    (home / "a.toml").write_text(options := f"trust = true\nwarm_start = '{RUN}'")
+    (home / "b.toml").write_text(f"seeds = [0]\n[conditions.a]\n{options}")
+    assert train.main(Config, "x", ["--config", "a.toml"]) == 2
+    assert commands.main(["study", "b.toml", "--estimate"]) == 2
+    assert commands.main(["evaluate", RUN]) == 2
+    assert capsys.readouterr().err.count("give --trust") == 3 and not (home / "ran").exists()
+
+
+def test_a_strangers_config_cannot_copy_a_team_from_outside_its_run(home, original, capsys):
+    rename(home / RUN, warm_start=str(original))
+    words = ["--config", f"{RUN}/config.json", "--explain"]
+    assert train.main(Config, "x", words) == 2 and "the team" in capsys.readouterr().err
+    assert train.main(Config, "x", [*words, "--trust"]) == 0
+
+
+def test_any_subclass_is_recorded_and_needed(home):
+    updates = []
+
+    @dataclass(frozen=True, kw_only=True)
+    class Watched(Config):
+        def make_learner(self, *arguments):
+            updates.append(self)
+            return super().make_learner(*arguments)
+
+    marl_epc.train(Watched.from_options(ONE_GAME["mappo"], {"total_steps": 16}), run_dir="own")
+    for name in ("summary.json", "stage-0/stage.json", "stage-0/game-0/result.json"):
+        (home / "own" / name).unlink()
+    updates.clear()
+    assert marl_epc.resume("own") and updates
+    config = home / "own/config.json"
+    config.write_text(config.read_text().replace("Watched", "Absent"))
+    with pytest.raises(marl_epc.UsageError, match="Absent, a subclass"):
+        marl_epc.resume("own")
+
+
+def test_an_unknown_learner_in_a_file_gets_the_list(home, capsys):
+    (home / "a.toml").write_text("algorithm = 'ppo'")
+    assert train.main(Config, "x", ["--config", "a.toml"]) == 2
+    assert "mappo, maddpg or qmix" in capsys.readouterr().err

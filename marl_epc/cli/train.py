@@ -6,13 +6,14 @@ from typing import Any
 
 from marl_epc.cli.flags import exit_status
 from marl_epc.cli.help import training_parser
-from marl_epc.config import Config, learner_package
+from marl_epc.config import Config, learner_package, unknown_learner
 from marl_epc.config.layers import FLAG, Earlier, Layer, parsed
 from marl_epc.errors import UsageError
 from marl_epc.formats import CONFIG
 from marl_epc.records.run_folder import options_in, stored_config
-from marl_epc.trust import check_options, consenting
+from marl_epc.trust import check_options, check_warm_start, consenting, refuse_trust_in
 from marl_epc.utils.console import output_to_stderr, say
+from marl_epc.utils.importing import location_of
 from marl_epc.utils.options import BOOLEANS
 from marl_epc.utils.storage import to_json
 from marl_epc.utils.textfiles import read_table, user_path
@@ -49,7 +50,7 @@ def read_layers(
     from_file, switches = Layer(), _taken_switches(flags)
     if "config" in flags:
         with consenting(switches.get("trust", False), flags.get("env")):
-            from_file, own = _file_options(cls, flags.pop("config"), flags.get("env"))
+            from_file, own = _file_options(cls, flags.pop("config"), flags)
         switches = own | switches
     if switches.get("json") and not switches.get("explain"):
         raise UsageError("--json has no effect without --explain. Add that, or drop it.")
@@ -66,15 +67,22 @@ def _taken_switches(options: dict[str, Any]) -> dict[str, bool]:
     return switches
 
 
-def _file_options(cls: type[Config], path: str, env: str | None) -> tuple[Layer, dict[str, bool]]:
+def _file_options(cls: type[Config], path: str, flags: Layer) -> tuple[Layer, dict[str, bool]]:
+    """The options in the file of `--config`, and its switches, such as `explain`."""
     record, file = read_table(path), user_path(path)
     if not record:
         raise UsageError(f"{path} sets no option. Fill it in, or drop --config.")
     options = options_in(record, path)
+    try:
+        refuse_trust_in(options)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
     switches = _taken_switches(options)
     algorithm = next((v for k, v in record.items() if k.lower() == "algorithm"), cls.algorithm)
     if (package := learner_package(algorithm)) != cls.algorithm:
-        raise UsageError(f"{path} is for another learner. Use python -m {package}.")
+        if package.isidentifier() and location_of(package):
+            raise UsageError(f"{path} is for another learner. Use python -m {package}.")
+        raise UsageError(f"{path}: {unknown_learner(algorithm)}")
     if "format_version" in record:
         layer: Layer = Earlier(stored_config(record, file).as_options())
     else:
@@ -87,6 +95,7 @@ def _file_options(cls: type[Config], path: str, env: str | None) -> tuple[Layer,
             print(f"{path} names a Ray cluster. To use it, give --ray_address.", file=sys.stderr)
         if layer.pop("run_dir", None):
             print(f"{path} names a run folder. To use it, give --run_dir.", file=sys.stderr)
-        check_options(cls, {"env": env or cls.env} | layer, file)
-        switches.pop("trust", None)
+        check_options(cls, {"env": flags.get("env") or cls.env} | layer, file)
+        if "warm_start" not in flags:
+            check_warm_start(layer.get("warm_start"), file)
     return type(layer).named(f"file {path}", layer), switches

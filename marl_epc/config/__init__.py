@@ -20,6 +20,7 @@ from marl_epc.config.layers import Earlier, Layer, Origin, resolve
 from marl_epc.config.training import TrainingOptions
 from marl_epc.envs.base import SMALL_TEAM, Spec
 from marl_epc.errors import UsageError
+from marl_epc.utils.literals import to_stored
 from marl_epc.utils.options import Need, no_effect, options_of, parse_fields
 
 if TYPE_CHECKING:  # these import torch, which --help and bad input should not wait for
@@ -84,9 +85,13 @@ class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
         """Every option, in the form that `from_options` takes."""
         return dataclasses.asdict(self)
 
+    def stored_options(self) -> dict[str, Any]:
+        """Every option, in a form that keeps the environment's arguments whole through JSON."""
+        return self.as_options() | {"env_args": to_stored(self.env_args)}
+
     def identity(self) -> dict[str, Any]:
-        """All that the result depends on."""
-        options = {k: v for k, v in self.as_options().items() if k not in EXECUTION_OPTIONS}
+        """The learner's name and the `stored_options` on which a run's result depends."""
+        options = {k: v for k, v in self.stored_options().items() if k not in EXECUTION_OPTIONS}
         return {"algorithm": self.algorithm} | options
 
     def implied_options(self, origin: Origin) -> dict[str, tuple[Any, str]]:
@@ -200,6 +205,10 @@ def learner_package(algorithm: Any) -> str:
     return str(algorithm).strip().lower().removesuffix("_epc") + "_epc"
 
 
+def unknown_learner(algorithm: object) -> UsageError:
+    return UsageError(f"There is no learner called {algorithm!r}. Choose mappo, maddpg or qmix.")
+
+
 def config_class(algorithm: Any) -> type[Config]:
     """The `Config` of a learner's package."""
     name = learner_package(algorithm)
@@ -213,5 +222,5 @@ def config_class(algorithm: Any) -> type[Config]:
         package = None
     found = getattr(package, "Config", None)
     if not (isinstance(found, type) and issubclass(found, Config) and found is not Config):
-        raise UsageError(f"There is no learner called {algorithm!r}. Choose mappo, maddpg or qmix.")
+        raise unknown_learner(algorithm)
     return found

@@ -180,7 +180,7 @@ class RunFolder:
             "format_version": FORMAT_VERSION,
             "algorithm": config.algorithm,
             "subclass": settings_of(config)["subclass"],
-            **config.as_options(),
+            **config.stored_options(),
             "run_dir": None,
             **provenance(),
         }

@@ -4,7 +4,7 @@ import dataclasses
 import re
 import unicodedata
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,9 @@ from marl_epc.formats import CONFIG
 from marl_epc.migrations import since
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.study.sweep import expand
-from marl_epc.trust import consenting, remember
+from marl_epc.trust import refuse_trust_in, remember
 from marl_epc.utils import console
-from marl_epc.utils.options import options_of
+from marl_epc.utils.options import Options, options_of, parse_pairs
 from marl_epc.utils.textfiles import read_table, user_path
 
 _KEYS = ("seeds", "folder", "defaults", "conditions", "analysis")
@@ -33,6 +33,8 @@ class Entry:
     condition: str
     config: Config
     folder: RunFolder
+    given_env_args: Options = field(default_factory=dict)
+    """The arguments as the study file has them. In `config` a map's file is its whole drawing."""
 
 
 def _lowered(table: Any, what: str) -> dict[str, Any]:
@@ -93,6 +95,7 @@ def _condition(
         raise UsageError(
             f"{banned[0]} cannot be set here. Use seeds, folder, or the command's flags."
         )
+    refuse_trust_in(merged)
     if "sweep" in merged:
         raise UsageError("a sweep belongs to one condition, as [conditions.NAME.sweep].")
     options = [
@@ -100,11 +103,10 @@ def _condition(
         for layer in layers
     ]
     cls = config_class(merged.get("algorithm", "mappo"))
-    with consenting(merged.get("trust", False)):
-        config = prepared(cls, *options, execution)
-        remember(config)  # before its earlier runs are read
-        if earlier := _as_begun(folder):
-            config = prepared(cls, Earlier(earlier | {"env": config.env}), *options, execution)
+    config = prepared(cls, *options, execution)
+    remember(config, lasting=False)  # so that the condition's earlier runs can be read
+    if earlier := _as_begun(folder):
+        config = prepared(cls, Earlier(earlier | {"env": config.env}), *options, execution)
     check_memory(config)
     return config, _seeds(merged.get("seeds"))
 
@@ -154,11 +156,14 @@ def read_study(
                     raise UsageError("its sweep gives the same settings twice. Keep one value.")
             except UsageError as error:
                 raise UsageError(f"condition {name!r}: {error}") from None
+            tables = (each.get("env_args", {}) for each in (defaults, own))
+            given = {k: v for each in tables for k, v in parse_pairs(each, "env_args").items()}
             entries += [
                 Entry(
                     name,
                     dataclasses.replace(config, seed=seed),
                     RunFolder(Path(home, name, f"seed-{seed}")),
+                    given,
                 )
                 for seed in seeds
             ]

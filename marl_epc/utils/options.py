@@ -11,8 +11,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from marl_epc.errors import UsageError, nearest
+from marl_epc.utils.literals import from_stored
 from marl_epc.utils.textfiles import check_depth
 
+Options = dict[str, Any]
+"""Values by the names of their options, as flags, a file or keywords give them."""
 Need = tuple[str, Callable[[Any], bool]]
 """What an option depends on: the words for the user, and a test on the whole config."""
 
@@ -64,7 +67,10 @@ class Option:
         origin = get_origin(self.kind)
         if origin is dict:
             check_depth(pairs := parse_pairs(value, label), label)
-            return pairs
+            try:
+                return {key: from_stored(item) for key, item in pairs.items()}
+            except (TypeError, ValueError):
+                raise UsageError(f"{label} holds a damaged tuple or dict. Write it anew.") from None
         if origin is tuple:
             items = value if isinstance(value, list | tuple) else [value]
             if not items:

@@ -28,7 +28,8 @@ class Remote:
             "OMP_NUM_THREADS": str(threads),
             "OPENBLAS_NUM_THREADS": "1",
         }
-        command = [sys.executable, "-c", f"import {__name__}; {__name__}.serve()"]
+        # Without -P, Python would import from the working folder, whether or not the parent does.
+        command = [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.serve()"]
         self.process: Any = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,

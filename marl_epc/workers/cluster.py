@@ -75,6 +75,9 @@ def _connect(address: str, cpus: int, home: str) -> ModuleType:
             "--ray_address: this process is connected to Ray. Call ray.shutdown() first."
         )
     settings: dict[str, Any] = {"logging_level": logging.ERROR}
+    if os.getcwd() not in map(os.path.abspath, sys.path):
+        # Ray has its workers import from the working folder, unless the job is marked like this.
+        settings["job_config"] = ray.job_config.JobConfig(_client_job=True)
     if local:
         ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # in case it was imported before
         path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
