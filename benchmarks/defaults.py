@@ -39,6 +39,7 @@ TASKS: dict[str, dict[str, Any]] = {
     },
     "foraging": {
         "env": "gym:lbforaging:Foraging-8x8-2p-2f-v3",
+        "time_limit_is": "truncation",
         "team_size_arg": "players",
         "growing_args": {"max_num_food": "N"},
         "entity_layout": "Nx3,3,N-1x3",

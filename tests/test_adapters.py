@@ -40,18 +40,24 @@ def test_random_spaces_deaths_and_endings_are_read_alike(script):
         (episodes(name, script=script) for name in ("Zoo", "Gym", "Batch")),
     )
     np.testing.assert_equal(second, first)
-    (steps, figures), length = first, game.length + (game.ending == "limit not applied")
-    if length == game.length:
-        np.testing.assert_equal(batched, first)
-    else:  # only a VectorEnv promises that its limit is exact
-        assert batched[1]["mean_length"] == game.length and batched[0][-1].truncated.all()
+    np.testing.assert_equal(batched, first)
+    (steps, figures), length = first, game.length
     assert figures["mean_length"] == length and figures["success_rate"] == game.wins.all()
     assert figures["clock"] == pytest.approx(np.minimum(game.leaves, length).mean())
-    assert steps[-1].truncated.all() == (game.ending != "terminated")
+    assert steps[-1].truncated.all() == ("terminat" not in game.ending)
     for seat in np.flatnonzero(game.leaves < 99):
         last = steps[game.leaves[seat] - 1]
         assert last.before.alive[seat].all() and not last.after.alive[seat].any()
         assert last.terminated[seat].all() != game.is_cut[seat]
+
+
+@pytest.mark.parametrize("name", ["Zoo", "Gym", "Batch", "in_turns"])
+def test_a_termination_at_the_limit_is_a_truncation_only_if_the_user_says_so(name):
+    arguments = dict(script=0, ending="limit as termination", deaths=False)
+    assert "--time_limit_is truncation" in " ".join(spec_of(setting(name, **arguments), None).notes)
+    assert episodes(name, **arguments)[0][-1].terminated.all()
+    last = episodes(name, options={"time_limit_is": "truncation"}, **arguments)[0][-1]
+    assert last.truncated.all() and not last.terminated.any()
 
 
 @pytest.mark.parametrize("ending", ENDINGS[:3])
@@ -61,7 +67,7 @@ def test_turns_give_the_same_figures(script, ending):
     steps, figures = episodes("in_turns", script=script, ending=ending, deaths=False)
     assert figures["mean_length"] == game.length * len(game.acted)
     assert (figures["success_rate"], figures["clock"]) == (game.wins.all(), game.length)
-    assert steps[-1].truncated.all() == (ending != "terminated")
+    assert steps[-1].truncated.all() == (ending == "truncated")
 
 
 @pytest.mark.parametrize(
@@ -143,7 +149,8 @@ def test_what_a_copy_has_not_said_does_not_depend_on_the_others(episodes):
     [
         (["p_0", "p_1", "p_2", "p_3"], [1, -1, 1, -1], "p_0,p_2 p_1,p_3"),
         (["hunter_0", "hunter_1", "prey_0"], [1, 1, -1], "hunter prey"),
-        (["Enemy_tank_0", "enemy_jet_0", "ally_0"], [1, 2, 3], "Enemy_tank,enemy_jet ally"),
+        (["Enemy_tank_0", "enemy_jet_0", "ally_0"], [1, 2, 3], None),
+        (["red_0", "blue_0"], [1, 2], None),
         (["red", "green", "blue"], [1, 2, 3], None),
     ],
 )

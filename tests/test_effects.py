@@ -50,6 +50,11 @@ CHANGES = [  # a learner, the options that the changes need, and the changes, ea
         dict(channels="last"),
     ),
     ("mappo", dict(env="python:aim_env:Relay"), dict(critic_state="none")),
+    (
+        "mappo",
+        dict(env="python:twin_env:Zoo", env_args={"script": 0}, num_agents=3),
+        dict(time_limit_is="truncation"),
+    ),
     ("mappo", BOX, dict(far_bound=1e6)),
     (
         "mappo",

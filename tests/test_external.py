@@ -116,8 +116,8 @@ def test_state_is_restored_in_mid_episode(options):
     assert all(map(np.array_equal, first.view(True), second.view(True)))
 
 
-def test_foraging_time_limit_counts_as_truncation():
-    env = make_env(config_of("mappo", **needs(FORAGING)), 2, 1, 0)
+def test_foraging_time_limit_can_be_read_as_a_truncation():
+    env = make_env(config_of("mappo", **needs(FORAGING), time_limit_is="truncation"), 2, 1, 0)
     outcomes = [env.step(np.zeros((2, 1), int)) for _ in range(50)]
     assert [o.truncated[0] for o in outcomes] == [False] * 49 + [True]
     assert not outcomes[-1].terminated.any()

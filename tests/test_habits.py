@@ -87,7 +87,7 @@ def test_one_who_waits_is_alive_and_one_who_is_cut_alone_bootstraps():
 
 
 @pytest.mark.parametrize(
-    ("habit", "rounds", "rate"), [("both_flags", 3, 0), (None, 3, 0), (None, 4, 1)]
+    ("habit", "rounds", "rate"), [("both_flags", 3, 0), (None, 3, 1), (None, 4, 1)]
 )
 def test_a_time_limit_on_turns_is_no_success(habit, rounds, rate):
     config = setting(Alternate, options={"success": "termination"}, habit=habit, max_cycles=rounds)
@@ -152,11 +152,16 @@ def test_a_measure_is_the_mean_of_its_finite_values(tmp_path, capsys):
     assert "worst was NaN or infinite in 100%" in capsys.readouterr().out
     assert main(["evaluate", str(tmp_path)]) == 0 and "ratio was NaN" in capsys.readouterr().out
 
-    scores = {"return": np.ones(6), "length": np.ones(6), "x": np.array([np.nan] * 3 + [1, 2, 6])}
+    scores = {
+        "return": np.ones(6),
+        "length": np.ones(6),
+        "x": np.array([np.nan] * 2 + [np.inf, 1, 2, 6]),
+    }
     for cut in range(1, 6):
         parts = (summarise({k: v[part] for k, v in scores.items()}) for part in np.s_[:cut, cut:])
         both = pooled(*parts)
-        assert (both["x"], both["not_finite"]["x"]) == pytest.approx((3, 0.5))
+        shares = both["not_finite"]["x"], both["reported_in"]["x"]
+        assert (both["x"], *shares) == pytest.approx((3, 1 / 6, 4 / 6))
 
 
 def test_the_export_takes_a_dict_in_its_declared_order():

@@ -41,7 +41,8 @@ def test_a_stopped_run_opens_evaluates_and_resumes(stored, tmp_path):
     if twin in FINISHED:  # the last bits depend on the processor
         ours, theirs = (weights_of(each / "stage-1/game-0/latest.npz") for each in (run, twin))
         assert all(ours[name] == pytest.approx(theirs[name], abs=2e-3) for name in theirs)
-        assert summary_of(run)["env_steps"] == summary_of(twin)["env_steps"]
+        summary = summary_of(run)
+        assert summary["env_steps"] - summary["final_steps"] == summary_of(twin)["env_steps"]
 
 
 @pytest.mark.parametrize("stored", FINISHED, ids=name_of)

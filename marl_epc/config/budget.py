@@ -11,7 +11,9 @@ from marl_epc.envs.registry import Entry
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
-_FINAL_SHARE, _FEWEST_FINAL_EPISODES = 0.05, 10
+FINAL_SHARE = 0.05
+"""In a user's environment, the steps of a final evaluation as a share of the training steps."""
+_FEWEST_FINAL_EPISODES = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +87,7 @@ class BudgetOptions(CurriculumOptions):
         """For the final evaluation in a user's environment, whose episodes may be long."""
         spec = spec_of(self, self.num_agents)
         steps = sum(self.steps_for(stage, spec) for stage in range(self.stages))
-        fitting = int(_FINAL_SHARE * steps / self.episode_length(spec))
+        fitting = int(FINAL_SHARE * steps / self.episode_length(spec))
         return self.eval_episodes if spec.is_vector else max(fitting, _FEWEST_FINAL_EPISODES)
 
     @abc.abstractmethod

@@ -117,6 +117,10 @@ class Spec:
     """Whether agents go on earning after they die, as with one reward for the team."""
     limit_is_ours: bool = False
     """Whether `time_limit` is a guard of ours, at which no episode is meant to end."""
+    declared_limit: int | None = None
+    """The time limit that a user's environment declares and keeps to, in steps or rounds."""
+    evaluation_copies: int = 128
+    """The most copies of the environment that an evaluation steps at once."""
     parts: tuple[int, ...] = ()
     """If an action is several choices at once: how many each part has."""
     box: Bounds | None = None

@@ -96,6 +96,13 @@ class Episodes:
     def exhausted(self) -> bool:
         return self.quota is not None and self.finished >= self.quota
 
+    def wind_up(self, cut: bool) -> None:
+        """Lower the quota so that no more episodes begin. With `cut`, the next step also ends the
+        episodes that are under way."""
+        self.quota = self.finished + int(np.count_nonzero(self.active))
+        if cut:
+            self.time_limit = 1
+
     def _look(self) -> View:
         view = self.env.view(self.with_state)
         if self.quota is None or self.active.all():
@@ -166,13 +173,17 @@ class Episodes:
             cut = {CUT_SHORT: is_imposed[scored]} if self._guards else {}
             earlier = sum(map(len, self.scores.get("return", ())))
             for name, values in (self._results(scored) | cut).items():
-                unsaid = np.zeros((*values.shape[:-1], earlier), values.dtype)  # if it is new
+                # A measure that is new was lacking from the earlier episodes.
+                lacking = np.nan if values.dtype.kind == "f" else 0
+                unsaid = np.full((*values.shape[:-1], earlier), lacking, values.dtype)
                 self.scores.setdefault(name, [unsaid]).append(values)
             self.finished += len(scored)
         if self.quota is not None:
             self.active[ended] = False
             unstarted = self.quota - self.finished - np.count_nonzero(self.active)
             self.active[scored[:unstarted]] = True
+            if retire := getattr(self.env, "retire", None):
+                retire(~self.active)
         self.returns[ended] = self.lengths[ended] = self.head_start[ended] = 0
         self.agent_returns[:, ended] = 0
         if self.restart:

@@ -55,6 +55,12 @@ class EnvOptions(abc.ABC):
         "info, or in the last step's infos alone; or ending before the time limit",
         needs=EXTERNAL,
     )
+    time_limit_is: Literal["reported", "truncation"] = option(
+        "reported",
+        "how an episode ends at the time limit: as your environment reports it, or by truncation "
+        "even where it reports a termination",
+        needs=EXTERNAL,
+    )
     scaling: Literal["data", "bounds"] = option(
         "data",
         "standardise your environment's values by what is seen in training, or only by its spaces",

@@ -18,6 +18,7 @@ from marl_epc.errors import UsageError
 from marl_epc.records.finding import find_team
 from marl_epc.teams.genome import Genome, is_teams
 from marl_epc.trust import consenting
+from marl_epc.utils.literals import from_stored, to_stored
 from marl_epc.utils.machine import address_space, available_memory
 from marl_epc.utils.options import options_of
 from marl_epc.workers.capacity import local_workers
@@ -64,13 +65,14 @@ def prepared(cls: type[Config], *layers: Mapping[str, Any]) -> Config:
 
 def settled(config: Config) -> Config:
     """The config with its team size and device settled, if it suits its environment."""
-    try:
-        stored = json.loads(json.dumps(config.env_args, allow_nan=False))
-    except (TypeError, ValueError):
-        raise UsageError("--env_args must be finite numbers, text, booleans or lists.") from None
-    # A resumed run reads its arguments from JSON, so a fresh one gets lists for tuples too.
     source = "default for this learner, environment and machine"
-    config = config.revised(source, env_args=stored)
+    try:  # a resumed run reads its arguments from JSON, so a fresh one must get the very same
+        stored = json.loads(json.dumps(to_stored(config.env_args), allow_nan=False))
+    except (TypeError, ValueError):
+        raise UsageError(
+            "--env_args must be finite numbers, text, booleans, lists, tuples or dicts."
+        ) from None
+    config = config.revised(source, env_args=from_stored(stored))
     config = config.revised(source, **settled_options(config), device=_device(config))
     if config.team_sizes[-1] > MAX_AGENTS:
         raise UsageError(
@@ -82,6 +84,8 @@ def settled(config: Config) -> Config:
         check_same_widths(specs[0], spec)
     specs[0].check_trainable()
     config.check_spec(specs[0])
+    if not (specs[0].declared_limit or config.max_steps):
+        config.refuse_change("time_limit_is", "a time limit, which --max_steps can give")
     if specs[0].one_copy_per_process and config.num_envs > MOST_SIMULATORS:
         raise UsageError(
             f"{config.env} allows one copy in a process, so --num_envs {config.num_envs} would "

@@ -1,10 +1,13 @@
 """The EPC loop in a run folder: what it reads, writes and shows."""
 
 import dataclasses
+import math
 from collections.abc import Generator
 
 from marl_epc.config import Config
+from marl_epc.config.budget import FINAL_SHARE
 from marl_epc.envs import spec_of
+from marl_epc.envs.base import Spec
 from marl_epc.epc.crossing import cross, cross_sides
 from marl_epc.epc.curriculum import evolve
 from marl_epc.errors import UsageError, as_run_error
@@ -141,6 +144,20 @@ class _FolderArena:
         except (Exception, SystemExit) as error:  # the run's result does not depend on a picture
             self.progress.say(f"The stage's winner cannot be shown: {error}")
 
+    def _longest_training_episodes(self, spec: Spec) -> float:
+        """The highest mean length that episodes had while the final team was trained."""
+        place = len(self.stages) - 1, self.stages[-1]["winner"]
+        rows = self.folder.read_metrics(*place) if self.folder.has_metrics(*place) else []
+        lengths = [row["train"]["mean_length"] for row in rows if "train" in row]
+        return max(*lengths, self.config.episode_length(spec)) if lengths else math.inf
+
+    def _final_allowance(self, expected_steps: float) -> float:
+        """The steps after which a final evaluation in a user's environment winds up, since greedy
+        play may never end an episode: its share of the run, or twice what is expected if more."""
+        trained = sum(stage["games"][stage["winner"]]["env_steps"] for stage in self.stages)
+        allowance = max(FINAL_SHARE * trained, 2 * expected_steps)
+        return allowance if self.config.is_external else math.inf
+
     def conclude(self, winner: Genome) -> None:
         from marl_epc.teams.evaluation import play, summarise
         from marl_epc.teams.team import Team
@@ -151,10 +168,16 @@ class _FolderArena:
         with as_run_error("The final evaluation", f"Mend the cause first. {folder.resume_hint}"):
             team = Team.from_genome(winner)
             ways = (True,) if team.policy.plays_greedily else (False, True)
-            plays = [play(team, config.eval_episodes, seed, greedy) for greedy in ways]
+            plays, expected = [], config.eval_episodes * self._longest_training_episodes(team.spec)
+            for is_greedy in ways:
+                most = self._final_allowance(expected)
+                plays.append(play(team, config.eval_episodes, seed, is_greedy, most_steps=most))
+                expected = plays[-1]["length"].sum()
         sampled, greedy = summarise(plays[0]), summarise(plays[-1])
         sampled["num_agents"] = greedy["num_agents"] = team.num_agents
         games = [game for stage in self.stages for game in stage["games"]]
+        game_steps = sum(game["env_steps"] + game["evaluation_steps"] for game in games)
+        final_steps = sum(int(each["length"].sum()) for each in plays)
         write_atomically(folder.path / TEAM, winner.to_bytes())
         folder.write_summary(
             Summary(
@@ -162,7 +185,8 @@ class _FolderArena:
                 algorithm=config.algorithm,
                 seed=config.seed,
                 num_agents=team.num_agents,
-                env_steps=sum(game["env_steps"] + game["evaluation_steps"] for game in games),
+                env_steps=game_steps + final_steps,
+                final_steps=final_steps,
                 wall_seconds=folder.wall_seconds(),
                 evaluation=sampled,
                 greedy_evaluation=greedy,

@@ -81,6 +81,10 @@ def caveats(result: Mapping[str, Any]) -> list[str]:
         f"{name} was NaN or infinite in {share:.0%} of the episodes, which its mean leaves out."
         for name, share in result.get("not_finite", {}).items()
     ]
+    lines += [
+        f"{name} was reported in {share:.0%} of the episodes, and its mean is over those."
+        for name, share in result.get("reported_in", {}).items()
+    ]
     if share := result.get(CUT_SHORT):
         lines.append(
             f"We cut {share:.0%} of the episodes, which had not ended by our own limit. "
@@ -148,7 +152,8 @@ def _game_cells(stage: StageResult, index: int, is_last: bool) -> dict[str, str]
 
 
 def _with_error(evaluation: Evaluation) -> str:
-    return f"{evaluation['mean_return']:.2f} +- {standard_error(evaluation):.2f}"
+    error = f" +- {standard_error(evaluation):.2f}" if evaluation["episodes"] > 1 else ""
+    return f"{evaluation['mean_return']:.2f}{error}"
 
 
 class Progress:
@@ -261,7 +266,12 @@ class Progress:
             )
         for line in caveats(summary["evaluation"]):
             self.say(line)
-        ways = [f"  greedy:  {describe(summary['greedy_evaluation'])}"]
+        greedy = summary["greedy_evaluation"]
+        ways = [f"  greedy:  {describe(greedy)}"]
+        if greedy["episodes"] < summary["evaluation"]["episodes"]:
+            ways[0] += f", on only {greedy['episodes']} episodes"
+        if CUT_SHORT in greedy:
+            ways[0] += f"; {greedy['cut_short']:.0%} did not end, and were cut short"
         meaning = "  Greedy agents take their best action"
         if not summary.get("plays_greedily"):
             ways.insert(0, f"  sampled: {describe(summary['evaluation'])}")

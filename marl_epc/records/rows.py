@@ -14,7 +14,7 @@ def scalars(row: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
     yield from ((f"speed/{name}_share", x) for name, x in row.get("time_shares", {}).items())
     for group in ("train", "eval", "learner"):
         for name, value in row.get(group, {}).items():
-            if value is None or name in ("episodes", "std_return", "sides", "not_finite"):
+            if value is None or isinstance(value, dict) or name in ("episodes", "std_return"):
                 continue
             tag = f"{group}/{name.removeprefix('mean_')}"
             yield tag, sum(value) / len(value) if isinstance(value, list) else value

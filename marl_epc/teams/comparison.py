@@ -1,6 +1,7 @@
 """Tell teams apart by evaluations, which are noisy and cost steps."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -47,27 +48,34 @@ def lead(first: Evaluation, second: Evaluation) -> float:
 
 
 def pooled(first: Evaluation, second: Evaluation) -> Evaluation:
-    """As if their episodes had been played together."""
-    return cast(Evaluation, _pooled([first, second], [first["episodes"], second["episodes"]]))
+    """The evaluation that the two would have given if their episodes had been played together."""
+    counts = np.array([first["episodes"], second["episodes"]])
+    total = _pooled_means([first, second], counts) | {"episodes": int(counts.sum())}
+    return cast(Evaluation, total)
 
 
-def _pooled(parts: list[Any], counts: list[int]) -> dict[str, Any]:
+def _pooled_means(parts: list[Mapping[str, Any]], counts: np.ndarray) -> dict[str, Any]:
+    """Join the figures of several evaluations, or of one side in each, by their episode counts."""
     result: dict[str, Any] = {}
-    for name, value in (parts[1] | parts[0]).items():
-        values = [each.get(name, 0 if name == CUT_SHORT else value) for each in parts]
-        lost = [each.get("not_finite", {}).get(name, 0) for each in parts]
-        if name == "not_finite":
-            shares = [each.get(name, {}) for each in parts]
-            zeros = dict.fromkeys(shares[0] | shares[1], 0)
-            result[name] = _pooled([zeros | each for each in shares], counts)
-        elif isinstance(value, dict):
-            result[name] = _pooled(values, counts)
-        elif all(each is None for each in values):
-            result[name] = None
-        else:
-            weights = np.multiply(counts, 1 - np.array(lost))
-            result[name] = np.average([0 if x is None else x for x in values], 0, weights).tolist()
-    if "std_return" in result:
-        gaps = [[each["std_return"], each["mean_return"] - result["mean_return"]] for each in parts]
-        result["std_return"] = math.sqrt(np.average(np.square(gaps).sum(axis=1), weights=counts))
-    return result | ({"episodes": sum(counts)} if "episodes" in result else {})
+    for name in dict.fromkeys(name for part in parts for name in part):
+        values = [part.get(name, 0 if name == CUT_SHORT else None) for part in parts]
+        if name == "sides":
+            by_side = {side: [part[name][side] for part in parts] for side in parts[0][name]}
+            result[name] = {side: _pooled_means(each, counts) for side, each in by_side.items()}
+        elif name not in ("reported_in", "not_finite"):
+            # A measure's mean is over the episodes that had a finite value for it.
+            had = [
+                x.get("reported_in", {}).get(name, name in x or name == CUT_SHORT) for x in parts
+            ]
+            lost = [part.get("not_finite", {}).get(name, 0) for part in parts]
+            weights = counts * (np.array(had, float) - lost)
+            known = [0 if value is None else value for value in values]
+            is_known = any(value is not None for value in values)
+            result[name] = np.average(known, 0, weights).tolist() if is_known else None
+            if not all(share == 1 for share in had):
+                result.setdefault("reported_in", {})[name] = float(np.average(had, 0, counts))
+            if any(lost):
+                result.setdefault("not_finite", {})[name] = float(np.average(lost, 0, counts))
+    gaps = [[part["std_return"], part["mean_return"] - result["mean_return"]] for part in parts]
+    result["std_return"] = math.sqrt(np.average(np.square(gaps).sum(axis=1), weights=counts))
+    return result

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 from collections.abc import Mapping
 from typing import Any, Literal, cast
 
@@ -27,10 +28,15 @@ def play(
     greedy: bool = False,
     setting: Config | None = None,
     stand_ins: Mapping[Any, Team | None] | None = None,
+    most_steps: float = math.inf,
 ) -> dict[str, np.ndarray]:
-    """Each episode's results, along the last axis. `setting` names another environment, and
-    `stand_ins` the sides, or ranges of seats, that another team plays, or for None chance."""
-    arguments = team, episodes, seed, greedy, setting or team.config, stand_ins or {}
+    """Play fresh episodes, and return each one's return, length and measures along the last axis.
+
+    `setting` names another environment. `stand_ins` gives sides, or ranges of seats, to other
+    teams, or for None to random play. After `most_steps` no more episodes begin, and those under
+    way are cut short if the environment has no time limit.
+    """
+    arguments = team, episodes, seed, greedy, setting or team.config, stand_ins or {}, most_steps
     for _ in range(2):
         with contextlib.suppress(ProcessLostError):  # an environment's worker was killed
             return _play(*arguments)
@@ -44,6 +50,7 @@ def _play(
     greedy: bool,
     setting: Config,
     stand_ins: Mapping[Any, Team | None],
+    most_steps: float,
 ) -> dict[str, np.ndarray]:
     env_seed, action_seed, other_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
     own_features = setting is team.config or setting.is_external
@@ -56,7 +63,7 @@ def _play(
         for side, other in stand_ins.items()
     }
     outside = spec_of(setting, team.num_agents) if setting.is_external else None
-    copies = min(episodes, 10 if outside and not outside.is_vector else 128)
+    copies = min(episodes, (outside or spec).evaluation_copies)
     copies = min(copies, max(128 * SMALL_TEAM // team.num_agents, 1))
     copies = min(copies, copies_that_fit(outside or spec))
     with (
@@ -67,6 +74,8 @@ def _play(
         limit = (env.spec if setting.env == team.config.env else team.spec).time_limit
         stream = Episodes(env, setting.max_steps or limit, quota=episodes)
         while not stream.exhausted:
+            if stream.steps >= most_steps:
+                stream.wind_up(cut=not (env.spec.declared_limit or setting.max_steps))
             actions = player.decide(stream.view, greedy)
             for side, other in others.items():
                 seats = side if isinstance(side, range) else spec.side_seats[side]
@@ -80,7 +89,7 @@ def _play(
 def summarise(scores: dict[str, np.ndarray]) -> Evaluation:
     """Means over episodes. `success_rate` is None where there is no measure of success.
 
-    An environment's own measure is the mean over the episodes in which it is finite.
+    An environment's own measure is the mean over the episodes that have a finite value for it.
     """
     with np.errstate(invalid="ignore"):  # an infinite return is reported, not warned of
         means = {name: values.mean(axis=-1).tolist() for name, values in scores.items()}
@@ -93,7 +102,10 @@ def summarise(scores: dict[str, np.ndarray]) -> Evaluation:
             is_measure = values.ndim == 1 and "return" not in name.split("/")
             if is_measure and not (finite := np.isfinite(values)).all():
                 means[name] = float(values[finite].mean()) if finite.any() else None
-                means.setdefault("not_finite", {})[name] = float(1 - finite.mean())
+                if np.isinf(values).any():
+                    means.setdefault("not_finite", {})[name] = float(np.isinf(values).mean())
+                if np.isnan(values).any():
+                    means.setdefault("reported_in", {})[name] = float(1 - np.isnan(values).mean())
         result = Evaluation(
             episodes=len(scores["return"]),
             success_rate=means.pop("success", None),

@@ -113,10 +113,12 @@ class Team:
         """
         if self.config.is_external:
             codec = self.codec
-            frame = codec.encode(codec.by_seat(observations), codec.by_seat(infos))
-            return codec.actions.listed(
-                self._act_once(frame.observations, frame.masks, frame.alive, greedy)
-            )
+            seen, told = codec.by_seat(observations), codec.by_seat(infos)
+            flat, allowed, moves = codec.encode(seen, told)
+            for seat in range(self.num_agents) if self.spec.turn_based else ():
+                given = codec.given_masks(seat, seen[seat], told[seat])
+                moves[seat] &= all(mask.any() for mask in given)  # or it waits for its turn
+            return codec.actions.listed(self._act_once(flat, allowed, moves, greedy))
         names, present = self.spec.agent_names, np.ones(self.num_agents, bool)
         if isinstance(observations, Mapping):
             if self.spec.sides and observations.keys() <= set(names):  # the dead have left
@@ -131,7 +133,8 @@ class Team:
         try:
             keys: Any = self.agent_names if isinstance(infos, Mapping) else range(self.num_agents)
             masks = np.array([infos[key]["action_mask"] for key in keys], bool)
-            return masks.reshape(self.num_agents, self.spec.num_actions)
+            masks = masks.reshape(self.num_agents, self.spec.num_actions)
+            return masks | ~masks.any(axis=1, keepdims=True)  # one that allows nothing is ignored
         except (LookupError, TypeError, ValueError):
             raise UsageError(
                 f"This team needs infos, with an action_mask of {self.spec.num_actions} values for "

@@ -4,34 +4,36 @@ import contextlib
 import inspect
 import warnings
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from marl_epc.envs.adapters.naming import open_single
 from marl_epc.envs.adapters.randomness import own_globals, seed_globals
-from marl_epc.envs.adapters.singles import Told, Turns
+from marl_epc.envs.adapters.singles import Told, Turns, member_of
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader.codec import Codec, Frame, flat_state
+from marl_epc.envs.reader.measures import numbers_in
 from marl_epc.utils.processes import ProcessLostError, Remote
 
-_LIMITS = ("_max_episode_steps", "max_steps", "max_cycles", "episode_limit")
+_LIMITS = ("max_steps", "max_cycles", "episode_limit", "_max_episode_steps")
+"""The attributes in which an environment may declare its time limit."""
 
 
-def spoken(values: Any) -> np.ndarray:
-    """A measure's values. NaN is kept for one that was not given, so a given NaN is infinite."""
-    return np.where(np.isnan(values), np.inf, values)
+Recipe = tuple[dict[str, Any], int]
+"""The arguments of one copy's constructor, and the seed of the global generators while it runs."""
 
 
-def _is_number(value: Any) -> bool:
-    is_scalar = isinstance(value, np.ndarray) and not value.ndim
-    return isinstance(value[()] if is_scalar else value, int | float | np.number | np.bool_)
+class Description(NamedTuple):
+    """What an environment says of itself before it is played."""
 
-
-def _is_one_each(values: Any, count: int) -> bool:
-    is_list = isinstance(values, list | tuple) or getattr(values, "ndim", 0) == 1
-    return is_list and len(values) == count and all(map(_is_number, values))
+    codec: Codec
+    limit: int | None
+    """The declared time limit, in steps or, where agents take turns, in rounds."""
+    action_targets: str | None
+    has_turns: bool = False
+    is_wrapped: bool = False
 
 
 class _Move(NamedTuple):
@@ -45,20 +47,19 @@ class _Move(NamedTuple):
 class _Copy:
     """It keeps its episode's seed and actions, from which it can be played again."""
 
-    def __init__(self, config: EnvOptions, arguments: dict[str, Any]):
-        seed_globals(0, 0)  # what a constructor draws is then the same in every copy and process
+    def __init__(self, config: EnvOptions, arguments: dict[str, Any], making_seed: int):
+        seed_globals(making_seed, 0)  # the constructor may draw a layout
         self.config, self.single = config, open_single(config.env, arguments)
         self.env = self.single.env
         self.inner = getattr(self.env, "unwrapped", self.env)
         self.codec = Codec(self.single.names, self.single.observed, self.single.actions, config)
 
-    def describe(self, _: None) -> tuple[Codec, int | None, bool, Any]:
-        """The spaces, the declared time limit, whether agents take turns, and action targets."""
-        limits = [getattr(self.inner, name, None) for name in _LIMITS]
+    def describe(self, _: None) -> Description:
+        limits = [member_of(self.env, name) for name in _LIMITS]
         limits.append(getattr(getattr(self.env, "spec", None), "max_episode_steps", None))
         limit = next((int(x) for x in limits if isinstance(x, int | np.integer) and x > 0), None)
-        targets = getattr(self.inner, "action_targets", None)
-        return self.codec, limit, isinstance(self.single, Turns), targets
+        targets, has_turns = member_of(self.env, "action_targets"), isinstance(self.single, Turns)
+        return Description(self.codec, limit, targets, has_turns, self.inner is not self.env)
 
     def _moved(self, told: Told) -> _Move:
         self.seen, flags = told.observations, np.zeros((2, len(self.codec.names)), bool)
@@ -66,13 +67,7 @@ class _Copy:
         frame = self.codec.encode(told.observations, told.masks)._replace(alive=~flags[0])
         if told.mover is not None:
             frame.masks[np.arange(len(frame.masks)) != told.mover] = False
-        measures: dict[str, np.ndarray] = {}
-        for seat, info in told.infos.items():
-            for key, value in info.items() if isinstance(info, Mapping) else ():
-                if _is_number(value) or (seat is None and _is_one_each(value, len(frame.masks))):
-                    shape = np.shape(value) if seat is None else len(frame.masks)
-                    said = measures.setdefault(str(key), np.full(shape, np.nan))
-                    said[... if seat is None else seat] = spoken(value)
+        measures = numbers_in(told.infos, len(frame.masks))
         self.last = _Move(frame, told.rewards, flags[0], flags[1], measures)
         return self.last
 
@@ -119,11 +114,11 @@ class _Shard:
     """Some of the copies, in one process."""
 
     @own_globals()
-    def __init__(self, config: EnvOptions, arguments: dict[str, Any], count: int):
+    def __init__(self, config: EnvOptions, recipes: list[Recipe]):
         self.copies = []
         with contextlib.ExitStack() as opened:
-            for _ in range(count):
-                self.copies.append(_Copy(config, arguments))
+            for recipe in recipes:
+                self.copies.append(_Copy(config, *recipe))
                 opened.callback(self.copies[-1].env.close)
             self.close: Callable[[], None] = opened.pop_all().close
 
@@ -135,11 +130,12 @@ class Copies:
     """A `VectorEnv`, except that its observations and actions are flat and padded already, and that
     each copy has a seed. Copy i lives in worker i modulo their number, or here without any."""
 
-    def __init__(self, config: EnvOptions, arguments: dict[str, Any], count: int, workers: int):
-        self.config, self.arguments, self.count = config, arguments, count
-        self._local = None if workers else _Shard(config, arguments, count)
-        shares = (len(range(worker, count, workers)) for worker in range(workers))
-        self._remotes = [Remote(_Shard, config, arguments, share) for share in shares]
+    def __init__(self, config: EnvOptions, recipes: list[Recipe], workers: int):
+        self.config, self.recipes, self.count = config, recipes, len(recipes)
+        self._local = None if workers else _Shard(config, recipes)
+        self._remotes = [Remote(_Shard, config, recipes[i::workers]) for i in range(workers)]
+        self.is_idle = np.zeros(self.count, bool)
+        """The copies that an evaluation no longer needs. They stay as they were last reset."""
         self._moves: dict[int, _Move] = {}
         self._twins: dict[str, _Copy] = {}
 
@@ -167,7 +163,9 @@ class Copies:
         return Frame(*(np.stack(parts, axis=1) for parts in zip(*frames, strict=True)))
 
     def step(self, actions: np.ndarray) -> tuple[Any, Any, Any, dict[str, np.ndarray]]:
-        moves = self._play("step", dict(enumerate(actions.swapaxes(0, 1))))
+        playing = np.flatnonzero(~self.is_idle).tolist()
+        self._play("step", {copy: actions[:, copy] for copy in playing})
+        moves = [self._moves[copy] for copy in range(self.count)]
         _, rewards, terminated, truncated, said = zip(*moves, strict=True)
         if len({*map(np.ndim, rewards)}) > 1:  # one for the team on some steps only
             size = len(actions)
@@ -181,12 +179,14 @@ class Copies:
     def render(self, mode: str = "rgb_array") -> Any:
         """Environments fix their render mode when made, so a twin follows the first copy."""
         seed, past, _ = self.each("saved", {0: None})[0]
+        arguments, making_seed = self.recipes[0]
         if mode not in self._twins:
-            self._twins[mode] = twin = _Copy(self.config, self.arguments)
+            self._twins[mode] = twin = _Copy(self.config, arguments, making_seed)
             if "mode" not in inspect.signature(twin.inner.render).parameters:
                 twin.env.close()
                 with warnings.catch_warnings(action="ignore"):  # of a mode that it lacks
-                    self._twins[mode] = _Copy(self.config, self.arguments | {"render_mode": mode})
+                    arguments = arguments | {"render_mode": mode}
+                    self._twins[mode] = _Copy(self.config, arguments, making_seed)
         twin = self._twins[mode]
         if getattr(twin, "seed", None) != seed:
             twin.reset(seed)

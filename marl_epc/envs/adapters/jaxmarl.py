@@ -1,7 +1,7 @@
 """`--env jaxmarl:NAME`."""
 
+import ast
 import functools
-import json
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from marl_epc.envs.adapters.jax_copies import Compiled, JaxCopies, libraries
 from marl_epc.envs.adapters.protocol import VectorEnv
+from marl_epc.envs.reader.measures import leaves
 from marl_epc.errors import UsageError, nearest
 
 
@@ -18,7 +19,7 @@ def _compiled(name: str, arguments: str) -> Compiled:
     jaxmarl = libraries()[1]
     if name not in (known := jaxmarl.registered_envs):
         raise UsageError(f"--env: JaxMARL has no environment {name!r}. {nearest(name, known)}")
-    given = json.loads(arguments)
+    given = ast.literal_eval(arguments)
     if name == "overcooked" and isinstance(layout := given.get("layout"), str):
         layouts = jaxmarl.environments.overcooked.overcooked_layouts
         if layout not in layouts:
@@ -52,11 +53,10 @@ def _agents_first(values: Any) -> Any:
 
 
 class JaxMARL(VectorEnv):
-    overrun = 1
-    """Some of its games end a step after their `max_steps`."""
+    """One of JaxMARL's environments, by its registered name."""
 
     def __init__(self, name: str, /, num_envs: int, **arguments: Any):
-        self.copies = JaxCopies(_compiled(name, json.dumps(arguments, sort_keys=True)), num_envs)
+        self.copies = JaxCopies(_compiled(name, repr(arguments)), num_envs)
         self.env = self.copies.compiled.env
         self.possible_agents, self.max_steps = self.env.agents, getattr(self.env, "max_steps", None)
         self.state_dict, self.load_state_dict = self.copies.state_dict, self.copies.load_state_dict
@@ -85,11 +85,9 @@ class JaxMARL(VectorEnv):
         return self.copies.now.world
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, dict[str, Any]]:
-        """JaxMARL has one flag for all endings."""
+        """JaxMARL has one `done` for all endings, which is passed on as both flags."""
         rewards, dones, ended, infos = self.copies.step(actions)
-        if "shaped_reward" in infos:
-            self.notes = ["The shaped_reward in its infos is not trained on; only the reward is."]
         shapes = ended.shape, dones.shape
-        measures = {k: v.T for k, v in infos.items() if getattr(v, "shape", None) in shapes}
+        measures = {k: v.T for k, v in leaves(infos) if getattr(v, "shape", None) in shapes}
         rewards = rewards.reshape(dones.shape)
-        return rewards.T, dones.T | ended, np.zeros_like(ended), measures
+        return rewards.T, dones.T | ended, dones.T | ended, measures

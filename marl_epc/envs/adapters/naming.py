@@ -1,8 +1,10 @@
 """From the text of `--env` to the environment, and back."""
 
+import copy
 import functools
 import importlib
 import inspect
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +13,10 @@ import gymnasium
 import pettingzoo
 
 from marl_epc.envs.adapters.protocol import VectorEnv
-from marl_epc.envs.adapters.singles import Parallel, Single, Tuples, Turns
+from marl_epc.envs.adapters.singles import Gym, Parallel, Single, Turns
+from marl_epc.envs.adapters.turn_order import truest_form
 from marl_epc.errors import UsageError, nearest
-from marl_epc.utils.importing import imported
+from marl_epc.utils.importing import imported, location_of
 
 FORMS = (
     "pettingzoo:MODULE, pettingzoo:ID, gym:MODULE:ID, python:MODULE:NAME, jaxmarl:NAME or "
@@ -31,6 +34,14 @@ def name_of(factory: Any) -> str:
             "and its arguments as env_args."
         )
     return f"python:{module}:{name}"
+
+
+def source_of(env: str) -> str | None:
+    """The path of the file that `--env` would import or run, if it names one."""
+    kind, _, name = env.strip().partition(":")
+    if kind.lower() == "vmas":
+        return os.path.realpath(name) if name.endswith(".py") else None
+    return location_of(name.partition(":")[0])
 
 
 def _python_factory(module: str, name: str) -> Callable[..., Any]:
@@ -67,7 +78,7 @@ def _pettingzoo_factory(module: str | None, name: str | None) -> Callable[..., A
     raise UsageError(f"--env: PettingZoo has no id {name!r}. {nearest(name, known)}")
 
 
-def _registered(module: str, name: str, arguments: dict[str, Any]) -> Tuples:
+def _registered(module: str, name: str, arguments: dict[str, Any]) -> Gym:
     """By the library that knows the id. Another package may have an id that is also ours, so the
     entry that points into the named package wins."""
     imported(module)
@@ -80,27 +91,30 @@ def _registered(module: str, name: str, arguments: dict[str, Any]) -> Tuples:
     library, _ = min(found, key=lambda pair: str(pair[1].entry_point).startswith("marl_epc."))
     if "disable_env_checker" in inspect.signature(library.make).parameters:
         arguments = arguments | {"disable_env_checker": True}
-    return Tuples(library.make(name, **arguments), is_old=library is not gymnasium)
+    return Gym(library.make(name, **arguments), is_old=library is not gymnasium)
 
 
 def open_single(env: str, arguments: dict[str, Any]) -> Single:
+    """Make one copy of the environment that `--env` names, behind the adapter for its API."""
+    arguments = copy.deepcopy(arguments)  # an environment may change a list that it is given
     match env.strip().split(":"):
         case [kind, module, name] if kind.lower() == "gym":
             return _registered(module, name, arguments)
         case [kind, module, name] if kind.lower() == "python":
             made = _python_factory(module, name)(**arguments)
         case [kind, name] if kind.lower() == "pettingzoo" and ("/" in name or "-" in name):
-            made = _pettingzoo_factory(None, name)(**arguments)
+            made = truest_form(_pettingzoo_factory(None, name), env, arguments)
         case [kind, module, *name] if kind.lower() == "pettingzoo" and len(name) < 2:
-            made = _pettingzoo_factory(module, name[0] if name else None)(**arguments)
+            factory = _pettingzoo_factory(module, name[0] if name else None)
+            made = truest_form(factory, env, arguments)
         case _:
             raise UsageError(f"--env cannot be {env!r}. Write {FORMS}.")
     if isinstance(made, VectorEnv):
         raise UsageError(
             f"--env: {env} gives a VectorEnv, so it must take num_envs, with no default."
         )
-    if isinstance(made, gymnasium.Env) and not hasattr(made, "possible_agents"):
-        return Tuples(made)
+    if isinstance(made, gymnasium.Env) and not callable(made.observation_space):
+        return Gym(made)
     if not getattr(made, "possible_agents", None):
         raise UsageError(
             f"--env: {env} gives a {type(made).__name__} with no possible_agents. Name a "

@@ -1,4 +1,4 @@
-"""One copy of a parallel PettingZoo, a turn-based or a tuple-style environment, seat by seat."""
+"""One copy of a parallel PettingZoo, a turn-based or a Gymnasium environment, seat by seat."""
 
 import contextlib
 import inspect
@@ -28,6 +28,12 @@ class Told(NamedTuple):
     """Where agents take turns."""
 
 
+def member_of(env: object, name: str) -> Any:
+    """An optional member of a user's environment, or None. A wrapper's own comes first."""
+    own = getattr(env, name, None)
+    return getattr(getattr(env, "unwrapped", None), name, None) if own is None else own
+
+
 def _number(reward: Any) -> float:
     if isinstance(reward, float | int):
         return float(reward)
@@ -48,8 +54,8 @@ def _dicts(answer: Any, call: str, *names: str) -> Any:
 
 def _masks(env: Any, names: list[Any], infos: list[Any], given: Any = None) -> list[Any]:
     """The seats' infos, unless masks are `given` for the team, or it has them as SMAC does."""
-    method = getattr(getattr(env, "unwrapped", env), "get_avail_actions", None)
-    if given is None and method and not inspect.signature(method).parameters:
+    method = member_of(env, "get_avail_actions")
+    if given is None and callable(method) and not inspect.signature(method).parameters:
         given = method()
     if isinstance(given, Mapping):
         given = [*map(given.get, names)] if given.keys() & names else given.values()
@@ -153,32 +159,55 @@ def _is_info(first: Any, second: Any) -> bool:
     return isinstance(second, dict) and not isinstance(first, dict)
 
 
-class Tuples:
-    """Sequences of observations, actions and rewards, under Gymnasium or the old gym API."""
+class Gym:
+    """A Gymnasium or old gym environment whose spaces are Tuples or Dicts with an entry per agent.
+
+    Its rewards, flags and infos may have an entry per agent too, or be one for the team.
+    """
 
     def __init__(self, env: Any, is_old: bool = False):
-        # The old gym's wrappers expect the five-value step, and NumPy 1.
+        # The old gym's wrappers expect the five-value step, and NumPy 1. So we step the bare
+        # environment, and apply the time limit of its registration ourselves.
         self.env, self.is_old = env.unwrapped if is_old else env, is_old
-        both = self.env.observation_space, self.env.action_space
-        if not all(isinstance(s, list | tuple) or type(s).__name__ == "Tuple" for s in both):
+        self._limit = getattr(getattr(env, "spec", None), "max_episode_steps", None)
+        observed, acted = (
+            getattr(space, "spaces", space)
+            for space in (self.env.observation_space, self.env.action_space)
+        )
+        self.is_keyed = isinstance(observed, Mapping) and isinstance(acted, Mapping)
+        if self.is_keyed and observed.keys() == acted.keys():
+            self.names = list(acted)
+        elif isinstance(observed, list | tuple) and isinstance(acted, list | tuple):
+            self.names = [f"agent_{seat}" for seat in range(len(acted))]
+        else:
             raise UsageError(
                 "--env: this is not a multi-agent environment: its observation and action spaces "
-                "must be Tuples with one entry per agent."
+                "must be Tuples with one entry per agent, or Dicts with the same agents as keys."
             )
-        self.observed, self.actions = map(list, both)
-        self.names = [f"agent_{seat}" for seat in range(len(self.actions))]
+        self.observed, self.actions = list(self._by_seat(observed)), list(self._by_seat(acted))
+
+    def _by_seat(self, values: Any, absent: object = None) -> Any:
+        """Turn a dict by agent into a list. Anything else is in seat order, or the team's."""
+        if self.is_keyed and isinstance(values, Mapping):
+            return [values.get(name, absent) for name in self.names]
+        return values
+
+    def _flags(self, flags: Any) -> np.ndarray:
+        for_all = isinstance(flags, Mapping) and bool(flags.get("__all__"))
+        return np.asarray(self._by_seat(flags, False), bool) | for_all
 
     def _told(self, observations: Any, info: Any) -> Told:
+        if self.is_keyed and isinstance(info, Mapping) and info.keys() & self.names:
+            info = self._by_seat(info)
         is_by_seat = isinstance(info, list | tuple)
         given = info.get("action_mask") if isinstance(info, Mapping) else None
-        masks = _masks(
-            self.env, self.names, [*info] if is_by_seat else [None] * len(self.names), given
-        )
+        by_seat = list(info) if is_by_seat else [None] * len(self.names)
+        masks = _masks(self.env, self.names, by_seat, given)
         infos: Any = dict(enumerate(info)) if is_by_seat else {None: info}
-        return Told(list(observations), masks, self._out, infos=infos)
+        return Told(list(self._by_seat(observations)), masks, self._out, infos=infos)
 
     def reset(self, seed: int) -> Told:
-        self._out = np.zeros(len(self.names), bool)
+        self._out, self._clock = np.zeros(len(self.names), bool), 0
         try:
             first = self.env.reset(seed=seed)
         except TypeError:
@@ -186,19 +215,26 @@ class Tuples:
                 raise
             getattr(self.env, "seed", lambda _: None)(seed)
             first = self.env.reset()
-        has_info = isinstance(first, tuple) and len(first) == 2 and _is_info(*first)
+        is_pair = isinstance(first, tuple) and len(first) == 2
+        has_info = is_pair and (self.is_keyed or _is_info(*first))
         return self._told(*first) if has_info else self._told(first, {})
 
     def step(self, actions: list[Any]) -> Told:
-        chosen = actions if isinstance(self.env.action_space, list) else tuple(actions)
-        observations, rewards, done, *truncation, info = self.env.step(chosen)
+        chosen: object = actions if isinstance(self.env.action_space, list) else tuple(actions)
+        if self.is_keyed:
+            chosen = dict(zip(self.names, actions, strict=True))
+        observations, rewards, *flags, info = self.env.step(chosen)
+        rewards = self._by_seat(rewards, 0)
         rewards = _number(rewards) if np.size(rewards) == 1 else [*map(_number, rewards)]
-        done, truncated = (np.asarray(each, bool) for each in (done, *(truncation or [False])))
+        # The old API's one `done` is passed on as both flags.
+        terminated, truncated = self._flags(flags[0]), self._flags(flags[-1])
         if isinstance(info, dict) and info.get("TimeLimit.truncated"):
-            done, truncated = np.array(False), np.array(True)
-        told = self._told(observations, info)._replace(terminated=self._out | done)
-        self._out = self._out | done | truncated
+            terminated, truncated = np.array(False), np.array(True)
+        self._clock += 1
+        truncated = truncated | (self.is_old and self._clock == self._limit)
+        told = self._told(observations, info)._replace(terminated=self._out | terminated)
+        self._out = self._out | terminated | truncated
         return told._replace(truncated=truncated, rewards=rewards)
 
 
-Single = Parallel | Tuples
+Single = Parallel | Gym

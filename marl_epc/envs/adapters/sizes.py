@@ -2,10 +2,11 @@
 
 import bisect
 import contextlib
-import functools
-import json
+import copy
 import re
 from typing import Any
+
+from gymnasium import Space
 
 from marl_epc.envs.adapters.naming import open_single, vector_factory
 from marl_epc.envs.options import EnvOptions
@@ -27,7 +28,7 @@ def count_for(text: object, num_agents: int) -> int | None:
 
 
 def _arguments(config: EnvOptions, num_agents: int, value: int) -> dict[str, Any]:
-    arguments = config.env_args | {str(config.team_size_arg): value}
+    arguments = copy.deepcopy(config.env_args) | {str(config.team_size_arg): value}
     for name, text in config.growing_args.items():
         if name in arguments:
             raise UsageError(f"--growing_args sets {name}, which is set already. Keep one.")
@@ -37,29 +38,34 @@ def _arguments(config: EnvOptions, num_agents: int, value: int) -> dict[str, Any
     return arguments
 
 
-@functools.cache
-def _observed(env: str, arguments: str) -> list[Any]:
-    """Each agent's observation space; none if these arguments, in JSON, make no environment."""
+_spaces: dict[str, list[Space]] = {}
+
+
+def _observed(env: str, arguments: dict[str, Any]) -> list[Space]:
     with contextlib.suppress(Exception):
         if vector := vector_factory(env, None):
-            with contextlib.closing(vector(num_envs=1, **json.loads(arguments))) as made:
+            with contextlib.closing(vector(num_envs=1, **arguments)) as made:
                 return [*map(made.observation_space, made.possible_agents)]
-        single = open_single(env, json.loads(arguments))
+        single = open_single(env, arguments)
         single.env.close()
         return single.observed
     return []
 
 
 def observed_with(config: EnvOptions, num_agents: int, value: int) -> list[Any]:
-    """With this value of `--team_size_arg`."""
-    return _observed(config.env, json.dumps(_arguments(config, num_agents, value), default=str))
+    """Each agent's observation space where `--team_size_arg` has this value. The list is empty if
+    that value makes no environment."""
+    arguments = _arguments(config, num_agents, value)
+    if (key := repr((config.env, arguments))) not in _spaces:
+        _spaces[key] = _observed(config.env, arguments)
+    return _spaces[key]
 
 
 def arguments_for(config: EnvOptions, num_agents: int | None) -> dict[str, Any]:
     """`--env_args`, with those that follow the team size. `--team_size_arg` may count the agents,
     or one side's, or be any whole number with which they grow, such as a map's size."""
     if not (config.team_size_arg and num_agents):
-        return dict(config.env_args)
+        return copy.deepcopy(config.env_args)
 
     def agents(value: int) -> int:
         return len(observed_with(config, num_agents, value))

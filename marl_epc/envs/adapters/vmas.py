@@ -12,6 +12,7 @@ from torch import Tensor
 
 from marl_epc.envs.adapters.protocol import VectorEnv
 from marl_epc.envs.adapters.spares import Spares
+from marl_epc.envs.reader.measures import leaves
 from marl_epc.errors import UsageError, nearest
 
 _in_rows: dict[str, bool] = {}
@@ -82,7 +83,7 @@ class VMAS(VectorEnv):
         known = [*vmas.scenarios, *vmas.mpe_scenarios, *vmas.debug_scenarios]
         if not (name in known or name.endswith(".py")):
             raise UsageError(f"--env: VMAS has no scenario {name!r}. {nearest(name, known)}")
-        arguments |= {"terminated_truncated": True, "dict_spaces": False, "seed": 0}
+        arguments = {"seed": 0} | arguments | {"terminated_truncated": True, "dict_spaces": False}
 
         def make(count: int) -> Any:
             scenario = name if name in known else runpy.run_path(name)["Scenario"]()
@@ -148,6 +149,7 @@ class VMAS(VectorEnv):
     def _measures(self, infos: list[dict[str, Any]]) -> dict[str, np.ndarray]:
         """The numbers in all agents' infos; and where each has a goal, who is on it."""
         agents, shape = self.env.agents, (self.count,)
+        infos = [dict(leaves(info)) for info in infos]
         common = [k for k in infos[0] if all(getattr(i.get(k), "shape", 0) == shape for i in infos)]
         measures = {name: np.stack([info[name].numpy() for info in infos]) for name in common}
         if all(hasattr(getattr(agent, "goal", None), "state") for agent in agents):

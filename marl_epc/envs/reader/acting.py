@@ -1,26 +1,41 @@
 """Between an environment's own action spaces and the learners' padded arrays."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 
 from marl_epc.envs.actions import AsArray, Bounds
 from marl_epc.errors import UsageError
 
-_KINDS = (spaces.Discrete, spaces.MultiDiscrete, spaces.Box)
+_CHOICES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
-def _kind_of(names: Sequence[Any], action_spaces: Sequence[Any]) -> type:
+def parts_of(space: spaces.Space) -> list[spaces.Space]:
+    """The spaces within any Dicts and Tuples, in their declared order; or else the space itself."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return [space]
+    inner = space.values() if isinstance(space, spaces.Dict) else space.spaces
+    return [part for each in inner for part in parts_of(each)]
+
+
+def _kind_of(names: Sequence[Any], action_spaces: Sequence[spaces.Space]) -> type:
+    """Whether the team's actions count as Discrete, MultiDiscrete or Box."""
     kinds: dict[type, str] = {}
     for name, space in zip(names, action_spaces, strict=True):
-        if not isinstance(space, _KINDS):
+        parts = parts_of(space)
+        kind: type = spaces.Discrete if isinstance(space, spaces.Discrete) else spaces.MultiDiscrete
+        if parts and all(isinstance(part, spaces.Box) for part in parts):
+            kind = spaces.Box
+        elif not (parts and all(isinstance(part, _CHOICES) for part in parts)):
             raise UsageError(
-                f"--env: {name} acts in {space}, but these learners need Discrete, MultiDiscrete "
-                "or Box actions. Choose such a form through --env_args, or wrap the environment."
+                f"--env: {name} acts in {space}, but these learners need actions that are all "
+                "choices or all Boxes. Choose such a form through --env_args, or wrap the "
+                "environment."
             )
-        kind = next(each for each in _KINDS if isinstance(space, each))
         kinds.setdefault(kind, f"{name} acts in {space}")
     if len(kinds) > 1:
         raise UsageError(
@@ -28,6 +43,29 @@ def _kind_of(names: Sequence[Any], action_spaces: Sequence[Any]) -> type:
             "its sizes and bounds may differ. Wrap the environment so that they have."
         )
     return next(iter(kinds))
+
+
+def _form(space: spaces.Space) -> object:
+    """The nesting and the shapes of a space's members."""
+    if isinstance(space, spaces.Dict):
+        return {key: _form(part) for key, part in space.items()}
+    return [*map(_form, space.spaces)] if isinstance(space, spaces.Tuple) else space.shape
+
+
+def _nested(space: Any, parts: Iterator[np.ndarray]) -> Any:
+    """Put the members of `parts_of(space)` back into the space's dicts and tuples."""
+    if isinstance(space, spaces.Dict):
+        return {key: _nested(inner, parts) for key, inner in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_nested(inner, parts) for inner in space.spaces)
+    return next(parts)
+
+
+def _choices(space: Any) -> np.ndarray:
+    """How many values each choice of a Discrete, MultiDiscrete or MultiBinary space has."""
+    if isinstance(space, spaces.MultiBinary):
+        return np.array(2)
+    return np.array(space.n if isinstance(space, spaces.Discrete) else space.nvec)
 
 
 def _padded(rows: Sequence[Any], filling: float) -> np.ndarray:
@@ -50,23 +88,33 @@ class ActionCodec:
 
     def __init__(self, names: Sequence[Any], action_spaces: Sequence[Any], far: float):
         self.spaces, kind = list(action_spaces), _kind_of(names, action_spaces)
+        self.have_one_form = all(_form(each) == _form(self.spaces[0]) for each in self.spaces)
+        self._seat_parts = [*map(parts_of, self.spaces)]
         self.parts: tuple[int, ...] = ()
         self.box: Bounds | None = None
         if kind is spaces.Box:
-            low, high = zip(*map(_ends, self.spaces), strict=True)
-            self.box = Bounds(_padded(low, 0.0), _padded(high, 0.0), far)
-            self._is_whole = np.array([[each.dtype.kind != "f"] for each in self.spaces])
-            self.columns = _padded([np.ones(each.shape) for each in self.spaces], 0) > 0
+            low, high = (self._table(lambda box, i=i: _ends(box)[i], 0.0) for i in (0, 1))
+            self.box = Bounds(low, high, far)
+            self._is_whole = self._table(lambda box: box.dtype.kind != "f", False)
+            self.columns = self._table(lambda box: True, False)
             self.masks, self.idle = self.columns, np.zeros(self.columns.shape[1], bool)
         else:
-            counts = _padded([s.n if kind is spaces.Discrete else s.nvec for s in self.spaces], 0)
+            counts = self._table(_choices, 0)
             widest = counts.max(axis=0)
             self.parts = tuple(widest.tolist()) if kind is spaces.MultiDiscrete else ()
             ranks = np.concatenate([np.arange(count) for count in widest])
             self.columns, self.idle = ranks < counts.repeat(widest, axis=1), ranks == 0
             self.masks = self.columns | self.idle  # a part that a seat lacks has one choice
-            self._starts = _padded([each.start for each in self.spaces], 0)
+            self._starts = self._table(lambda space: getattr(space, "start", 0), 0)
         self.counts: list[int] = self.columns.sum(axis=1).tolist()
+
+    def _table(self, value_of: Callable[..., ArrayLike], filling: float) -> np.ndarray:
+        """(agents, axes or choices) values, taken from each part of each agent's space."""
+        rows = [
+            np.concatenate([np.broadcast_to(value_of(x), x.shape or ()).ravel() for x in parts])
+            for parts in self._seat_parts
+        ]
+        return _padded(rows, filling)
 
     @property
     def num_actions(self) -> int:
@@ -78,13 +126,17 @@ class ActionCodec:
             return actions + array(self._is_whole[:, None])[seats] * (actions.round() - actions)
         return actions + array(self._starts[:, None] if self.parts else self._starts)[seats]
 
-    def unpadded(self, seat: int, members: np.ndarray) -> np.ndarray:
+    def unpadded(self, seat: int, members: np.ndarray) -> Any:
         """One seat's, in the shape and type of its space."""
-        space = self.spaces[seat]
         if not (self.parts or self.box):
             return members
-        own = members[..., : int(np.prod(space.shape))]
-        return own.reshape(members.shape[:-1] + space.shape).astype(space.dtype)
+        start, parts = 0, []
+        for space in self._seat_parts[seat]:
+            size = math.prod(shape := space.shape or ())
+            own = members[..., start : start + size].reshape(members.shape[:-1] + shape)
+            parts.append(own.astype(space.dtype) if self.box else own.astype(space.dtype)[()])
+            start += size
+        return _nested(self.spaces[seat], iter(parts))
 
     def decode(self, actions: np.ndarray) -> list[Any]:
         """In one copy."""

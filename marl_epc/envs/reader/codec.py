@@ -9,11 +9,12 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_epc.envs.options import EnvOptions
-from marl_epc.envs.reader.acting import ActionCodec
+from marl_epc.envs.reader.acting import ActionCodec, parts_of
 from marl_epc.envs.reader.images import Picture
 from marl_epc.errors import UsageError
 
 MASK = "action_mask"
+_READABLE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 class Frame(NamedTuple):
@@ -48,14 +49,28 @@ def _observed(space: Any, agent: str) -> spaces.Space:
     """The space without its action mask."""
     if isinstance(space, spaces.Dict):
         space = spaces.Dict({key: part for key, part in space.items() if key != MASK})
-    if not (isinstance(space, spaces.Space) and space.is_np_flattenable) or isinstance(
-        space, spaces.Text
-    ):
-        raise UsageError(
-            f"--env: {agent} observes {space}, which is not supported. Use Box, Discrete, "
-            "MultiDiscrete or MultiBinary spaces, or a Dict or Tuple of them."
-        )
+    for part in parts_of(space):
+        if not isinstance(part, _READABLE):
+            raise UsageError(
+                f"--env: {agent} observes {part}, which is not supported. Use Box, Discrete, "
+                "MultiDiscrete or MultiBinary spaces, or a Dict or Tuple of them."
+            )
     return space
+
+
+def _flat_mask(space: Any, mask: Any, axes: int) -> np.ndarray:
+    """Join the parts of an action mask along the last axis, behind so many leading `axes`. They
+    may be nested as Gymnasium's `sample` takes them."""
+    if isinstance(mask, Mapping):
+        parts = [_flat_mask(part, mask[key], axes) for key, part in space.items()]
+    elif isinstance(mask, tuple | list) and (
+        isinstance(mask[0], tuple | Mapping) or np.ndim(mask[0]) > axes
+    ):
+        inner = space.spaces if isinstance(space, spaces.Tuple) else [space] * len(mask)
+        parts = [_flat_mask(*pair, axes) for pair in zip(inner, mask, strict=True)]
+    else:
+        return np.asarray(mask, bool)
+    return np.concatenate(parts, axis=-1)
 
 
 def _flatten(space: Any, value: Any, out: np.ndarray) -> int:
@@ -160,9 +175,8 @@ class Codec:
     def _read(self, seat: int, seen: Any, info: Any, flat: np.ndarray, masks: np.ndarray) -> None:
         """Fill in (..., values) and narrow (..., actions), whatever the leading axes are."""
         space, picture, leading = self.spaces[seat], self.picture, flat.shape[:-1]
-        for holder in (seen, info):
-            if isinstance(holder, dict) and holder.get(MASK) is not None:
-                self._narrow(masks, seat, holder[MASK])
+        for mask in self.given_masks(seat, seen, info, len(leading)):
+            self._narrow(masks, seat, mask.reshape(*leading, -1))
         seen = _without_mask(seen, space)
         if picture:
             pixels = seen if picture.key is None else seen[picture.key]
@@ -172,17 +186,15 @@ class Codec:
         else:
             _flatten(space, seen, flat)
 
-    def _narrow(self, masks: np.ndarray, seat: int, given: Any) -> None:
-        """A MultiDiscrete's mask may have an array for each part, as Gymnasium's `sample` takes.
-        A mask that allows nothing, as some give to the dead, says nothing."""
-        leading, count = masks.shape[:-1], self.actions.counts[seat]
-        if (
-            self.actions.parts
-            and isinstance(given, tuple | list)
-            and np.ndim(given[0]) > len(leading)
-        ):
-            given = np.concatenate(given, axis=-1)
-        mask = np.asarray(given, bool).reshape(*leading, -1)
+    def given_masks(self, seat: int, seen: object, info: object, axes: int = 0) -> list[np.ndarray]:
+        """The action masks in an agent's observation and in its info, each as one array."""
+        given = (each.get(MASK) for each in (seen, info) if isinstance(each, dict))
+        return [_flat_mask(self.actions.spaces[seat], x, axes) for x in given if x is not None]
+
+    def _narrow(self, masks: np.ndarray, seat: int, mask: np.ndarray) -> None:
+        """Forbid in `masks` what the environment's `mask` forbids. One that allows nothing, as some
+        give to the dead, is ignored, since the agent must still be given some action."""
+        count = self.actions.counts[seat]
         if not mask.any():
             return
         if self.actions.box:

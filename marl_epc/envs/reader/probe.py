@@ -2,19 +2,23 @@
 
 import contextlib
 import re
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from marl_epc.envs.adapters.naming import vector_factory
+from marl_epc.envs.adapters.naming import source_of, vector_factory
+from marl_epc.envs.adapters.sizes import arguments_for
+from marl_epc.envs.adapters.turn_order import change_within_a_round
 from marl_epc.envs.base import MAX_AGENTS, SEAT_CODE_BITS, SMALL_TEAM, Entity, Layout, Spec
 from marl_epc.envs.episodes import Stakes
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader import layouts, trial
 from marl_epc.envs.reader.codec import Codec
-from marl_epc.envs.reader.reading import Reader
+from marl_epc.envs.reader.measures import is_ours, short_names
+from marl_epc.envs.reader.reading import Making, Reader
+from marl_epc.envs.reader.seeding import MOST_SKIPPED, Seeding, find_seeding
+from marl_epc.envs.reader.time_limits import play_first_episodes, termination_note
 from marl_epc.envs.reader.trial import TIME_LIMIT, Trial
 from marl_epc.errors import UsageError, listed
 from marl_epc.utils.console import quoted
@@ -22,7 +26,6 @@ from marl_epc.utils.options import options_of
 
 _MOVES_PER_TURN = 10
 """Allowed for each agent and declared round, since in some games an agent moves more than once."""
-_FOES = {"adversary", "opponent", "enemy"}
 
 
 class Probe(NamedTuple):
@@ -31,10 +34,11 @@ class Probe(NamedTuple):
     columns: np.ndarray
     """For each of the networks' inputs, its column in the flattened observation."""
     trial: Trial
-    limit: int | None
-    """The environment's own."""
-    rate: float
-    """Of its steps in the trial, per second and copy."""
+    seeding: Seeding
+    cuts_at_limit: bool
+    """Whether the environment leaves it to us to end episodes at its declared limit."""
+    short_names: dict[str, str]
+    """The names under which nested measures are reported, by their paths."""
 
 
 _probes: dict[str, Probe] = {}
@@ -52,7 +56,7 @@ def probe(config: EnvOptions, num_agents: int | None) -> Probe:
             )
         with (
             trial.as_usage_error(config.env),
-            contextlib.closing(_on_trial(config, num_agents)) as reader,
+            contextlib.closing(_on_trial(config, num_agents, Making())) as reader,
         ):
             found = _probes[f"{key}{num_agents}"] = _examine(reader, num_agents)
         if not config.team_size_arg:  # it has just this size, by which it will be asked for next
@@ -61,22 +65,29 @@ def probe(config: EnvOptions, num_agents: int | None) -> Probe:
 
 
 def open_reader(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -> Reader:
+    """So many copies of a user's environment, with an episode begun in each."""
     found = probe(config, num_agents)
     workers = num_envs if found.spec.one_copy_per_process else min(config.env_workers, num_envs)
-    reader = Reader(config, num_agents, num_envs, workers)
+    reader = Reader(config, num_agents, num_envs, found.seeding.making(seed), workers)
     reader.spec, reader.state_width = found.spec, found.trial.state_width
+    reader.limit, reader.cuts_at_limit = found.spec.declared_limit, found.cuts_at_limit
+    reader.short_names = found.short_names
     reader.stakes = Stakes(found.spec, getattr(config, "team_reward", 0))
     reader.rng = np.random.default_rng(seed)
     with contextlib.ExitStack() as failure:
         failure.callback(reader.close)
         reader.reset(np.arange(num_envs))
+        if found.seeding is Seeding.SEQUENCE:
+            skips = reader.rng.integers(MOST_SKIPPED, size=num_envs)
+            for skipped in range(skips.max()):
+                reader.reset(np.flatnonzero(skips > skipped))
         failure.pop_all()
     return reader
 
 
-def _on_trial(config: EnvOptions, num_agents: int | None) -> Reader:
+def _on_trial(config: EnvOptions, num_agents: int | None, making: Making) -> Reader:
     is_vector = vector_factory(config.env, None) is not None
-    return Reader(config, num_agents, trial.COPIES if is_vector else 1)
+    return Reader(config, num_agents, trial.COPIES if is_vector else 1, making)
 
 
 def _stem(name: Any) -> str:
@@ -107,51 +118,40 @@ def _cancel(pay: np.ndarray) -> bool:
 
 
 def _rivalry(names: list[Any], played: Trial) -> str | None:
-    """The `--sides` to give, if random play or the agents' names show rivals. Adds a note where
-    that is only a suspicion. Steps are compared if episodes are too long for that."""
+    """The `--sides` to give, if in random play one party gains what the other loses.
+
+    Names only say who belongs together. Where they suggest two sides and the rewards do not, a
+    note is added. Steps are compared if there were too few episodes.
+    """
     returns = np.array([each.sum(axis=0) for each in played.episodes])
-    steps, stems = np.vstack(played.episodes), [*map(_stem, names)]
+    steps, stems = np.vstack(played.episodes), np.array([*map(_stem, names)])
     if played.fault or (steps.any() and (steps == steps[:, :1]).all()):
         return None
-    pay, kinds = returns if len(returns) > 2 else steps, list(dict.fromkeys(stems))
-    foes = _FOES | {"red"} if len(kinds) == 2 else _FOES
-    is_foe = np.array([bool(foes & {*re.split(r"[_ -]", each.lower())}) for each in stems])
-    is_named = is_foe.any() and not is_foe.all()
-    is_first = (
-        is_foe
-        if is_named
-        else np.array(stems) == stems[0]
-        if len(kinds) == 2
-        else pay[:, 0] @ pay > 0
-    )
+    pay, has_two_kinds = returns if len(returns) > 2 else steps, len(set(stems)) == 2
+    is_first = stems == stems[0] if has_two_kinds else pay[:, 0] @ pay > 0
     if is_first.all() or not is_first.any():
         is_first = np.arange(len(names)) < len(names) / 2
-    labels = np.array(stems if is_named or len(kinds) == 2 else [*map(str, names)])
+    labels = stems if has_two_kinds else np.array([*map(str, names)])
     groups = [is_first, ~is_first]
     flag = " ".join(["--sides", *(quoted(",".join(dict.fromkeys(labels[g]))) for g in groups)])
     means = np.transpose([pay[:, group].sum(axis=1) / max(group.sum(), 1) for group in groups])
-    if is_named or _cancel(pay) or (len(kinds) == 2 and _cancel(means)):
+    if _cancel(pay) or (has_two_kinds and _cancel(means)):
         return flag
-    if len(kinds) == 2:
-        played.notes.append(
-            f"The agents' names suggest two sides. If they are opponents, add {flag}."
-        )
+    if has_two_kinds:
+        played.notes.append(f"The agents train as one team. If they are opponents, add {flag}.")
     return None
 
 
-def _try_twin(reader: Reader, num_agents: int | None, played: Trial) -> bool:
-    """Whether a second instance can be made beside the first."""
+def _try_twin(reader: Reader, another: Callable[[Making], Reader], played: Trial) -> bool:
+    """Whether a second instance can be made beside the first. A batched one is also tested."""
     try:
-        twin = _on_trial(reader.config, num_agents)
+        twin = another(Making())
     except Exception:
         return False
     longest = max(map(len, played.episodes))
     with contextlib.closing(twin):
-        if not np.array_equal(trial.first_steps(reader), trial.first_steps(twin)):
-            played.notes.append(
-                "The environment ignores its seed, so this run cannot be repeated exactly."
-            )
         if reader.is_vector:
+            trial.first_steps(twin)
             played.notes += trial.check_saving(reader, twin, longest)
         if reader.is_vector and reader.config.env.lower().startswith("python:"):
             trial.check_lone_reset(reader, twin, longest)
@@ -179,9 +179,27 @@ def _layouts(reader: Reader) -> tuple[Layout, Layout, np.ndarray]:
     return observation, observation, np.arange(width)
 
 
-def _notes(reader: Reader, played: Trial) -> Iterator[str]:
+def _notes(reader: Reader, played: Trial, seeding: Seeding) -> Iterator[str]:
     picture, limit, given = reader.codec.picture, reader.limit, reader.config.max_steps
-    yield from (*played.notes, *getattr(reader.env, "notes", ()))
+    yield from played.notes
+    if seeding is not Seeding.RESET:
+        yield seeding.value
+    if note := termination_note(reader, played):
+        yield note
+    if taken := [name for name in reader.said if is_ours(name)]:
+        yield f"Its infos' {listed(taken)} is left out, since we use that name. Rename it."
+    if any(path.startswith("shaped_reward") for path in reader.said):
+        yield "The shaped_reward in its infos is not trained on; only the reward is."
+    env = reader.config.env
+    change = change_within_a_round(env, arguments_for(reader.config, len(reader.codec.names)))
+    if change == "masks":
+        yield "Its action masks change within a round, so it is played in turns, not in parallel."
+    elif change:
+        form = f"python:{env.partition(':')[2]}:env" if source_of(env) else "its turn-based form"
+        yield (
+            "Its observations change within a round, but in its parallel form all agents choose "
+            f"at once. If they should see each other's moves, give {form} as --env."
+        )
     if picture and picture.is_ambiguous:
         read, other = ("first", "last") if picture.is_turned else ("last", "first")
         yield (
@@ -208,15 +226,24 @@ def _examine(reader: Reader, num_agents: int | None) -> Probe:
     targets = layouts.target_set(codec, inputs, columns, reader.targets) if reader.targets else None
     # A global state grows with the team, and each agent's critic would hold a copy of it.
     with_state = config.critic_state != "none" and config.uses_state and not config.team_size_arg
-    started = time.perf_counter()
-    played = trial.try_out(reader, with_state and not codec.picture and size <= SMALL_TEAM)
-    rate = sum(map(len, played.episodes)) / reader.num_envs / (time.perf_counter() - started)
+    takes_state = with_state and not codec.picture and size <= SMALL_TEAM
+    fresh, played = play_first_episodes(reader, takes_state)
     if with_state and size > SMALL_TEAM:
         played.notes.append(
             f"Above {SMALL_TEAM} agents the critic gets no state(), whatever --critic_state is."
         )
+    reader.short_names = short_names(reader.said, codec.names)
     measures = reader.measures(np.arange(1))
-    has_twin = _try_twin(reader, num_agents, played)
+
+    def another(making: Making) -> Reader:
+        other = _on_trial(config, num_agents, making)
+        other.limit, other.cuts_at_limit = reader.limit, reader.cuts_at_limit
+        return other
+
+    has_twin = _try_twin(reader, another, played)
+    seeding = find_seeding(reader, fresh, another) if has_twin else Seeding.RESET
+    # Copies that are stepped one by one gain little from being many, unless each has its layout.
+    copies = {Seeding.SEQUENCE: 1, Seeding.LAYOUT: 128, Seeding.ARGUMENT: 128}.get(seeding, 10)
 
     # Agents are alike if they have the same spaces and, but for a number, the same name.
     counts = [count - ((targets and targets.count) or 0) for count in codec.actions.counts]
@@ -256,6 +283,8 @@ def _examine(reader: Reader, num_agents: int | None) -> Probe:
         roles=roles,
         time_limit=max(TIME_LIMIT, moves * (reader.limit or 0) + 1),
         limit_is_ours=True,
+        declared_limit=reader.limit,
+        evaluation_copies=128 if reader.is_vector else copies,
         pays_the_dead=played.pays_the_dead,
         budget=(steps, steps // 2),
         needs_seat_code=True,
@@ -263,10 +292,10 @@ def _examine(reader: Reader, num_agents: int | None) -> Probe:
         measures=tuple(measures),
         sides=sides,
         rivals=None if sides else _rivalry(codec.names, played),
-        notes=tuple(_notes(reader, played)),
+        notes=tuple(_notes(reader, played, seeding)),
         fault=played.fault,
         usual_length=len(played.episodes[0]),
         turn_based=reader.has_turns,
         one_copy_per_process=not has_twin,
     )
-    return Probe(spec, codec, columns, played, reader.limit, rate)
+    return Probe(spec, codec, columns, played, seeding, reader.cuts_at_limit, reader.short_names)

@@ -1,48 +1,59 @@
 """Read the steps of a batched environment: who plays on, how episodes end, and what they scored."""
 
 import contextlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from marl_epc.envs.adapters.copies import Copies, spoken
+from marl_epc.envs.adapters.copies import Copies, Description, Recipe
 from marl_epc.envs.adapters.naming import vector_factory
 from marl_epc.envs.adapters.randomness import own_globals, seed_globals
 from marl_epc.envs.adapters.sizes import arguments_for
 from marl_epc.envs.base import SEAT_CODE_BITS, Outcome, Spec, View, seat_code
-from marl_epc.envs.episodes import CUT_SHORT, SIDE_PREFIX, Stakes
+from marl_epc.envs.episodes import Stakes
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader.codec import Codec, Frame, entry_of
+from marl_epc.envs.reader.measures import (
+    SUCCESS,
+    as_given,
+    is_ours,
+    last_key,
+    leaves,
+    mean_over_agents,
+)
 from marl_epc.errors import UsageError
-
-_SUCCESS = ("success", "is_success")
-_OURS = "return length episodes success_rate mean_return std_return mean_length num_agents greedy"
-_RESERVED = {
-    *_OURS.split(),
-    "sides",
-    "agent_return",
-    CUT_SHORT,
-    "not_finite",
-    "TimeLimit.truncated",
-}
 
 
 def endings(
-    playing: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, is_due: np.ndarray
+    playing: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, is_time_out: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """How a step ended things, for every kind of environment. The flags are (agents, copies), and
-    `is_due` says which copies are at their declared time limit.
+    """Work out how a step ended things, from (agents, copies) flags.
 
-    Returns who is alive, who is cut short while others play on, and which episodes are truncated.
-    Termination outranks truncation. But many environments report their limit as a termination, so
-    there it is none, unless this very step shows that the environment tells the two apart.
+    Returns who is alive, who is truncated while others play on, and which copies' episodes are
+    truncated. Termination outranks truncation, except where `is_time_out` says that it only stands
+    for the time limit, all agents end, and none of them is reported as truncated alone.
     """
     is_cut = playing & truncated & ~terminated
-    is_limit = is_due & ~is_cut.any(axis=0) & (terminated | ~playing).all(axis=0)
-    is_cut |= playing & is_limit
+    all_terminate = ~is_cut.any(axis=0) & (terminated | ~playing).all(axis=0)
+    is_cut |= playing & is_time_out & all_terminate
     goes_on = ~(terminated | truncated)
     is_over = ~goes_on.any(axis=0)
     return goes_on | (is_cut & is_over), is_cut & ~is_over, is_over & is_cut.any(axis=0)
+
+
+class Making(NamedTuple):
+    """How the copies of an environment are made."""
+
+    seed: int | None = None
+    """The source of each copy's own seed for its constructor. With None they are all made alike."""
+    passes_seed: bool = False
+    """Whether that seed is also given as the argument `seed`, beside the global generators'."""
+
+    def recipes(self, arguments: dict[str, Any], count: int) -> list[Recipe]:
+        if self.seed is None:
+            return [(arguments, 0)] * count
+        seeds = np.random.default_rng([self.seed, 1]).integers(2**31, size=count).tolist()
+        return [(arguments | {"seed": s} if self.passes_seed else arguments, s) for s in seeds]
 
 
 class Reader:
@@ -52,26 +63,39 @@ class Reader:
     stakes: Stakes
     env: Any
     needs_cutting = False
-    """Whether an episode has played on at the environment's declared limit."""
+    """Whether we have had to end an episode that played on at the declared limit."""
     state_width = 0
     """Of the environment's `state()`; 0 where that is not used."""
 
     @own_globals()
-    def __init__(self, config: EnvOptions, num_agents: int | None, num_envs: int, workers: int = 0):
+    def __init__(
+        self,
+        config: EnvOptions,
+        num_agents: int | None,
+        num_envs: int,
+        making: Making,
+        workers: int = 0,
+    ):
         self.config, self.num_envs, self.rng = config, num_envs, np.random.default_rng(0)
-        arguments = arguments_for(config, num_agents)
+        recipes = making.recipes(arguments_for(config, num_agents), num_envs)
         make = vector_factory(config.env, config.max_steps)
         self.is_vector = make is not None
-        seed_globals(0, 0)
         if make:
+            arguments, making_seed = recipes[0]
+            seed_globals(making_seed, 0)
             self.env = env = make(num_envs=num_envs, **arguments)
             names = env.possible_agents
             observed, acted = [*map(env.observation_space, names)], [*map(env.action_space, names)]
-            about = Codec(names, observed, acted, config), env.max_steps, False, env.action_targets
+            codec = Codec(names, observed, acted, config)
+            about = Description(codec, env.max_steps, env.action_targets)
         else:
-            self.env = Copies(config, arguments, num_envs, workers)
+            self.env = Copies(config, recipes, workers)
             (about,) = self.env.each("describe", {0: None})
-        self.codec, self.limit, self.has_turns, self.targets = about
+        self.codec, self.limit, self.targets, self.has_turns, self.is_wrapped = about
+        self.cuts_at_limit = self.is_vector and config.env.strip().lower().startswith("python:")
+        """Whether we end episodes at the declared limit, as a user's `VectorEnv` may ask us to."""
+        self.short_names: dict[str, str] = {}
+        """The names under which nested measures are reported, by their paths."""
         self.alive, self.cut_alone = np.zeros((2, len(self.codec.names), num_envs), bool)
         self.clock, self.has_ended = np.zeros(num_envs, int), np.zeros(num_envs, bool)
         self._codes = seat_code(np.arange(len(self.alive)))[:, None]
@@ -115,7 +139,7 @@ class Reader:
 
     def _given(self, actions: np.ndarray) -> Any:
         kind, members = self.codec.actions, self.codec.actions.members(actions)
-        if all(each.shape == kind.spaces[0].shape for each in kind.spaces):
+        if kind.have_one_form:
             return kind.unpadded(0, members)
         return [kind.unpadded(seat, each) for seat, each in enumerate(members)]
 
@@ -131,47 +155,52 @@ class Reader:
         if self.is_vector:  # it need not say so again, and nobody joins later
             terminated |= ~playing
         self.clock += 1
-        # An environment's own counter may run a step past its limit. With turns, it counts rounds.
-        moves = len(playing) if self.has_turns else 1
-        late = self.clock / moves - (self.limit or np.inf)
-        is_due = (late >= 0) & ((late <= 1) | truncated.any(axis=0))
-        if not (self.has_turns or self.config.max_steps):
-            is_over = late >= getattr(self.env, "overrun", not self.is_vector)
-            self.needs_cutting |= bool((is_over & ~terminated & ~truncated).any())
-            truncated |= is_over & ~terminated
-        self.alive, self.cut_alone, is_cut = endings(playing, terminated, truncated, is_due)
+        # Where agents take turns, a limit counts rounds.
+        limit = self.limit or (not self.has_turns and self.config.max_steps) or np.inf
+        late = self.clock / (len(playing) if self.has_turns else 1) - limit
+        is_time_out = (late >= 0) & truncated
+        if self.config.time_limit_is == "truncation":  # its own counter may run a step behind
+            is_time_out |= (late >= 0) & (late <= 1)
+        if self.cuts_at_limit and self.limit and (self.config.max_steps or 0) <= self.limit:
+            self.needs_cutting |= bool(((late >= 0) & ~terminated & ~truncated).any())
+            truncated |= (late >= 0) & ~terminated
+        self.alive, self.cut_alone, is_cut = endings(playing, terminated, truncated, is_time_out)
         self.has_ended = is_cut | ~self.alive.any(axis=0)
-        for name in self.said.keys() & _SUCCESS if self.config.success == "last_info" else ():
-            self.said[name][:] = np.nan
-        for name, values in measures.items():
-            if name not in _RESERVED and not name.startswith(SIDE_PREFIX):
-                values = spoken(values) if self.is_vector else values
-                self._note(name, self._by_agent(name, values), playing | (np.ndim(values) == 1))
+        self._note_measures(measures, playing)
         self.is_team_paid = np.ndim(answer[0]) == 1
         rewards = rewards / len(playing) if self.is_team_paid else rewards  # shares that add up
         return Outcome(rewards, ~(self.alive | self.cut_alone), is_cut)
 
-    def _note(self, name: str, values: np.ndarray, counts: np.ndarray) -> None:
-        """An agent's word counts up to its own last step. A success may also be granted later."""
-        said = self.said.setdefault(name, np.full(values.shape, np.nan))
-        if name in _SUCCESS:
-            values = np.where(np.isinf(values), 0, values)
-            counts = counts | ((values > 0) & (self.config.success != "last_info"))
-        np.copyto(said, values, where=counts & ~np.isnan(values))
+    def retire(self, is_idle: np.ndarray) -> None:
+        """Stop stepping the flagged copies, if they are stepped one by one."""
+        if not self.is_vector:
+            self.env.is_idle = is_idle
+
+    def _note_measures(self, measures: dict[str, Any], playing: np.ndarray) -> None:
+        """Keep what each agent says up to its own last step. Success may also be granted later."""
+        reads_last_step = self.config.success == "last_info"
+        for path, said in self.said.items():
+            if reads_last_step and last_key(path) in SUCCESS:
+                said[:] = np.nan
+        for path, given in leaves(measures):
+            values = self._by_agent(path, as_given(given) if self.is_vector else given)
+            counts = playing | (np.ndim(given) == 1)
+            if last_key(path) in SUCCESS:
+                values = np.where(np.isinf(values), 0, values)
+                counts |= (values > 0) & (not reads_last_step)
+            said = self.said.setdefault(path, np.full(values.shape, np.nan))
+            np.copyto(said, values, where=counts & ~np.isnan(values))
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
-        """Means over the agents that gave a finite value. One that nobody gave is 0."""
+        """Each measure of these copies' episodes, as a mean over the agents. It is NaN where no
+        agent gave it, and infinite where none gave a finite value."""
         spec = getattr(self, "spec", None)
-        found: dict[str, Any] = {
-            name: np.zeros(len(copies)) for name in (spec.measures if spec else ())
-        }
-        for name in (name for name in self.said if name not in _SUCCESS):
-            is_finite = np.isfinite(own := self.said[name][:, copies])
-            mean = np.where(is_finite, own, 0).sum(axis=0) / is_finite.sum(axis=0).clip(1)
-            found[name] = np.where(np.isinf(own).any(axis=0) & ~is_finite.any(axis=0), np.nan, mean)
-        verdicts = np.array([self.said[name][:, copies] for name in self.said.keys() & _SUCCESS])
+        said = {self.short_names.get(path, path): x[:, copies] for path, x in self.said.items()}
+        verdicts = np.array([said.pop(name) for name in SUCCESS if name in said])
+        found = {name: np.full(len(copies), np.nan) for name in (spec.measures if spec else ())}
+        found |= {name: mean_over_agents(x) for name, x in said.items() if not is_ours(name)}
         if self.config.success == "termination":
-            found["success"] = ~self.alive[:, copies].any(axis=0)
+            found["success"] = np.logical_not(self.alive[:, copies].any(axis=0))
         elif len(verdicts):
             found["success"] = (verdicts != 0).all(axis=(0, 1)) & (verdicts > 0).any(axis=(0, 1))
         elif spec and spec.has_success:
@@ -203,7 +232,8 @@ class Reader:
         """(copies, values). An episode that has none at its end keeps that of the step before."""
         with own_globals():
             if self.is_vector:
-                if (whole := getattr(self.env, "state", lambda: None)()) is None:
+                method = getattr(self.env, "state", None)
+                if not callable(method) or (whole := method()) is None:
                     raise NotImplementedError
                 return np.reshape(whole, (self.num_envs, -1))
             states = self.env.each("state", dict(enumerate(self.has_ended.tolist())))

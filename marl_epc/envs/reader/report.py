@@ -9,6 +9,7 @@ import numpy as np
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader.layouts import sources
 from marl_epc.envs.reader.probe import Probe, probe
+from marl_epc.envs.reader.seeding import REPEATABLE
 from marl_epc.errors import listed
 
 
@@ -36,7 +37,8 @@ def _sets(found: Probe) -> dict[str, str]:
 
 
 def findings(config: EnvOptions) -> dict[str, str]:
-    found = spec, codec, _, trial, limit, rate = probe(config, config.num_agents)
+    found = probe(config, config.num_agents)
+    spec, codec, trial, limit = found.spec, found.codec, found.trial, found.spec.declared_limit
     spec.check_trainable()
     lengths = [*map(len, trial.episodes)]
     seen = f"{max(codec.widths):,} values"
@@ -72,9 +74,7 @@ def findings(config: EnvOptions) -> dict[str, str]:
         "Measures": ", ".join(spec.measures) or "none",
         "Random play": f"{len(lengths)} episodes of {min(lengths)} to {max(lengths)} steps, return "
         + (", ".join(by_side) or f"{returns.sum():.4g}"),
-        "Seed": "is ignored"
-        if any("its seed" in each for each in spec.notes)
-        else "repeats an episode",
+        "Seed": "repeats an episode" if found.seeding in REPEATABLE else "is ignored",
         "Copies": "all stepped at once" if spec.is_vector else f"{copies} per process",
-        "Speed": f"{rate:,.0f} steps per second in one copy",
+        "Speed": f"{trial.rate:,.0f} steps per second in one copy",
     }

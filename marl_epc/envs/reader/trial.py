@@ -1,6 +1,7 @@
 """Play another package's environment at random, and try whatever training will rely on."""
 
 import contextlib
+import time
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ TIME_LIMIT = 1000
 """For environments that never end by themselves. One that declares a longer limit keeps it."""
 COPIES = 5
 """Of a batched environment on trial."""
-_EPISODES, _FIRST_STEPS = 12, 6
+_EPISODES, _FIRST_STEPS = 12, 10
 _PLUMBING = {"marl_epc", "numpy", "gymnasium", "contextlib.py"}
 
 
@@ -27,6 +28,10 @@ _PLUMBING = {"marl_epc", "numpy", "gymnasium", "contextlib.py"}
 class Trial:
     episodes: list[np.ndarray] = field(default_factory=list)
     """Each one's rewards, (steps, agents)."""
+    terminations: int = 0
+    """How many of those episodes ended with every agent terminated."""
+    rate: float = 0
+    """The steps that one copy made in a second."""
     has_masks: bool = False
     pays_the_dead: bool = False
     state_width: int = 0
@@ -61,20 +66,22 @@ def _random_step(reader: Reader, rng: np.random.Generator) -> Outcome:
 
 
 @own_globals()
-def _play_on(reader: Reader, steps: int) -> np.ndarray:
+def _play_on(reader: Reader, steps: int, seed: int = 0) -> np.ndarray:
     """All that it showed and paid on the way."""
     rng, seen = np.random.default_rng(0), []
     for _ in range(steps):
         seen += [reader.frame().observations.ravel(), _random_step(reader, rng).rewards.ravel()]
+        seen += [reader.has_ended.copy(), reader.frame().masks.ravel()]
         if reader.has_ended.any():
-            reader.reset(np.flatnonzero(reader.has_ended), 1)
+            reader.reset(np.flatnonzero(reader.has_ended), seed + 1)
     return np.nan_to_num(np.concatenate(seen))
 
 
 @own_globals()
-def first_steps(reader: Reader) -> np.ndarray:
-    reader.reset(np.arange(reader.num_envs), 0)
-    return _play_on(reader, _FIRST_STEPS)
+def first_steps(reader: Reader, seed: int = 0) -> np.ndarray:
+    """All that is observed and paid in the first steps after a reset, under fixed actions."""
+    reader.reset(np.arange(reader.num_envs), seed)
+    return _play_on(reader, _FIRST_STEPS, seed)
 
 
 def _try_state(reader: Reader, trial: Trial) -> bool:
@@ -91,6 +98,7 @@ def _try_state(reader: Reader, trial: Trial) -> bool:
 def try_out(reader: Reader, with_state: bool) -> Trial:
     """A few episodes, as far as they are short."""
     trial, steps, everyone = Trial(), 0, np.arange(reader.num_envs)
+    started = time.perf_counter()
     all_of = reader.codec.actions.masks.sum(axis=1, keepdims=True)
     while len(trial.episodes) < _EPISODES and steps < (60 if reader.is_vector else 300):
         reader.reset(everyone, len(trial.episodes))
@@ -107,13 +115,16 @@ def try_out(reader: Reader, with_state: bool) -> Trial:
                 trial.fault = trial.fault or f"an observation at step {len(paid) - 1} is not finite"
             if not np.isfinite(paid[-1]).all():
                 trial.fault = trial.fault or f"a reward at step {len(paid)} is not finite"
-            lengths[reader.has_ended & (lengths == 0)] = len(paid)
+            ends = reader.has_ended & (lengths == 0)
+            lengths[ends] = len(paid)
+            trial.terminations += int((ends & ~reader.alive.any(axis=0)).sum())
             if reader.has_ended.any() and not lengths.all():
                 reader.reset(np.flatnonzero(reader.has_ended))
         rewards, steps = np.array(paid), steps + len(paid)
         trial.episodes += [
             rewards[: length or None, :, copy] for copy, length in enumerate(lengths)
         ]
+    trial.rate = steps / (time.perf_counter() - started)
     return trial
 
 

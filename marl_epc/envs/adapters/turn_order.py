@@ -1,0 +1,64 @@
+"""Find out whether the parallel form of a PettingZoo environment is the same game as its turns.
+
+Many modules make a `parallel_env` out of a turn-based game with PettingZoo's converter. That is
+sound only if no agent's view depends on the moves made before its own in the same round.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils.conversions import aec_to_parallel_wrapper
+
+from marl_epc.utils.options import Options
+
+_ROUNDS = 4
+Change = Literal["masks", "observations"] | None
+_changes: dict[str, Change] = {}
+
+
+def _mask_of(env: AECEnv, agent: object) -> np.ndarray | None:
+    holders = (each for each in (env.observe(agent), env.infos[agent]) if isinstance(each, Mapping))
+    return next((np.array(each["action_mask"]) for each in holders if "action_mask" in each), None)
+
+
+def _change_within_a_round(env: AECEnv) -> Change:
+    """Play a few random rounds, and say what an agent finds changed when its turn comes."""
+    env.reset(seed=0)
+    change: Change = None
+    for number in range(_ROUNDS):
+        at_start = {name: (env.observe(name), _mask_of(env, name)) for name in env.agents}
+        is_noisy = not all(data_equivalence(env.observe(k), v[0]) for k, v in at_start.items())
+        for _ in at_start:
+            mover = env.agent_selection
+            if env.terminations[mover] or env.truncations[mover] or mover not in at_start:
+                return change
+            (seen, mask), now = at_start[mover], _mask_of(env, mover)
+            if not data_equivalence(mask, now):
+                return "masks"
+            if not (is_noisy or data_equivalence(seen, env.observe(mover))):
+                change = "observations"
+            (space := env.action_space(mover)).seed(number)
+            is_choice = now is not None and not space.shape
+            env.step(space.sample(np.asarray(now, np.int8) if is_choice else None))
+    return change
+
+
+def change_within_a_round(name: str, arguments: Options) -> Change:
+    """What `truest_form` found for this `--env` and these arguments."""
+    return _changes.get(repr((name, arguments)))
+
+
+def truest_form(
+    factory: Callable[..., ParallelEnv | AECEnv], name: str, arguments: Options
+) -> ParallelEnv | AECEnv:
+    """Make the environment. A converted game whose action masks depend on the earlier moves of a
+    round is played in turns, since agents who chose at once would make illegal moves."""
+    key, env = repr((name, arguments)), factory(**arguments)
+    if type(env) is not aec_to_parallel_wrapper:
+        return env
+    if key not in _changes:
+        _changes[key] = _change_within_a_round(env.aec_env)
+    return env.aec_env if _changes[key] == "masks" else env

@@ -1,0 +1,87 @@
+"""Find out what decides an environment's episodes, so that its copies can be made to differ.
+
+An environment should draw all chance from the seed of `reset`. One that draws a layout in its
+constructor, or seeds a generator there once, would otherwise play a handful of episodes in all its
+copies, and a team would be scored on the very episodes that it has learned by heart.
+"""
+
+import contextlib
+import enum
+from collections.abc import Callable
+
+import numpy as np
+
+from marl_epc.envs.reader.reading import Making, Reader
+from marl_epc.envs.reader.trial import first_steps
+
+MOST_SKIPPED = 100
+"""The most episodes that a copy skips, where all copies would play one fixed sequence."""
+
+
+class Seeding(enum.Enum):
+    """What decides an environment's episodes. Each value says so in words for its author."""
+
+    RESET = "The seed of reset() fixes an episode."
+    UNSEEDED = "The environment ignores its seed, so this run cannot be repeated exactly."
+    LAYOUT = (
+        "The environment draws its layout when it is made, so training sees only one layout for "
+        "each instance that we make, and evaluations see new ones. For more, draw it in reset()."
+    )
+    ONE_LAYOUT = (
+        "The environment draws even its spaces when it is made, so all copies must get the same "
+        "draw. That one layout is all that training and evaluation see."
+    )
+    ARGUMENT = (
+        "The environment ignores the seed of reset(), so each copy is made with its own value of "
+        "the argument seed. A resumed run may differ from one that was not stopped."
+    )
+    SEQUENCE = (
+        "The environment ignores the seed of reset(), and every copy plays one fixed sequence of "
+        f"episodes. Each skips up to {MOST_SKIPPED} at its start, but all of training sees only "
+        f"about {MOST_SKIPPED} more distinct episodes than one copy plays, and evaluations repeat "
+        "some of them. Draw them from that seed."
+    )
+    ONE_EPISODE = (
+        "Under three seeds, the same actions gave the same first steps. If nothing is drawn later "
+        "either, every score comes from one distinct episode."
+    )
+
+    def making(self, seed: int) -> Making:
+        """How to make the copies of a reader that has this seed."""
+        return Making(None if self is Seeding.ONE_LAYOUT else seed, self is Seeding.ARGUMENT)
+
+
+REPEATABLE = (Seeding.RESET, Seeding.LAYOUT, Seeding.ONE_LAYOUT, Seeding.ONE_EPISODE)
+"""The cases in which one instance plays the same episode again for the same seed."""
+
+
+def _spaces(reader: Reader) -> object:
+    return reader.codec.names, reader.codec.spaces, reader.codec.actions.spaces
+
+
+def find_seeding(reader: Reader, fresh: np.ndarray, make: Callable[[Making], Reader]) -> Seeding:
+    """Compare first steps between seeds and between instances of the environment.
+
+    `fresh` holds the first steps of `reader` when it was new, and `make` makes another instance.
+    """
+
+    def is_alike(making: Making) -> bool:
+        with contextlib.closing(make(making)) as other:
+            return _spaces(other) == _spaces(reader) and np.array_equal(first_steps(other), fresh)
+
+    def has_other_spaces(seed: int, passes_seed: bool = False) -> bool:
+        with contextlib.closing(make(Making(seed, passes_seed))) as other:
+            return _spaces(other) != _spaces(reader)
+
+    repeats = np.array_equal(first_steps(reader), fresh)
+    if not is_alike(Making(1)):
+        if any(map(has_other_spaces, range(1, 6))):
+            return Seeding.ONE_LAYOUT
+        return Seeding.LAYOUT if repeats else Seeding.UNSEEDED
+    if repeats and not all(np.array_equal(first_steps(reader, seed), fresh) for seed in (7, 13)):
+        return Seeding.RESET
+    if "seed" not in reader.config.env_args:
+        with contextlib.suppress(Exception):  # its constructor may take no seed
+            if not (is_alike(Making(1, True)) or has_other_spaces(2, True)):
+                return Seeding.ARGUMENT
+    return Seeding.ONE_EPISODE if repeats else Seeding.SEQUENCE

@@ -1,0 +1,49 @@
+"""Hold the time limit that an environment declares against what it does in random play."""
+
+import numpy as np
+
+from marl_epc.envs.reader.reading import Reader
+from marl_epc.envs.reader.trial import TIME_LIMIT, Trial, first_steps, try_out
+
+
+def play_first_episodes(reader: Reader, with_state: bool) -> tuple[np.ndarray, Trial]:
+    """Return a new environment's `first_steps` and a trial, and settle who applies its time limit.
+
+    An environment that plays past its limit is believed. We apply the limit only where it fails
+    beyond it, or where it has no wrapper and nothing else ends the episodes that pass it.
+    """
+    limit = reader.limit if not (reader.has_turns or reader.cuts_at_limit) else None
+    try:
+        fresh, played = first_steps(reader), try_out(reader, with_state)
+    except Exception:
+        if not limit or reader.clock.max() < limit:
+            raise
+    else:
+        late = {len(each) for each in played.episodes if limit and len(each) > limit + 1}
+        if late and (reader.is_wrapped or late != {TIME_LIMIT}):
+            reader.limit = None
+            played.notes.append(
+                f"It declares a limit of {limit} steps but plays on, so we let it. "
+                f"--max_steps {limit} ends episodes there."
+            )
+        if not (late and reader.limit):
+            return fresh, played
+    reader.cuts_at_limit = True
+    return first_steps(reader), try_out(reader, with_state)
+
+
+def termination_note(reader: Reader, played: Trial) -> str | None:
+    """Name `--time_limit_is` if the time limit seems to be reported as a termination."""
+    if reader.config.time_limit_is != "reported" or played.terminations < len(played.episodes):
+        return None
+    moves = len(reader.codec.names) if reader.has_turns else 1
+    lengths = [-(-len(each) // moves) for each in played.episodes]
+    longest, flags = max(lengths), "--time_limit_is truncation"
+    if not reader.limit and not reader.has_turns and lengths.count(longest) == len(lengths) > 2:
+        flags = f"--max_steps {longest} {flags}"
+    elif not reader.limit or longest - reader.limit not in (0, 1):
+        return None
+    return (
+        f"Random episodes that last {longest} {'rounds' if reader.has_turns else 'steps'} end in "
+        f"a termination, which we take for a true end. If that is only a time limit, add {flags}."
+    )
