@@ -4,16 +4,18 @@ import itertools
 import re
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
 from gymnasium import spaces
-from helpers import config_of, onnx_of
+from helpers import ROOT, config_of, onnx_of
 from torch import nn
 from twin_env import Shown
 
 import marl_epc
 from marl_epc.cli.commands import main
+from marl_epc.deploy.export import OPSET, exported
 from marl_epc.envs import spec_of
 from marl_epc.teams.team import Team
 
@@ -58,6 +60,17 @@ def session_of(graph):
     return onnxruntime.InferenceSession(graph, options)
 
 
+def assert_takes_no_rows(session):
+    types = {"tensor(float)": np.float32, "tensor(bool)": bool, "tensor(int64)": np.int64}
+    given = {
+        each.name: np.ones(
+            [0, *(n if isinstance(n, int) else 3 for n in each.shape[1:])], types[each.type]
+        )
+        for each in session.get_inputs()
+    }
+    assert all(len(each) == 0 for each in session.run(None, given))
+
+
 def fed(session, space, seen, seats, memory):
     """By the documented inputs alone."""
     inputs = {each.name: each for each in session.get_inputs()}
@@ -89,6 +102,8 @@ def test_the_graph_acts_as_the_team(algorithm, acted, seen, per_agent, options):
         actions, _, *memory = session.run(None, given)
         expected = team.act(observations, greedy=True)
         np.testing.assert_allclose(actions, [expected[seat] for seat in seats], atol=1e-4)
+    if per_agent:
+        assert_takes_no_rows(session)
 
 
 @pytest.mark.parametrize("acted", ACTED)
@@ -130,7 +145,10 @@ def test_samples_are_of_the_kinds_own_space_in_a_larger_team_and_can_be_repeated
 def test_derived_features_and_turns_pass_the_exports_own_check(options, per_agent):
     config = config_of("mappo", **options, share_parameters=True)
     graph = onnx_of(untrained(config, config.num_agents), per_agent, 1 if per_agent else None)
+    assert onnx.load_from_string(graph).opset_import[0].version == OPSET
     assert session_of(graph).get_outputs()[0].name == "actions"
+    if per_agent:
+        assert_takes_no_rows(session_of(graph))
 
 
 class Fickle(nn.Linear):
@@ -177,3 +195,47 @@ def test_a_packaged_team_earns_what_export_prints(name, way, episodes, in_tmp, c
             seen, returns[episode] = seen | news, returns[episode] + sum(rewards.values())
     error = np.hypot(float(printed[2]), returns.std(ddof=1) / episodes**0.5)
     assert abs(returns.mean() - promised) <= 2 * error
+
+
+@pytest.mark.parametrize(
+    ("greedy", "episodes", "expected"), [(128, 100, False), (200, 100, True), (900, 1, False)]
+)
+def test_greedy_is_chosen_only_where_it_is_clearly_better(greedy, episodes, expected, monkeypatch):
+    def play(team, count, seed, is_greedy):
+        returns = (greedy if is_greedy else 100) + 300 * (-1) ** np.arange(count)
+        return {"return": returns, "length": np.ones(count)}
+
+    monkeypatch.setattr("marl_epc.deploy.export.play", play)
+    assert exported(shown("mappo"), episodes, None, False, None).greedy == expected
+
+
+def test_a_team_is_scored_on_the_users_floor_and_one_episode_claims_no_error(in_tmp, capsys):
+    (in_tmp / "floor.map").write_text("....\n....\n")
+    words = "export pretrained:fleet --per_agent --out a.onnx --episodes 1 --num_agents 2"
+    assert main([*words.split(), "--env_args", "map=floor.map", "--max_steps", "9"]) == 0
+    printed = capsys.readouterr().out
+    assert "length 9.0" in printed and "standard error" not in printed and "opset 13" in printed
+
+
+def test_an_unfinished_run_says_so(in_tmp, capsys):
+    run = str(ROOT / "tests/stored_runs/v4-fleet-stopped")
+    for words in (["evaluate"], ["export", "--out", "a.onnx"]):
+        assert main([*words, run, "--episodes", "1"]) == 0
+        assert re.search("unfinished.*stage 1, with 6 agents", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("env", ["python:twin_env:Shown", "python:habit_env:Alternate", "fleet"])
+def test_a_mask_that_allows_nothing_is_read_as_the_team_reads_it(env):
+    size = 2 if "Alternate" in env else 4
+    team = untrained(config_of("mappo", env=env, num_agents=size, memory="gru"), size)
+    session, rng = session_of(onnx_of(team)), np.random.default_rng(0)
+    memory = np.zeros((size, 8), "f")
+    for _ in range(3):
+        seen = rng.random((size, team.spec.observation.size), "f")
+        masks = np.zeros((size, team.spec.num_actions), bool)
+        given = {"observations": seen, "masks": masks, "memory": memory}
+        actions, _, memory = session.run(None, given)
+        infos = [{"action_mask": mask} for mask in masks]
+        expected = team.act(seen, greedy=True, infos=infos)
+        assert team.spec.turn_based or actions.tolist() == expected  # with turns, they wait
+        np.testing.assert_allclose(memory, team.memory[:, 0], atol=1e-5)

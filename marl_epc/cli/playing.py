@@ -1,10 +1,12 @@
 """The commands that play or export a trained team."""
 
+from __future__ import annotations
+
 import io
-from collections.abc import Mapping
+import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from marl_epc.envs import spec_of
 from marl_epc.envs.base import MAX_AGENTS
@@ -12,12 +14,16 @@ from marl_epc.envs.registry import SHOWN_MEASURES
 from marl_epc.epc.crossing import resized
 from marl_epc.errors import UsageError, as_run_error
 from marl_epc.formats import Evaluation
-from marl_epc.records.finding import find_team
+from marl_epc.records.finding import find_team, unfinished_note
 from marl_epc.records.progress import caveats, describe, table
 from marl_epc.teams.comparison import standard_error
+from marl_epc.teams.genome import Genome
 from marl_epc.utils.console import output_to_stderr, say
-from marl_epc.utils.options import check_fields, option
+from marl_epc.utils.options import Options, check_fields, option
 from marl_epc.utils.storage import check_output, to_json, write_output
+
+if TYPE_CHECKING:  # it imports torch, which bad input should not wait for
+    from marl_epc.teams.team import Team
 
 RANDOM = "random"
 _RUN = "a run folder, or a team that comes with the package, such as pretrained:NAME"
@@ -28,11 +34,29 @@ _BY_SEAT = {
 }
 
 
-def _team(run: str, num_agents: int | None, env_args: Mapping[str, Any] = {}) -> Any:
-    genome = resized(find_team(Path(run)), num_agents, env_args)
+def _stored_team(run: str) -> Genome:
+    """The team that a RUN argument names. It says so if the run is unfinished."""
+    genome = find_team(Path(run))
+    if note := unfinished_note(Path(run), genome):
+        print(note, file=sys.stderr)
+    return genome
+
+
+def _team(genome: Genome, num_agents: int | None, env_args: Options | None = None) -> Team:
     from marl_epc.teams.team import Team
 
-    return Team.from_genome(genome)
+    return Team.from_genome(resized(genome, num_agents, env_args or {}))
+
+
+def _team_in(run: str, num_agents: int | None, env_args: Options, max_steps: int | None) -> Team:
+    """A run's team at this size, in its environment with other arguments or another time limit."""
+    team = _team(_stored_team(run), num_agents, env_args)
+    if not (env_args or max_steps):
+        return team
+    from marl_epc.teams.evaluation import moved
+
+    team, setting = moved(team, None, env_args, max_steps)
+    return type(team)(setting, spec_of(setting, team.num_agents), team.policy)
 
 
 def _figures(figures: dict[str, float]) -> str:
@@ -49,8 +73,8 @@ class Play:
     greedy: bool = option(False, "take the likeliest action instead of sampling")
     num_agents: int | None = option(None, "clone the team to this size", low=1, high=MAX_AGENTS)
 
-    def team(self, run: str) -> Any:
-        return _team(run, self.num_agents)
+    def team(self, run: str) -> Team:
+        return _team(_stored_team(run), self.num_agents)
 
 
 @dataclass(frozen=True)
@@ -77,7 +101,8 @@ class Evaluate(Play):
         sizes = given if isinstance(given, tuple) else (given,)
         with output_to_stderr(), as_run_error("The evaluation"):  # environments may print
             own = {} if self.env else self.env_args
-            teams = [_team(run, size, own) for size in sizes]
+            genome = _stored_team(run)
+            teams = [_team(genome, size, own) for size in sizes]
             from marl_epc.teams.evaluation import moved
 
             for team in teams:  # so that a bad size fails at once
@@ -102,7 +127,7 @@ class Evaluate(Play):
         from marl_epc.teams.evaluation import evaluate
 
         other: Any = self.opponent
-        other = other if other in (None, RANDOM) else _team(other, size)
+        other = other if other in (None, RANDOM) else _team(_stored_team(other), size)
         where = self.env, self.env_args, self.max_steps
         return evaluate(team, self.episodes, self.seed, self.greedy, *where, other)
 
@@ -136,14 +161,10 @@ class Replay(Play):
 
     def __call__(self, run: str) -> None:
         path = check_output(self.out, (".gif",)) if self.out else None
-        team = _team(run, self.num_agents, self.env_args)
+        team = _team_in(run, self.num_agents, self.env_args, self.max_steps)
         from marl_epc.teams import video
-        from marl_epc.teams.evaluation import moved
 
         with as_run_error("The episode"):
-            if self.env_args or self.max_steps:
-                team, setting = moved(team, None, self.env_args, self.max_steps)
-                team = type(team)(setting, spec_of(setting, team.num_agents), team.policy)
             if path is None:
                 return video.show(team, self.seed, self.greedy)
             buffer = io.BytesIO()
@@ -256,9 +277,13 @@ class Export:
         low=0,
         needs=("--per_agent", lambda export: export.per_agent),
     )
-    sampled: bool = option(False, "the graph samples its actions (default: the better way)")
+    sampled: bool = option(
+        False, "the graph samples its actions (default: unless greedy is clearly better)"
+    )
     greedy: bool = option(False, "the graph takes the likeliest actions")
     episodes: int = option(100, "episodes on which each way is scored", low=1, high=10**7)
+    env_args: dict[str, Any] = option({}, "arguments of the environment in which they are scored")
+    max_steps: int | None = option(None, "time limit (default: the run's)", low=1, high=10**6)
 
     def __call__(self, run: str) -> None:
         check_fields(self)
@@ -266,20 +291,27 @@ class Export:
             raise UsageError("--out is missing. Name an .onnx file.")
         if self.sampled and self.greedy:
             raise UsageError("--sampled and --greedy both say how to act. Keep one.")
-        path, team = check_output(self.out, (".onnx",)), _team(run, self.num_agents)
+        path = check_output(self.out, (".onnx",))
+        team = _team_in(run, self.num_agents, self.env_args, self.max_steps)
         from marl_epc.deploy.export import exported
         from marl_epc.deploy.sets import has_free_sets
 
         way = self.greedy if self.greedy or self.sampled else None
         with output_to_stderr(), as_run_error("The export"):
-            graph, greedy, scores = exported(team, self.episodes, way, self.per_agent, self.seat)
+            graph, greedy, scores, opset = exported(
+                team, self.episodes, way, self.per_agent, self.seat
+            )
         write_output(path, graph)
         words = {True: "greedy", False: "sampled"}
         say(f"Wrote {path}. Its actions are {words[greedy]}: {describe(scores[greedy])}")
-        error = f"{standard_error(scores[greedy]):.2f}"
-        say(f"That is over {self.episodes} episodes. The return's standard error is {error}.")
+        if self.episodes > 1:
+            error = f"{standard_error(scores[greedy]):.2f}"
+            say(f"That is over {self.episodes} episodes. The return's standard error is {error}.")
+        else:
+            say("That is one episode, which says nothing of how much the return varies.")
         if other := scores.get(not greedy):
             say(f"With --{words[not greedy]} it would be: {describe(other)}")
+        say(f"It needs a runtime with ONNX opset {opset}.")
         if self.per_agent and team.spec.inputs.has_sets and not has_free_sets(team):
             say(
                 f"It takes the whole observation of a team of {team.num_agents}, since this team's "

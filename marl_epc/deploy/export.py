@@ -4,9 +4,10 @@ import contextlib
 import importlib.util
 import io
 import json
+import math
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,17 +21,34 @@ from marl_epc.formats import Evaluation
 from marl_epc.nn.categorical import FORBIDDEN
 from marl_epc.nn.kernels import plain_torch
 from marl_epc.nn.policy import Decision, decide
+from marl_epc.teams.comparison import standard_error
 from marl_epc.teams.evaluation import play, summarise
 from marl_epc.teams.team import Team
 
+OPSET = 13
+"""The oldest ONNX opset that can express all our networks. A user's own may need a newer one."""
+_NEWEST_OPSET = 20
 _CHECKED_STEPS = 12
+
+
+class Exported(NamedTuple):
+    """An ONNX file's contents, and what was found out while making it."""
+
+    graph: bytes
+    greedy: bool
+    scores: dict[bool, Evaluation]
+    """The team's evaluations, by whether it acted greedily."""
+    opset: int
 
 
 def _better_way(
     team: Team, episodes: int, greedy: bool | None
 ) -> tuple[bool, dict[bool, Evaluation]]:
-    """Whether to act greedily, and the scores of the ways that were tried. Success decides where it
-    differs by more than two standard errors, and else the return. Rivals sample on a tie."""
+    """Decide whether to act greedily, and return the scores of the ways that were tried.
+
+    Greedy agents can block each other for ever, so they must lead by two standard errors: in
+    success rate if that tells the two ways apart, and otherwise in return.
+    """
     if team.policy.plays_greedily and greedy is False:
         raise UsageError(
             "--sampled: this team is its likeliest actions, and has no others. Drop it."
@@ -39,11 +57,13 @@ def _better_way(
     scores = {way: summarise(play(team, episodes, 0, way)) for way in ways}
     if len(ways) == 1:
         return ways[0], scores
+    if episodes == 1:  # which gives no standard error
+        return False, scores
     rates = np.array([scores[way]["success_rate"] or 0 for way in ways])
-    if abs(rates[1] - rates[0]) > 2 * np.sqrt((rates * (1 - rates)).sum() / episodes):
+    if abs(rates[1] - rates[0]) > 2 * np.sqrt((rates * (1 - rates)).sum() / (episodes - 1)):
         return bool(rates[1] > rates[0]), scores
     gain = scores[True]["mean_return"] - scores[False]["mean_return"]
-    return gain > 1e-6 if team.spec.sides else gain >= 0, scores
+    return gain > 2 * math.hypot(*map(standard_error, scores.values())) + 1e-6, scores
 
 
 def _moments(graph: Graph) -> Iterator[tuple[dict[str, Input], Decision, np.ndarray]]:
@@ -83,8 +103,15 @@ def _traced(graph: Graph, inputs: dict[str, Input]) -> Any:
     # It warns of each shape that it fixes, and those are meant to be fixed.
     with plain_torch(), torch.no_grad(), warnings.catch_warnings(action="ignore"):
         graph(*examples.values())  # so that what is cached at a first call is a constant
-        names: Any = {"input_names": list(inputs), "output_names": outputs, "dynamic_axes": free}
-        torch.onnx.export(graph, tuple(examples.values()), file, dynamo=False, **names)  # type: ignore[arg-type]
+        settings: Any = {"input_names": list(inputs), "output_names": outputs, "f": file}
+        settings |= {"dynamic_axes": free, "dynamo": False}
+        for opset in range(OPSET, _NEWEST_OPSET + 1):
+            try:
+                torch.onnx.export(graph, tuple(examples.values()), opset_version=opset, **settings)
+                break
+            except torch.onnx.OnnxExporterError:
+                if opset == _NEWEST_OPSET:
+                    raise
     model = onnx.load_from_string(file.getvalue())
     about = {
         name: {
@@ -128,8 +155,8 @@ def _check(graph: Graph, model: Any, moments: list[Any]) -> None:
 
 def exported(
     team: Team, episodes: int, greedy: bool | None, per_agent: bool, seat: int | None
-) -> tuple[bytes, bool, dict[bool, Evaluation]]:
-    """The file, whether it is greedy, and the scores. With `greedy` None it is the better way."""
+) -> Exported:
+    """Trace a team as an ONNX graph. With `greedy` None, the scores decide how it acts."""
     if importlib.util.find_spec("onnx") is None:
         raise UsageError("Export needs the onnx package. Install it with: pip install onnx")
     graph = Graph(team, per_agent, seat)
@@ -138,4 +165,4 @@ def exported(
     model = _traced(graph, moments[0][0])
     _check(graph, model, moments)
     del model.graph.output[-1]
-    return model.SerializeToString(), graph.greedy, scores
+    return Exported(model.SerializeToString(), graph.greedy, scores, model.opset_import[0].version)

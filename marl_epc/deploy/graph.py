@@ -1,6 +1,7 @@
 """The module that is traced. Its rows are a team's agents, or any batch of one kind of agent."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -133,6 +134,13 @@ class Graph(nn.Module):
 
     def forward(self, *values: Tensor) -> tuple[Tensor, ...]:
         """The `outputs`, and last the greedy actions, by which the graph is checked."""
+        if not self.per_agent:
+            return self._forward(values)
+        # ONNX cannot infer the shapes within a batch of no rows, so a spare row goes along.
+        padded = [torch.cat([each, each.new_zeros(1, *each.shape[1:])]) for each in values]
+        return tuple(each[:-1] for each in self._forward(padded))
+
+    def _forward(self, values: Sequence[Tensor]) -> tuple[Tensor, ...]:
         given, size = dict(zip(self.names, values, strict=True)), len(self.is_kin)
         places = torch.arange(size)
         if self.per_agent:
@@ -143,12 +151,15 @@ class Graph(nn.Module):
         codes = torch.tensor(seat_code(np.arange(SMALL_TEAM)))
         code = [codes[places % SMALL_TEAM]] if self.team.spec.inputs.has_seat_code else []
         logits, *kept = self._logits(given, seats, code)
-        logits = masked(logits, masks := given.get("masks"))
+        memories = [torch.cat(kept, dim=1)] if kept else []
+        if (masks := given.get("masks")) is not None:
+            # As in `Team.act`, a mask that allows nothing is ignored. Where agents take turns it
+            # says that this agent waits, so its memory stays as it is.
+            allows_any = masks.float().sum(dim=1, keepdim=True) > 0
+            logits = masked(logits, masks | ~allows_any)
+            if kept and self.team.spec.turn_based:
+                memories = [torch.where(allows_any, memories[0], given["memory"])]
         if self.team.config.is_external and not (own := self.team.codec.actions).box:
             logits = logits if own.masks.all() else masked(logits, torch.tensor(own.masks)[seats])
-        memories = [torch.cat(kept, dim=1)] if kept else []
-        if kept and masks is not None:
-            moves = masks.long().sum(dim=1, keepdim=True) > 0
-            memories = [torch.where(moves, memories[0], given["memory"])]
         actions, likeliest = (self._actions(logits, seats, each) for each in (self.greedy, True))
         return actions, logits, *memories, likeliest

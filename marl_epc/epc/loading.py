@@ -1,9 +1,10 @@
 """A stored team, ready to play at any size."""
 
+import warnings
 from pathlib import Path
 
 from marl_epc.epc.crossing import resized
-from marl_epc.records.finding import find_team
+from marl_epc.records.finding import find_team, unfinished_note
 from marl_epc.teams.team import Team
 
 
@@ -14,4 +15,7 @@ def load_team(
 
     `run` may also be a game's folder or a team file.
     """
-    return Team.from_genome(resized(find_team(Path(run), trust), num_agents), seed)
+    genome = find_team(Path(run), trust)
+    if note := unfinished_note(Path(run), genome):
+        warnings.warn(note, stacklevel=2)
+    return Team.from_genome(resized(genome, num_agents), seed)

@@ -10,10 +10,8 @@ from marl_epc.records.archive import Archive
 from marl_epc.records.integrity import check_records, read_team
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams.genome import Genome
-from marl_epc.trust import consenting
+from marl_epc.trust import PRETRAINED, consenting
 from marl_epc.utils.textfiles import user_path
-
-PRETRAINED = "pretrained:"
 
 
 def _pretrained(name: str) -> Path:
@@ -66,6 +64,19 @@ def _stored_team(path: Path) -> Genome:
             returns = [best_return(stage, game) for game in saved]
             return read_team(folder.game(stage, saved[returns.index(max(returns))]) / BEST, config)
     raise folder.unfinished("has no checkpoint yet")
+
+
+def unfinished_note(path: Path, team: Genome) -> str | None:
+    """Words on which team `find_team` took, if the path is a run that has not finished."""
+    folder = RunFolder(path)
+    if not (folder.path / CONFIG).exists() or folder.finished:
+        return None
+    sizes = team.config.team_sizes
+    stage = team.place[0] if team.place else sizes.index(team.num_agents)
+    return (
+        f"{folder.path} is unfinished. This is its best team so far, from stage {stage}, with "
+        f"{team.num_agents} agents; the run is to end with {sizes[-1]}, in stage {len(sizes) - 1}."
+    )
 
 
 def _archive_around(path: Path) -> Path | None:
