@@ -90,3 +90,26 @@ def test_bad_studies(text, message, in_tmp, capsys):
     (in_tmp / "my.toml").write_text(text)
     assert main(COMMAND) == 2
     assert message in capsys.readouterr().err and not (in_tmp / "runs").exists()
+
+
+def test_a_map_keeps_its_name_and_intervals_stay_possible(in_tmp):
+    for name, width in (("a", 5), ("b", 6)):
+        (in_tmp / f"{name}.map").write_text(("." * width + "\n") * 3)
+    tiny = dict(stages=1, total_steps=8, num_envs=2, eval_episodes=2, hidden_dim=4)
+    fleet = tiny | dict(env="fleet", num_agents=2, max_steps=4)
+    fleet["sweep"] = {"env_args": {"map": ["a.map", "b.map"]}}
+    conditions = {"fleet": fleet, "drones": tiny | dict(env="python:examples.drones:Drones")}
+    (in_tmp / "my.json").write_text(json.dumps({"seeds": [0, 1], "conditions": conditions}))
+    assert main(["study", "my.json", "--workers", "1"]) == 0
+    runs, results = (
+        list(csv.DictReader((in_tmp / "runs/my" / name).read_text().splitlines()))
+        for name in ("runs.csv", "results.csv")
+    )
+    assert {row["env_args.map"] for row in runs} == {"a.map", "b.map", ""}
+    ends = {
+        row["measure"]: (float(row["mean_low"]), float(row["mean_high"]))
+        for row in results
+        if row["condition"] == "drones"
+    }
+    assert ends["delivered"][0] == 0 < ends["delivered"][1] <= 1
+    assert 1 <= ends["length"][0] <= ends["length"][1] <= 25

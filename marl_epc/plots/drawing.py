@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter, SymmetricalLogLoca
 from numpy.typing import ArrayLike
 
 from marl_epc.envs.registry import SHOWN_SHARES
-from marl_epc.study.results import is_success
+from marl_epc.study.results import is_success, possible_range
 from marl_epc.utils.palette import COLOURS
 from marl_epc.utils.statistics import estimate
 
@@ -71,12 +71,10 @@ def mean_and_interval(measure: str, values: ArrayLike, may_fail: bool = False) -
     """Average a metric over seeds, the first axis of `values`, and return the mean and the low and
     high ends of its 95% confidence interval.
 
-    For a metric that is a fraction, all three are kept between 0 and 1. `may_fail` widens the
-    interval of a success rate to allow for a seed that fails outright.
+    The interval is kept within what the metric can be. `may_fail` widens the interval of a success
+    rate to allow for a seed that fails outright.
     """
-    found = np.array(estimate(values, may_fail=may_fail))
-    is_share = measure in SHARES and np.all(np.abs(np.asarray(values) - 0.5) <= 0.5)
-    return np.clip(found, 0, 1) if is_share else found
+    return np.array(estimate(values, may_fail=may_fail).within(*possible_range(measure, values)))
 
 
 def error_bars(

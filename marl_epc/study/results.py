@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
@@ -49,6 +50,29 @@ def is_success(measure: str) -> bool:
     return measure.endswith("success_rate")
 
 
+def possible_range(
+    measure: str, values: ArrayLike, longest: float = math.inf
+) -> tuple[float, float]:
+    """The range to which an interval of a measure is kept, given its values.
+
+    A return or a loss can be anything, and a length is from 1 to the `longest` episode. Any other
+    measure is taken for a share if all its values are from 0 to 1, and for a count if none is
+    negative.
+    """
+    name = measure.removeprefix("greedy_").rpartition("/")[2]
+    if name == "length":
+        return 1, longest
+    if "return" in name or "loss" in name or np.less(values, 0).any():
+        return -math.inf, math.inf
+    return 0, math.inf if np.greater(values, 1).any() else 1
+
+
+def _longest_episode(config: Config) -> float:
+    spec = spec_of(config, config.team_sizes[-1])
+    declared = None if spec.turn_based else spec.declared_limit
+    return config.max_steps or declared or spec.time_limit or math.inf
+
+
 def _as_text(text: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return "'" + text if text[:1] in (*"=+-@", "\t", "\r") else text
@@ -78,13 +102,18 @@ def write_tables(home: Path, entries: list[Entry]) -> str:
         runs = [figures_of(folder.read_summary()) for folder in folders if folder.finished]
         runs = [run for run in runs if all(map(math.isfinite, run.values()))]
         failed = len(folders) - len(runs)
-        seeds = f"{len(runs)}" + (f" ({failed} failed)" if failed else "")
-        for measure in runs[0] if runs else ["return"]:
+        longest = _longest_episode(next(e.config for e in entries if e.condition == name))
+        for measure in dict.fromkeys(key for run in runs for key in run) or ["return"]:
             label = measure if re.fullmatch(r"[\w/]+", measure) else _in_markdown(measure)
-            values = [run.get(measure, math.nan) for run in runs] or [math.nan]
-            iqm, mean = (estimate(values, trim, is_success(measure)) for trim in (0.25, 0))
+            values = [run[measure] for run in runs if measure in run]
+            seeds = f"{len(values)}" + (f" ({failed} failed)" if failed else "")
+            low, high = possible_range(measure, values, longest)
+            iqm, mean = (
+                estimate(values or [math.nan], trim, is_success(measure)).within(low, high)
+                for trim in (0.25, 0)
+            )
             numbers = ["" if math.isnan(x) else float(x) for x in (*iqm, *mean)]
-            writer.writerow([_as_text(name), _as_text(measure), len(runs), failed, *numbers])
+            writer.writerow([_as_text(name), _as_text(measure), len(values), failed, *numbers])
             lines.append(
                 f"| {_in_markdown(name)} | {label} | {seeds} | {_cell(iqm)} | {_cell(mean)} |"
             )
@@ -97,7 +126,8 @@ def write_tables(home: Path, entries: list[Entry]) -> str:
 def _settings(entry: Entry) -> dict[str, Any]:
     """With each of the environment's arguments as an option of its own."""
     options = entry.config.identity()
-    return options | {f"env_args.{key}": value for key, value in options.pop("env_args").items()}
+    arguments = options.pop("env_args") | entry.given_env_args
+    return options | {f"env_args.{key}": value for key, value in arguments.items()}
 
 
 def write_runs(home: Path, entries: list[Entry]) -> None:

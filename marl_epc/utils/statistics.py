@@ -15,6 +15,13 @@ class Estimate(NamedTuple):
     low: np.ndarray
     high: np.ndarray
 
+    def within(self, low: float, high: float) -> "Estimate":
+        """The estimate with its interval cut to a range, though never past the statistic."""
+        ends = np.maximum(self.low, low), np.minimum(self.high, high)
+        return Estimate(
+            self.value, np.minimum(ends[0], self.value), np.maximum(ends[1], self.value)
+        )
+
 
 def estimate(values: ArrayLike, trim: float = 0, may_fail: bool = False) -> Estimate:
     """The mean over the first axis, which holds independent values, with Student's interval.
