@@ -9,7 +9,7 @@ JAXMARL = ["jaxmarl>=0.2,<0.3", "jax>=0.10.2,<0.11"]
 
 setup(
     name="marl-epc",
-    version="0.4.0",
+    version="0.5.0",
     description="Evolutionary Population Curriculum with MAPPO, MADDPG and QMIX",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
