@@ -14,7 +14,7 @@ from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.adapters.jax_copies import Compiled
 from marl_epc.envs.episodes import Episodes
 from marl_epc.envs.smax import env as smax
-from marl_epc.envs.smax.rules import MEMBER, SEEN
+from marl_epc.envs.smax.rules import UNIT_INPUTS, UNIT_SEEN
 from marl_epc.epc.preflight import checked
 from marl_epc.errors import UsageError
 from marl_epc.teams.team import RandomTeam
@@ -35,14 +35,16 @@ def test_a_missing_extra_is_named(env, package, extra):
 
 def test_relations_say_who_attacks_whom():
     """Ally 1 of 3 sees ally 2 shoot enemy 1 of 2, which shoots ally 1 itself."""
-    spec, seen = smax._spec(3, 2, True), np.zeros(4 * SEEN + 10, np.float32)
-    seen[SEEN : SEEN + 6] = 1, 0.1, 0, 0, 0, 6 / 6
-    seen[3 * SEEN : 3 * SEEN + 6] = 0.5, 0.3, 0.4, 0, 0, 6 / 7
-    seen[4 * SEEN] = 1
-    members = spec.features(seen[None], np.array([1]))[0, : 4 * MEMBER].reshape(4, MEMBER)
+    spec, seen = smax._spec(3, 2, True), np.zeros(4 * UNIT_SEEN + 10, np.float32)
+    seen[UNIT_SEEN : UNIT_SEEN + 6] = 1, 0.1, 0, 0, 0, 6 / 6
+    seen[3 * UNIT_SEEN : 3 * UNIT_SEEN + 6] = 0.5, 0.3, 0.4, 0, 0, 6 / 7
+    seen[4 * UNIT_SEEN] = 1
+    members = spec.features(seen[None], np.array([1]))[0, : 4 * UNIT_INPUTS].reshape(4, UNIT_INPUTS)
     assert members[:, -1].tolist() == [0, 1, 1, 0]
     assert members[1:3, 7:9].tolist() == [[1, 0.5], [1, 0]]
-    as_first = spec.features(seen[None], np.array([0]))[0, : 4 * MEMBER].reshape(4, MEMBER)
+    as_first = spec.features(seen[None], np.array([0]))[0, : 4 * UNIT_INPUTS].reshape(
+        4, UNIT_INPUTS
+    )
     assert as_first[1, 7] == 0
     assert spec.inputs.widths == smax._spec(27, 30, True).inputs.widths
 

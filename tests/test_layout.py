@@ -70,7 +70,8 @@ def test_there_is_no_import_circle():
 def test_only_the_registry_names_an_environment(package):
     names = [name.replace("_", ".?") for name in REGISTRY if name != "spread"]  # also a verb
     pattern = re.compile("|".join([*names, '"spread"']), re.IGNORECASE)
+    allowed = ROOT / "marl_epc/envs/registry.py", ROOT / "marl_epc/migrations.py"
     for path in (ROOT / package).rglob("*.py"):
         is_own = pattern.search(str(path.relative_to(ROOT))) or "particles" in path.parts
-        if path.name not in ("registry.py", "migrations.py") and not is_own:
+        if path not in allowed and not is_own:
             assert not pattern.search(path.read_text()), path

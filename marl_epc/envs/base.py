@@ -111,8 +111,9 @@ class Spec:
     turn_based: bool = False
     """Whether a step is one agent's move. All actions of the others are then masked."""
     one_copy_per_process: bool = False
-    coordinates: tuple[int, ...] = ()
-    """If an observation ends in whole numbers at which `features` looks things up: their ranges."""
+    features_use_seat: bool = True
+    """Whether `features` reads the agent's index in its team. If it does, the exported graph of a
+    single agent takes that index as an input."""
     pays_the_dead: bool = False
     """Whether agents go on earning after they die, as with one reward for the team."""
     limit_is_ours: bool = False

@@ -66,6 +66,7 @@ def describe(size: int, arguments: Arguments, area: int) -> Spec:
         observation=layout,
         inputs=layout,
         features=lambda observations, _: observations,
+        features_use_seat=False,
         state=Layout((), layout.size + cells * rules.PER_HINT),
         kinds=(0,) * size,
         roles=("robot",) * size,

@@ -1,11 +1,14 @@
 """What the EPC paper's two-sided games share: food that grows back, deaths, and observations."""
 
 import abc
+import functools
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
+from marl_epc.envs import arrays
+from marl_epc.envs.arrays import Values, as_float, as_set, flatten_set, library_of
 from marl_epc.envs.base import Entity, Layout, Outcome, Spec, View
 from marl_epc.envs.particles.world import COASTING, Body, Physics, Thrusts, World, pairs
 from marl_epc.utils.options import option
@@ -25,45 +28,40 @@ class Arguments(Thrusts):
     )
 
 
-class _Features:
-    """The foods and each side's agents as sets, then my own values and my side.
+def _features(observations: Values, seats: Values, first_size: int, related: bool) -> Values:
+    """Rearrange (rows, values) observations into a set of foods, all agents, and own values.
 
-    I am in my side's set too, as absent, so that a set has one size for all seats.
+    `seats` has each observer's index in the game, and the first `first_size` indices are the first
+    side's. The observer has a row of zeros among the agents, so that each side's set has one size
+    for all observers. With `related`, every food and agent also gets its `_relations`.
     """
+    xp, others = library_of(observations), (int(observations.shape[1]) - 3 * FOODS) // 5 - 1
+    widths = [5, 3 * FOODS, 2 * others, 2 * others, others]
+    own, food, offsets, velocities, alive = arrays.split(observations, widths)
+    food, offsets, velocities = as_set(food, 3)[..., :2], as_set(offsets, 2), as_set(velocities, 2)
+    own_velocity, per_agent = own[:, None, :2], [offsets, velocities]
+    if related:
+        food = xp.concatenate([food, _relations(food, -own_velocity)], axis=2)
+        per_agent.append(_relations(offsets, velocities - own_velocity))
+    per_agent.append(alive[..., None])
+    agents = xp.concatenate(per_agent, axis=2)
 
-    def __init__(self, names: tuple[str, str], counts: tuple[int, int], related: bool):
-        self.size, self.first, self.related = sum(counts), counts[0], related
-        sets = [Entity(n, 5 + 3 * related, c, True) for n, c in zip(names, counts, strict=True)]
-        self.layout = Layout((Entity("food", 2 + 3 * related, FOODS), *sets), own=6)
+    # The agents after the observer move down by one row, which leaves its own row empty.
+    is_before = as_float(xp.arange(others)[:, None] < seats).swapaxes(0, 1)[..., None]
+    empty_row = xp.zeros_like(agents[:, :1])
+    before = xp.concatenate([agents * is_before, empty_row], axis=1)
+    after = xp.concatenate([empty_row, agents * (1 - is_before)], axis=1)
+    side = as_float(seats[:, None] >= first_size)
+    return xp.concatenate([flatten_set(food), flatten_set(before + after), own, side], axis=1)
 
-    def __call__(self, observations: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        shape, others = observations.shape[:-1], self.size - 1
-        seats = np.broadcast_to(seats, shape).ravel()
-        # With the samples on the last axis, each value is one long run in memory.
-        columns = np.ascontiguousarray(observations.reshape(len(seats), -1).T)
-        own, food, offsets, velocities, alive = np.split(
-            columns, np.cumsum([5, 3 * FOODS, 2 * others, 2 * others])
-        )
-        food = food.reshape(FOODS, 3, -1)[:, :2]
-        offsets, velocities = offsets.reshape(others, 2, -1), velocities.reshape(others, 2, -1)
-        extras = []
-        if self.related:
-            food = np.concatenate([food, *self._relations(food, -own[:2])], axis=1)
-            extras = self._relations(offsets, velocities - own[:2])
-        seen = np.concatenate([offsets, velocities, *extras, alive[:, None]], axis=1)
-        members = np.zeros((self.size, *seen.shape[1:]), np.float32)
-        is_before_me = np.arange(others)[:, None, None] < seats
-        members[:-1] = seen * is_before_me
-        members[1:] += seen * ~is_before_me
-        parts = food, members, own, (seats >= self.first).astype(np.float32)
-        joined = np.concatenate([part.reshape(-1, len(seats)) for part in parts])
-        return np.ascontiguousarray(joined.T).reshape(*shape, -1)
 
-    @staticmethod
-    def _relations(offsets: np.ndarray, velocities: np.ndarray) -> list[np.ndarray]:
-        """The offset once both have coasted to rest, and the distance now."""
-        distance = np.sqrt(np.square(offsets).sum(axis=1, keepdims=True))
-        return [np.tanh(NEAR * (offsets + COASTING * velocities)), distance]
+def _relations(offsets: Values, velocities: Values) -> Values:
+    """Return the squashed offsets once all bodies have coasted to rest, and the distances now.
+
+    Both arguments are relative to the observing agent, with shape (rows, bodies, 2).
+    """
+    xp, coasted = library_of(offsets), offsets + COASTING * velocities
+    return xp.concatenate([xp.tanh(NEAR * coasted), arrays.lengths(offsets)], axis=2)
 
 
 class Contest(World, abc.ABC):
@@ -84,15 +82,18 @@ class Contest(World, abc.ABC):
         self.alive, self.seen_alive = np.ones((2, len(bodies), num_envs), bool)
         self.seen_food = self.food.copy()
         self.food_steps = np.zeros(self.alive.shape, np.int32)
-        features = _Features((first, second), (self.first, rest), arguments.features != "raw")
+        related = arguments.features == "relations"
+        features = functools.partial(_features, first_size=self.first, related=related)
+        sets = [Entity(name, 5 + 3 * related, count, True) for name, (_, count) in sides.items()]
+        inputs = Layout((Entity("food", 2 + 3 * related, FOODS), *sets), own=6)
         names = (first,) * self.first + (second,) * rest
         self.spec = Spec(
             num_agents=len(bodies),
             num_actions=len(_PHYSICS.directions),
             observation=Layout((), own=3 * FOODS + 5 * len(bodies)),
-            inputs=features.layout,
-            features=features,
-            state=features.layout,
+            inputs=inputs,
+            features=arrays.row_wise(features),
+            state=inputs,
             kinds=(0,) * self.first + (1,) * rest,
             roles=names,
             time_limit=STEPS,

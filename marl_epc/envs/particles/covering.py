@@ -1,7 +1,10 @@
 """What the games share in which N agents should cover N places, one each."""
 
+import functools
+
 import numpy as np
 
+from marl_epc.envs.arrays import Values, flatten_set, library_of
 from marl_epc.envs.particles.world import COASTING, World
 from marl_epc.errors import UsageError
 
@@ -19,29 +22,25 @@ def check_related(num_agents: int) -> None:
         )
 
 
-def relations(places: np.ndarray, others: np.ndarray, velocity: np.ndarray) -> np.ndarray:
-    """For each place: its offset, that from where I would coast to, its distance, and how I
-    compare with my nearest rival for it. Takes (..., k) offsets, and gives (..., places x 7)."""
-    # With the samples on the last axis, the pairs of place and rival are long runs in memory.
-    x, y, other_x, other_y = (
-        np.ascontiguousarray(part.reshape(-1, part.shape[-1]).T)
-        for part in (places.real, places.imag, others.real, others.imag)
+def landmark_features(landmarks: Values, others: Values, velocity: Values) -> Values:
+    """Describe each landmark to an agent, so that it can tell which one to leave to a teammate.
+
+    `landmarks` and `others` are offsets from the agent, (rows, landmarks, 2) and (rows, other
+    agents, 2), and `velocity` is its own, (rows, 2). The result is (rows, landmarks * 7). For each
+    landmark it has the offset (2 values), the offset from where the agent would coast to rest (2),
+    the distance, the nearest teammate's distance, and how much nearer the agent is than that one.
+    """
+    xp, x, y = library_of(landmarks), landmarks[..., 0], landmarks[..., 1]
+    squared_distances = (
+        xp.square(x - others[:, other, :1]) + xp.square(y - others[:, other, 1:])
+        for other in range(others.shape[1])
     )
-    squares = np.full_like(x, np.inf)
-    for rival_x, rival_y in zip(other_x, other_y, strict=True):
-        np.minimum(squares, np.square(x - rival_x) + np.square(y - rival_y), out=squares)
-    distance, rivals = np.sqrt(x * x + y * y), np.sqrt(squares)
-    drift = velocity.ravel() * COASTING
-    per_place = [
-        x,
-        y,
-        np.tanh(8 * (x - drift.real)),
-        np.tanh(8 * (y - drift.imag)),
-        distance,
-        np.minimum(rivals, 0.5) * 2,
-        np.tanh(8 * (rivals - distance)),
-    ]
-    return np.stack(per_place, axis=1).reshape(-1, x.shape[1]).T.reshape(*places.shape[:-1], -1)
+    teammate_distance = xp.sqrt(functools.reduce(xp.minimum, squared_distances))
+    distance, drift = xp.sqrt(x * x + y * y), COASTING * velocity
+    coasted_x, coasted_y = xp.tanh(8 * (x - drift[:, :1])), xp.tanh(8 * (y - drift[:, 1:]))
+    lead = xp.tanh(8 * (teammate_distance - distance))
+    columns = [x, y, coasted_x, coasted_y, distance, 2 * teammate_distance.clip(max=0.5), lead]
+    return flatten_set(xp.stack(columns, axis=2))
 
 
 class Covering(World):

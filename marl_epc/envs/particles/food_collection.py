@@ -5,15 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from marl_epc.envs.arrays import Values, as_set, library_of, row_wise, split
 from marl_epc.envs.base import MAX_AGENTS, Entity, Layout, Outcome, Spec, View
-from marl_epc.envs.particles.covering import RELATIONS, Covering, check_related, relations
-from marl_epc.envs.particles.world import (
-    Body,
-    Physics,
-    Thrusts,
-    pairs,
-    points_in,
-)
+from marl_epc.envs.particles.covering import RELATIONS, Covering, check_related, landmark_features
+from marl_epc.envs.particles.world import Body, Physics, Thrusts, pairs
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
@@ -35,10 +30,12 @@ class Arguments(Thrusts):
     )
 
 
-def _relations(observations: np.ndarray, _seats: np.ndarray) -> np.ndarray:
-    size, points = observations.shape[-1] // 6, points_in(observations)
-    foods = relations(points[..., :size], points[..., size:-2:2], points[..., -1])
-    return np.concatenate([foods, observations[..., 2 * size :]], axis=-1)
+def _relations(observations: Values, _seats: Values) -> Values:
+    """Replace the food offsets in (rows, values) observations by their `landmark_features`."""
+    size = int(observations.shape[1]) // 6
+    food, others, own = split(observations, [2 * size, 4 * (size - 1), 4])
+    food = landmark_features(as_set(food, 2), as_set(others, 4)[..., :2], velocity=own[:, 2:])
+    return library_of(observations).concatenate([food, others, own], axis=1)
 
 
 class FoodCollection(Covering):
@@ -66,7 +63,8 @@ class FoodCollection(Covering):
             num_actions=len(_DIRECTIONS),
             observation=observation,
             inputs=inputs,
-            features=(lambda observations, _: observations) if raw else _relations,
+            features=(lambda observations, _: observations) if raw else row_wise(_relations),
+            features_use_seat=False,
             state=Layout(inputs.entities, own=inputs.own + 2),
             kinds=(0,) * num_agents,
             roles=("collector",) * num_agents,

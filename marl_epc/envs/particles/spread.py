@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from marl_epc.envs.arrays import Values, as_set, library_of, row_wise, split
 from marl_epc.envs.base import MAX_AGENTS, Entity, Layout, Outcome, Spec, View
-from marl_epc.envs.particles.covering import RELATIONS, Covering, check_related, relations
-from marl_epc.envs.particles.world import Body, Physics, Thrusts, pairs, points_in
+from marl_epc.envs.particles.covering import RELATIONS, Covering, check_related, landmark_features
+from marl_epc.envs.particles.world import Body, Physics, Thrusts, pairs
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
@@ -43,13 +44,11 @@ class Spread(Covering):
         super().__init__([Body(0.15, thrust=5)] * num_agents, num_agents, _PHYSICS, num_envs, seed)
         size, kind = num_agents, arguments.features
 
-        def features(observations: np.ndarray, _seats: np.ndarray) -> np.ndarray:
-            if kind == "flat":
-                return observations
-            own, places, others, _ = np.split(observations, [4, 4 + 2 * size, 2 + 4 * size], -1)
+        def as_sets(observations: Values, _seats: Values) -> Values:
+            own, landmarks, others = split(observations, [4, 2 * size, 2 * (size - 1)])
             if kind == "relations":
-                places = relations(points_in(places), points_in(others), points_in(own[..., :2]))
-            return np.concatenate([places, others, own], axis=-1)
+                landmarks = landmark_features(as_set(landmarks, 2), as_set(others, 2), own[:, :2])
+            return library_of(observations).concatenate([landmarks, others, own], axis=1)
 
         landmarks = Entity("landmarks", RELATIONS if kind == "relations" else 2, size)
         observation = Layout((), own=6 * size)
@@ -60,7 +59,10 @@ class Spread(Covering):
             num_actions=len(_PHYSICS.directions),
             observation=observation,
             inputs=inputs,
-            features=features,
+            features=(lambda observations, _: observations)
+            if kind == "flat"
+            else row_wise(as_sets),
+            features_use_seat=False,
             state=Layout(inputs.entities, inputs.own + 1),
             kinds=(0,) * size,
             roles=("agent",) * size,

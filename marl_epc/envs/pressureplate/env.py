@@ -45,7 +45,7 @@ class PressurePlate:
         self._frozen = self._frozen_observations(arguments)
         span = np.arange(-reach, reach + 1)
         self._window = (span[:, None] * stride + span).ravel()
-        self._position = PositionFeatures(level, after=STATE_EXTRAS)
+        self._position = PositionFeatures(level)
 
         self._cells = np.zeros((num_agents, num_envs), dtype=np.intp)
         self._occupied = np.zeros((num_envs, area), dtype=bool)
@@ -129,11 +129,12 @@ class PressurePlate:
         from marl_epc.envs.pressureplate.loops import surroundings
 
         xy = self._xy.take(self._cells, axis=0)
-        state = self._position.at(self._seats, xy[..., 0], xy[..., 1])
+        position = self._position.at(self._seats, xy[..., 0], xy[..., 1])
+        extras = np.empty((*self._cells.shape, STATE_EXTRAS), np.float32)
         game = self._cells, self._occupied, self.doors_open
         tables = self._moves, self._targets, self._room, self._remoteness
-        surroundings(*game, *tables, np.empty_like(self._targets), state[..., -STATE_EXTRAS:])
-        return state
+        surroundings(*game, *tables, np.empty_like(self._targets), extras)
+        return np.concatenate([*position, extras], axis=-1)
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
         """Success; each agent's furthest room; each plate's share of steps held, once pressed."""

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from marl_epc.envs.arrays import Values, library_of, look_up
 from marl_epc.envs.base import Entity, Layout, Spec
 from marl_epc.envs.pressureplate.level import Level, parse_level, standard_level
 from marl_epc.errors import UsageError
@@ -85,8 +86,7 @@ class PositionFeatures:
     Only the last four depend on the seat, so two small tables stand in for one of gigabytes.
     """
 
-    def __init__(self, level: Level, before: int = 0, after: int = 0):
-        """`before` and `after` are columns of zeros on either side, for the caller to fill."""
+    def __init__(self, level: Level):
         last = level.num_agents - 1
         rooms = np.array([level.room_of(y) for y in range(level.height)])
         floors = np.array([level.height - level.added_rows, *(door[0][1] for door in level.doors)])
@@ -98,19 +98,20 @@ class PositionFeatures:
         self._width, self._height = level.width, level.height
 
         y, x = np.divmod(np.arange(level.height * level.width), level.width)
-        self._by_cell = np.zeros((len(x), before + self.size + after), dtype=np.float32)
-        for column in (x, level.width + places[y]):
-            self._by_cell[np.arange(len(x)), before + column] = 1
+        one_hots = np.eye(level.width)[x], np.eye(2 * span)[places[y]]
+        self._by_cell = np.concatenate(one_hots, axis=1, dtype=np.float32)
         seat, room = np.broadcast_arrays(np.arange(last + 1)[:, None], rooms)
         parts = [seat == room, seat == last, (seat - room) / last, (last - room) / last]
         self._by_seat = np.stack(parts, axis=-1, dtype=np.float32).reshape(-1, 4)
-        self._seat_columns = slice(before + self.size - 4, before + self.size)
 
-    def at(self, seats: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Along a new last axis. `x` and `y` have the full shape, and `seats` broadcasts to it."""
-        features = self._by_cell.take(y * self._width + x, axis=0)
-        features[..., self._seat_columns] = self._by_seat.take(seats * self._height + y, axis=0)
-        return features
+    def at(self, seats: Values, x: Values, y: Values) -> list[Values]:
+        """Return the position features of agents at (x, y), as two arrays to be concatenated.
+
+        `x` and `y` have one shape, to which `seats`, the agents' indices in the team, broadcasts.
+        The features lie along a new last axis.
+        """
+        by_cell = look_up(self._by_cell, y * self._width + x)
+        return [by_cell, look_up(self._by_seat, seats * self._height + y)]
 
 
 def _steps_from_scratch(size: int) -> int:
@@ -122,15 +123,17 @@ def describe(level: Level, arguments: Arguments) -> Spec:
     size = level.num_agents
     windows = tuple(Entity(name, (arguments.sensor_range + 1) ** 2) for name in arguments.layers)
     cells = sum(window.size for window in windows)
-    position = PositionFeatures(level, before=cells)
+    position = PositionFeatures(level)
     count = position.size
     scale = np.array([1] * cells + [level.width, level.height], dtype=np.float32)
 
-    def with_position(observations: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        x, y = (observations[..., column].astype(np.intp) for column in (-2, -1))
-        inputs = position.at(seats, x, y)
-        inputs[..., :cells] = observations[..., :cells]
-        return inputs
+    def with_position(observations: Values, seats: Values) -> Values:
+        layers, x, y = observations[..., :cells], observations[..., -2], observations[..., -1]
+        by_cell, by_seat = position.at(seats, x, y)
+        return library_of(observations).concatenate([layers, by_cell, by_seat], axis=-1)
+
+    def scaled(observations: Values, _seats: Values) -> Values:
+        return observations / library_of(observations).asarray(scale)
 
     raw = arguments.features == "raw"
     observation = Layout(windows, own=2, binary=cells)
@@ -139,12 +142,12 @@ def describe(level: Level, arguments: Arguments) -> Spec:
         num_actions=5,
         observation=observation,
         inputs=observation if raw else Layout(windows, own=count, binary=cells + count - 2),
-        features=(lambda observations, _: observations / scale) if raw else with_position,
+        features=scaled if raw else with_position,
+        features_use_seat=not raw,
         state=Layout((), own=count + STATE_EXTRAS, binary=count - 2),
         kinds=(0,) * size,
         roles=(*("left" if level.is_left(room) else "right" for room in range(size - 1)), "runner"),
         ranked=True,
-        coordinates=() if raw else (level.width, level.height),
         needs_seat_code=raw,
         time_limit=25 * size,
         # Returns, and the steps that it takes to improve them, grow with the cube of the team.

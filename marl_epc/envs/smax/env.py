@@ -9,15 +9,18 @@ from typing import Any, Literal
 import numpy as np
 
 from marl_epc.envs.adapters.jax_copies import Compiled, JaxCopies, libraries
+from marl_epc.envs.arrays import Values
 from marl_epc.envs.base import Entity, Layout, Outcome, Spec, View
-from marl_epc.envs.smax.rules import ALLIES, MEMBER, MOVES, OWN, SEEN, SELF, TYPES
+from marl_epc.envs.smax import rules
+from marl_epc.envs.smax.features import compiled_relations, relations
+from marl_epc.envs.smax.rules import MOVES, OWN_SEEN, UNIT_SEEN, UNIT_TYPES
 from marl_epc.errors import UsageError, nearest
 from marl_epc.utils.options import option
 
 SIZES, FIRST_TEAM = range(2, 65), 5
 STEPS = 101
 """SMAX's limit of 100 ends an episode one step later."""
-_UNIT, _TEAMS = 7 + TYPES, 9
+_UNIT, _TEAMS = 7 + UNIT_TYPES, 9
 """A critic's values for each unit, and for the battle as a whole."""
 
 
@@ -59,37 +62,33 @@ def _compiled(name: str | None, allies: int) -> Compiled:
             f"The map {name} has {scenario.num_allies} agents, not {allies}. Train it with "
             "--stages 1, or drop the map, so that marines of any number meet a tenth more."
         )
-    rules = {"see_enemy_actions": True, "walls_cause_death": True, "attack_mode": "closest"}
-    return Compiled(jaxmarl.make("HeuristicEnemySMAX", scenario=scenario, **rules))
+    options = {"see_enemy_actions": True, "walls_cause_death": True, "attack_mode": "closest"}
+    return Compiled(jaxmarl.make("HeuristicEnemySMAX", scenario=scenario, **options))
 
 
 def _spec(allies: int, enemies: int, related: bool) -> Spec:
     others = allies - 1 + enemies
 
-    def relations(observations: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        from marl_epc.envs.smax.loops import relate
-
-        shape = observations.shape[:-1]
-        rows = np.require(observations, np.float32, ["C", "W"]).reshape(-1, observations.shape[-1])
-        out, gaps = np.zeros((len(rows), inputs.size), np.float32), np.empty(allies, np.float32)
-        relate(
-            rows, np.broadcast_to(seats, shape).astype(np.int64).ravel(), allies, enemies, out, gaps
-        )
-        return out.reshape(*shape, -1)
+    def related_inputs(observations: Values, seats: Values) -> Values:
+        if isinstance(observations, np.ndarray):
+            return compiled_relations(observations, seats, allies, enemies, inputs.size)
+        return relations(observations, seats, allies, enemies, kept=friends)
 
     # Health comes last, since it is 0 for just those who are absent.
-    units = np.roll(np.arange(others * SEEN).reshape(others, SEEN), -1, axis=1)
-    order = np.hstack([np.roll(units, enemies, axis=0).ravel(), units.size + np.arange(OWN)])
-    width, friends = (MEMBER, min(allies - 1, ALLIES)) if related else (SEEN, allies - 1)
+    units = np.roll(np.arange(others * UNIT_SEEN).reshape(others, UNIT_SEEN), -1, axis=1)
+    order = np.hstack([np.roll(units, enemies, axis=0).ravel(), units.size + np.arange(OWN_SEEN)])
+    friends = min(allies - 1, rules.NEAREST_ALLIES) if related else allies - 1
+    width, own = (rules.UNIT_INPUTS, rules.OWN_INPUTS) if related else (UNIT_SEEN, OWN_SEEN)
     sets = Entity("enemies", width, enemies, True), Entity("allies", width, friends, True)
-    inputs = Layout(sets, SELF if related else OWN)
+    inputs = Layout(sets, own)
     everyone = Entity("allies", _UNIT, allies, True), Entity("enemies", _UNIT, enemies, True)
     return Spec(
         num_agents=allies,
         num_actions=MOVES + enemies,
-        observation=Layout((), own=others * SEEN + OWN),
+        observation=Layout((), own=others * UNIT_SEEN + OWN_SEEN),
         inputs=inputs,
-        features=relations if related else lambda observations, _: observations[..., order],
+        features=related_inputs if related else lambda observations, _: observations[..., order],
+        features_use_seat=related,
         state=Layout(everyone, _TEAMS),
         kinds=(0,) * allies,
         roles=("ally",) * allies,
@@ -171,7 +170,7 @@ class SMAX:
             units.unit_weapon_cooldowns.clip(0),
             np.hstack([gaps.min(axis=2), gaps.min(axis=1)]) / 3 - 2,
             hunters,
-            *(units.unit_types == kind for kind in range(TYPES)),
+            *(units.unit_types == kind for kind in range(UNIT_TYPES)),
             alive,
         ]
         members = np.stack(columns, axis=-1, dtype=np.float32) * alive[..., None]

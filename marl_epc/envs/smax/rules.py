@@ -2,13 +2,13 @@
 
 MOVES = 5
 """Four directions and stop. The other actions each attack one enemy."""
-TYPES = 6
-SEEN, OWN = 7 + TYPES, 4 + TYPES
+UNIT_TYPES = 6
+UNIT_SEEN, OWN_SEEN = 7 + UNIT_TYPES, 4 + UNIT_TYPES
 """Observed of another unit: health, offset, last move, last target, cooldown and type. Of oneself:
 health, place, cooldown and type. All are 0 for a unit that is dead or out of sight."""
-ALLIES = 8
+NEAREST_ALLIES = 8
 """The networks get this many of the nearest allies."""
-MEMBER, SELF = 10 + TYPES, 12 + TYPES
+UNIT_INPUTS, OWN_INPUTS = 10 + UNIT_TYPES, 12 + UNIT_TYPES
 """The networks' values for another unit, and for the agent itself."""
-STRETCH = 3
+OFFSET_SCALE = 3
 """Offsets come in units of the sight range, and matter within a fraction of that."""

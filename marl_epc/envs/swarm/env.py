@@ -56,6 +56,7 @@ class Swarm:
             observation=layout,
             inputs=layout,
             features=lambda observations, _: observations,
+            features_use_seat=False,
             state=Layout((), own=OBSERVED + 1),
             kinds=(0,) * num_agents,
             roles=("agent",) * num_agents,
