@@ -15,7 +15,7 @@ from marl_epc.envs.registry import register_gymnasium_ids
 from marl_epc.errors import RunError, UsageError
 
 if TYPE_CHECKING:
-    from marl_epc.envs.faces import parallel_env
+    from marl_epc.envs.wrappers import parallel_env
     from marl_epc.epc.extension import extend
     from marl_epc.epc.loading import load_team
     from marl_epc.epc.run import resume, train
@@ -42,7 +42,7 @@ _HOMES = {
     "extend": "epc.extension",
     "load_metrics": "records.rows",
     "load_team": "epc.loading",
-    "parallel_env": "envs.faces",
+    "parallel_env": "envs.wrappers",
     "resume": "epc.run",
     "train": "epc.run",
 }

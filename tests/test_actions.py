@@ -159,7 +159,7 @@ def test_a_mixture_moves_as_the_mean_of_its_actions(name):
         env = marl_epc.parallel_env(name, 5, actions=kind)
         env.reset(seed=0, options={"positions": np.linspace(-0.8, 0.8, 10).reshape(5, 2)})
         env.step(dict.fromkeys(env.agents, action))
-        return env.face.batched.velocities.copy()
+        return env.gym_env.batched.velocities.copy()
 
     mixed = seen("continuous", np.array([0, 0.25, 0, 0.75, 0]))
     wanted = 0.25 * seen("discrete", 1) + 0.75 * seen("discrete", 3)

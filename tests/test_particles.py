@@ -146,7 +146,7 @@ def test_the_dead_leave_the_face_and_are_drawn_as_dead():
     assert (
         "sheep_0" not in env.agents and "sheep_0" not in env.step(dict.fromkeys(env.agents, 0))[0]
     )
-    assert " x" in env.face.batched.text()
+    assert " x" in env.gym_env.batched.text()
     assert [
         (picture == (0x8A, 0x1C, 0x1C)).all(-1).any() for picture in (before, env.render())
     ] == [0, 1]

@@ -37,6 +37,6 @@ def settled_options(config: EnvOptions) -> dict[str, Any]:
         return {"num_agents": probe(config, config.num_agents).spec.num_agents}
     parsed = entry.parse(config.env_args)
     changed = {k: v for k, v in vars(parsed).items() if v != getattr(entry.arguments, k)}
-    size, read_in = entry.settle(parsed)
+    size, read_in = entry.resolve(parsed)
     size = config.num_agents or size or config.default_agents
     return {"num_agents": size, "env_args": changed | read_in}

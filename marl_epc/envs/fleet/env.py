@@ -1,22 +1,22 @@
 """The fleet's copies. Arrays are (copies, robots) or (copies, cells), as `loops.py` has them."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from types import ModuleType
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from marl_epc.envs.base import Outcome, View
+from marl_epc.envs.built_in import BuiltInEnv, Options, State
 from marl_epc.envs.fleet import drawing, floors, rules
 from marl_epc.envs.fleet.rules import MOVES, REACH, UNIT
-from marl_epc.envs.fleet.spec import SIZES, Arguments, describe
+from marl_epc.envs.fleet.spec import Arguments, describe
 from marl_epc.errors import UsageError
 
 _FRAMES = np.array([[ahead, (ahead[1], -ahead[0])] for ahead in MOVES[1:]])
 """For each heading, the directions ahead and to the right."""
 _TURNS = np.ascontiguousarray(MOVES @ _FRAMES.swapaxes(1, 2), np.float32)
-_STORED = ("cells", "goals", "moves", "waits", "arrivals", "clock", "areas", "tolls", "choices")
 
 
 def _loops() -> ModuleType:
@@ -26,8 +26,10 @@ def _loops() -> ModuleType:
     return loops
 
 
-class Fleet:
+class Fleet(BuiltInEnv):
     """A `BatchedEnv`. `plans` has a floor for each copy, in place of the arguments' map."""
+
+    stored = ("cells", "goals", "moves", "waits", "arrivals", "clock", "areas", "tolls", "choices")
 
     def __init__(
         self,
@@ -37,9 +39,8 @@ class Fleet:
         arguments: Arguments,
         plans: Sequence[floors.Floor] = (),
     ):
-        if num_agents not in SIZES:
-            raise UsageError(f"A fleet has 1 to {SIZES[-1]:,} robots, not {num_agents}.")
-        self.num_envs, self.rng, self.arguments = num_envs, np.random.default_rng(seed), arguments
+        super().__init__(num_envs, seed)
+        self.arguments = arguments
         self.plans = (
             plans if plans or arguments.kind else [arguments.floor_for(num_agents)] * num_envs
         )
@@ -124,7 +125,7 @@ class Fleet:
             is_here = goals == self.cells[copies, robots]
             copies, robots = copies[is_here], robots[is_here]
 
-    def _cells_at(self, copy: int, places: Any, name: str) -> np.ndarray:
+    def _cells_at(self, copy: int, places: ArrayLike, name: str) -> np.ndarray:
         try:
             table = np.array(places)
         except ValueError:
@@ -136,7 +137,7 @@ class Fleet:
             raise UsageError(f"{name}: {place} is a wall, or is off the floor.")
         return cells
 
-    def arrange(self, options: Mapping[str, Any], copy: int = 0) -> None:
+    def arrange(self, options: Options, copy: int = 0) -> None:
         """`starts` has a place for each robot, and `goals` a list of them, which starts over."""
         size, cells, areas = self.spec.num_agents, self.cells[copy].copy(), self.areas[copy]
         if "starts" in options:
@@ -241,18 +242,13 @@ class Fleet:
     def text(self) -> str:
         return drawing.text(*self._layers())
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> State:
         self.find_ways()
-        arrays = {name: getattr(self, name).copy() for name in _STORED}
-        return arrays | {
-            "routes": [*map(list, self.routes.items())],
-            "rng": self.rng.bit_generator.state,
-        }
+        return super().state_dict() | {"routes": [*map(list, self.routes.items())]}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name in _STORED:
-            getattr(self, name)[:] = state[name]
-        self.routes, self.rng.bit_generator.state = dict(state["routes"]), state["rng"]
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        self.routes = dict(state["routes"])
         self._unpriced, self._is_stale[:] = {}, True
         for copy in range(self.num_envs):
             if not self._is_sound(copy):
@@ -278,6 +274,3 @@ class Fleet:
             and np.array_equal(tolls > 0, self._plain_tolls(is_free) > 0)
             and tolls.max() <= rules.HIGHEST_TOLL
         )
-
-    def close(self) -> None:
-        """There is nothing to release."""

@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from marl_epc.envs.base import MAX_AGENTS, Entity, Layout, Spec
 from marl_epc.envs.fleet import floors, rules
@@ -48,7 +48,7 @@ class Arguments:
         return floor
 
 
-def settle(arguments: Arguments) -> tuple[int, dict[str, Any]]:
+def resolve(arguments: Arguments) -> tuple[int, dict[str, str]]:
     """The run keeps the drawing of a floor of one's own."""
     if arguments.file is None:
         return FIRST_TEAM, {}

@@ -5,7 +5,6 @@ import numpy as np
 from marl_epc.envs.base import MAX_AGENTS
 from marl_epc.envs.particles.contest import Arguments, Contest, nearest
 from marl_epc.envs.particles.world import Body
-from marl_epc.errors import UsageError
 
 SIDES, SIZES, FIRST_SIZE = ("red", "blue"), range(4, MAX_AGENTS + 1, 2), 8
 FIGHTER, BOUNTY = Body(0.08, thrust=4, top_speed=3), 6
@@ -13,11 +12,6 @@ FIGHTER, BOUNTY = Body(0.08, thrust=4, top_speed=3), 6
 
 class Battle(Contest):
     def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
-        if num_agents not in SIZES:
-            raise UsageError(
-                f"Battle has two equal sides, so it takes 4, 6, ... {SIZES[-1]} agents, not "
-                f"{num_agents}. Change --num_agents or --stages."
-            )
         super().__init__(
             dict.fromkeys(SIDES, (FIGHTER, num_agents // 2)), num_envs, seed, arguments
         )

@@ -3,13 +3,14 @@
 import abc
 import functools
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from marl_epc.envs import arrays
 from marl_epc.envs.arrays import Values, as_float, as_set, flatten_set, library_of
 from marl_epc.envs.base import Entity, Layout, Outcome, Spec, View
+from marl_epc.envs.built_in import Options
 from marl_epc.envs.particles.world import COASTING, Body, Physics, Thrusts, World, pairs
 from marl_epc.utils.options import option
 
@@ -67,6 +68,7 @@ def _relations(offsets: Values, velocities: Values) -> Values:
 class Contest(World, abc.ABC):
     """A `BatchedEnv`. As in the original, a step's deaths and new food are seen a step late."""
 
+    stored = (*World.stored, "alive", "seen_alive", "seen_food", "food_steps")
     by_copy = (*World.by_copy, "alive", "seen_alive", "seen_food")
 
     def __init__(
@@ -111,7 +113,7 @@ class Contest(World, abc.ABC):
         self.alive[:, copies] = self.seen_alive[:, copies] = True
         self.seen_food[:, copies], self.food_steps[:, copies] = self.food[:, copies], 0
 
-    def arrange(self, options: dict[str, Any]) -> None:
+    def arrange(self, options: Options) -> None:
         super().arrange(options)
         self.seen_food[:] = self.food
 
@@ -173,19 +175,6 @@ class Contest(World, abc.ABC):
     def marks(self) -> list[str]:
         sides = zip(self.spec.sides, self.alive[:, 0], strict=True)
         return [f" {side[0].upper() if alive else 'x'}" for side, alive in sides]
-
-    def _stored_arrays(self) -> dict[str, np.ndarray]:
-        return {
-            name: vars(self)[name] for name in ("alive", "seen_alive", "seen_food", "food_steps")
-        }
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {k: v.copy() for k, v in self._stored_arrays().items()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
-        for name, array in self._stored_arrays().items():
-            array[:] = state[name]
 
 
 def nearest(gaps: np.ndarray, axis: int) -> np.ndarray:

@@ -9,10 +9,9 @@ from marl_epc.envs.arrays import Values, as_set, library_of, row_wise, split
 from marl_epc.envs.base import MAX_AGENTS, Entity, Layout, Outcome, Spec, View
 from marl_epc.envs.particles.covering import RELATIONS, Covering, check_related, landmark_features
 from marl_epc.envs.particles.world import Body, Physics, Thrusts, pairs
-from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
-FIRST_TEAM = 3
+SIZES, FIRST_TEAM = range(3, MAX_AGENTS + 1), 3
 AGENT_RADIUS, FOOD_RADIUS = 0.05, 0.03
 STEPS = 26
 _DIRECTIONS = (-1j, 1j, -1, 1, 0)  # up, down, left, right, stay; y grows downwards
@@ -44,11 +43,6 @@ class FoodCollection(Covering):
     reach = AGENT_RADIUS + FOOD_RADIUS
 
     def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
-        if not FIRST_TEAM <= num_agents <= MAX_AGENTS:
-            raise UsageError(
-                f"Food Collection takes {FIRST_TEAM} to {MAX_AGENTS} agents, not {num_agents}. "
-                "Change --num_agents or --stages."
-            )
         raw, paper = arguments.features == "raw", arguments.physics == "paper"
         if not raw:
             check_related(num_agents)

@@ -5,7 +5,6 @@ import numpy as np
 from marl_epc.envs.base import MAX_AGENTS
 from marl_epc.envs.particles.contest import Arguments, Contest, nearest
 from marl_epc.envs.particles.world import Body
-from marl_epc.errors import UsageError
 
 SIDES, SIZES = ("wolf", "sheep"), range(5, MAX_AGENTS + 1, 5)
 WOLF, SHEEP = Body(0.075, thrust=2, top_speed=2), Body(0.05, thrust=4, top_speed=3)
@@ -13,11 +12,6 @@ WOLF, SHEEP = Body(0.075, thrust=2, top_speed=2), Body(0.05, thrust=4, top_speed
 
 class Grassland(Contest):
     def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
-        if num_agents not in SIZES:
-            raise UsageError(
-                f"Grassland has 2 wolves for every 3 sheep, so it takes 5, 10, ... {SIZES[-1]} "
-                f"agents, not {num_agents}. Change --num_agents or --stages."
-            )
         packs = (WOLF, num_agents // 5 * 2), (SHEEP, num_agents // 5 * 3)
         super().__init__(dict(zip(SIDES, packs, strict=True)), num_envs, seed, arguments)
 

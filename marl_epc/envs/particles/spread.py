@@ -9,7 +9,6 @@ from marl_epc.envs.arrays import Values, as_set, library_of, row_wise, split
 from marl_epc.envs.base import MAX_AGENTS, Entity, Layout, Outcome, Spec, View
 from marl_epc.envs.particles.covering import RELATIONS, Covering, check_related, landmark_features
 from marl_epc.envs.particles.world import Body, Physics, Thrusts, pairs
-from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
 SIZES, FIRST_TEAM, STEPS = range(2, MAX_AGENTS + 1), 3, 25
@@ -34,11 +33,6 @@ class Spread(Covering):
     reach = 0.1
 
     def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
-        if num_agents not in SIZES:
-            raise UsageError(
-                f"Spread takes {SIZES[0]} to {SIZES[-1]} agents, not {num_agents}. Change "
-                "--num_agents or --stages."
-            )
         if arguments.features == "relations":
             check_related(num_agents)
         super().__init__([Body(0.15, thrust=5)] * num_agents, num_agents, _PHYSICS, num_envs, seed)

@@ -6,12 +6,12 @@ Points in the plane are complex numbers. Arrays are (agents or foods, copies).
 import copy
 import functools
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
 from marl_epc.envs.actions import Bounds
-from marl_epc.envs.base import Spec
+from marl_epc.envs.built_in import BuiltInEnv, Options, State
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
@@ -64,7 +64,7 @@ def points_in(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values, np.float32).view(np.complex64)
 
 
-def given_points(options: dict[str, Any], name: str, count: int) -> np.ndarray:
+def given_points(options: Options, name: str, count: int) -> np.ndarray:
     """One of the options of `reset`, as (count, 2)."""
     try:
         rows = np.asarray(options[name], np.float32)
@@ -75,17 +75,18 @@ def given_points(options: dict[str, Any], name: str, count: int) -> np.ndarray:
     return rows
 
 
-class World:
+class World(BuiltInEnv):
     """All of a `BatchedEnv` that the games share. Each adds its spec, rewards and observations."""
 
-    spec: Spec
+    stored: tuple[str, ...] = ("clock",)
     by_copy: tuple[str, ...] = ("positions", "velocities", "food")
     """The arrays that a view depends on."""
 
     def __init__(
         self, bodies: list[Body], foods: int, physics: Physics, num_envs: int, seed: int | None
     ):
-        self.physics, self.num_envs, self.rng = physics, num_envs, np.random.default_rng(seed)
+        super().__init__(num_envs, seed)
+        self.physics = physics
         columns = [(each.radius, each.thrust, each.top_speed) for each in bodies]
         self.radii, self._thrusts, self._top_speeds = np.array(columns, np.float32).T[..., None]
         self._has_top_speed = np.isfinite(self._top_speeds).any()
@@ -114,7 +115,7 @@ class World:
         self.food[:, copies] = self.physics.food_reach * self.scatter(len(self.food), len(copies))
         self.velocities[:, copies] = self.clock[copies] = 0
 
-    def arrange(self, options: dict[str, Any]) -> None:
+    def arrange(self, options: Options) -> None:
         """Set `positions`, `velocities` or `food` in all copies, each from rows of x and y."""
         for name in ("positions", "velocities", "food"):
             if name in options:
@@ -178,14 +179,11 @@ class World:
             grid[int(y), int(x)] = label
         return "\n".join("".join(row) for row in grid)
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> State:
         points = np.concatenate([self.positions, self.velocities, self.food])
-        return {"points": points, "clock": self.clock.copy(), "rng": self.rng.bit_generator.state}
+        return super().state_dict() | {"points": points}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: State) -> None:
         points, size = state["points"].reshape(-1, self.num_envs), len(self.positions)
         self.positions[:], self.velocities[:], self.food[:] = np.split(points, [size, 2 * size])
-        self.clock[:], self.rng.bit_generator.state = state["clock"], state["rng"]
-
-    def close(self) -> None:
-        """There is nothing to release."""
+        super().load_state_dict(state)

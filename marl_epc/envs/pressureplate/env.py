@@ -1,25 +1,26 @@
 """The one implementation of PressurePlate's rules, on arrays of copies."""
 
-from typing import Any
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 
 from marl_epc.envs.base import Outcome, View
+from marl_epc.envs.built_in import BuiltInEnv
 from marl_epc.envs.pressureplate.spec import STATE_EXTRAS, Arguments, PositionFeatures, describe
 
 
-class PressurePlate:
+class PressurePlate(BuiltInEnv):
     """A `BatchedEnv`. A position is an index into the level, flattened after padding.
 
     The padding stands in for the edge, so neither moves nor windows need a bounds check.
     """
 
+    stored = ("cells", "occupied", "closed", "doors_open", "furthest", "held", "since_pressed")
+
     def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
+        super().__init__(num_envs, seed)
         self.level = level = arguments.level_for(num_agents)
         self.spec = describe(level, arguments)
-        self.num_envs = num_envs
-        self.rng = np.random.default_rng(seed)
         self._live = arguments.observations == "live"
         reach = arguments.sensor_range // 2
         self._pad = pad = max(reach, 1)
@@ -47,18 +48,18 @@ class PressurePlate:
         self._window = (span[:, None] * stride + span).ravel()
         self._position = PositionFeatures(level)
 
-        self._cells = np.zeros((num_agents, num_envs), dtype=np.intp)
-        self._occupied = np.zeros((num_envs, area), dtype=bool)
-        self._closed = np.zeros((num_envs, area), dtype=bool)
+        self.cells = np.zeros((num_agents, num_envs), dtype=np.intp)
+        self.occupied = np.zeros((num_envs, area), dtype=bool)
+        self.closed = np.zeros((num_envs, area), dtype=bool)
         self.doors_open = np.zeros((num_agents - 1, num_envs), dtype=bool)
-        self._furthest = self._cells.copy()
-        self._held = np.zeros((num_agents - 1, num_envs), dtype=np.int32)
-        self._since_pressed = self._held.copy()
+        self.furthest = self.cells.copy()
+        self.held = np.zeros((num_agents - 1, num_envs), dtype=np.int32)
+        self.since_pressed = self.held.copy()
         self.reset(self._copies)
 
-    def _index(self, xy: Any) -> np.ndarray:
-        xy = np.asarray(xy, dtype=np.intp) + self._pad
-        return xy[..., 1] * self._stride + xy[..., 0]
+    def _index(self, xy: ArrayLike) -> np.ndarray:
+        padded = np.asarray(xy, dtype=np.intp) + self._pad
+        return padded[..., 1] * self._stride + padded[..., 0]
 
     def _frozen_observations(self, arguments: Arguments) -> np.ndarray:
         """The original observation from every cell: (cells, values)."""
@@ -77,7 +78,7 @@ class PressurePlate:
     @property
     def positions(self) -> np.ndarray:
         """x and y, as (agents, copies, 2)."""
-        return self._xy[self._cells]
+        return self._xy[self.cells]
 
     def reset(self, copies: np.ndarray, positions: np.ndarray | None = None) -> None:
         """New episodes, from the start cells in random order or from (agents, copies, 2)."""
@@ -85,12 +86,12 @@ class PressurePlate:
             cells = self._starts[self._permutations(len(copies))]
         else:
             cells = self._index(positions)
-        self._cells[:, copies] = self._furthest[:, copies] = cells
-        self._occupied[copies] = False
-        self._occupied[copies, cells] = True
-        self._closed[copies[:, None], self._door_cells] = True
+        self.cells[:, copies] = self.furthest[:, copies] = cells
+        self.occupied[copies] = False
+        self.occupied[copies, cells] = True
+        self.closed[copies[:, None], self._door_cells] = True
         self.doors_open[:, copies] = False
-        self._held[:, copies] = self._since_pressed[:, copies] = 0
+        self.held[:, copies] = self.since_pressed[:, copies] = 0
 
     def _permutations(self, count: int) -> np.ndarray:
         return self.rng.random((count, len(self._seats))).argsort(axis=1).T
@@ -101,37 +102,37 @@ class PressurePlate:
 
         order = self._permutations(self.num_envs) if order is None else np.array(order, np.intp)
         steps = self._moves[actions]
-        if steps.shape != self._cells.shape:
-            steps = np.broadcast_to(steps, self._cells.shape).copy()
-        move(self._cells, steps, order, self._walls, self._closed, self._occupied)
+        if steps.shape != self.cells.shape:
+            steps = np.broadcast_to(steps, self.cells.shape).copy()
+        move(self.cells, steps, order, self._walls, self.closed, self.occupied)
         self.doors_open = np.empty_like(self.doors_open)
         doors = self._door_cells, self._door_of_cell, self.doors_open
-        set_doors(self._cells, self._targets, *doors, self._closed)
-        np.minimum(self._furthest, self._cells, out=self._furthest)
-        self._held += self.doors_open
-        self._since_pressed += self._held > 0
-        solved = self._occupied[:, self._targets[-1]]
-        rewards = self._reward.take(self._seats * self._area + self._cells)
+        set_doors(self.cells, self._targets, *doors, self.closed)
+        np.minimum(self.furthest, self.cells, out=self.furthest)
+        self.held += self.doors_open
+        self.since_pressed += self.held > 0
+        solved = self.occupied[:, self._targets[-1]]
+        rewards = self._reward.take(self._seats * self._area + self.cells)
         return Outcome(rewards, solved[None].repeat(len(self._seats), axis=0))
 
     def view(self, with_state: bool = False) -> View:
-        observations = self._frozen.take(self._cells, axis=0)
+        observations = self._frozen.take(self.cells, axis=0)
         if self._live:
             size = len(self._window)
-            seen = (self._cells + self._copies * self._area)[..., None] + self._window
-            observations[..., :size] = self._occupied.take(seen)
+            seen = (self.cells + self._copies * self._area)[..., None] + self._window
+            observations[..., :size] = self.occupied.take(seen)
             observations[..., size // 2] = 0  # the layer shows the other agents
-            observations[..., 2 * size : 3 * size] = self._closed.take(seen)
+            observations[..., 2 * size : 3 * size] = self.closed.take(seen)
         return View(observations, state=self._state() if with_state else None)
 
     def _state(self) -> np.ndarray:
         """Each agent's position features, and the rest of the game as it bears on that agent."""
         from marl_epc.envs.pressureplate.loops import surroundings
 
-        xy = self._xy.take(self._cells, axis=0)
+        xy = self._xy.take(self.cells, axis=0)
         position = self._position.at(self._seats, xy[..., 0], xy[..., 1])
-        extras = np.empty((*self._cells.shape, STATE_EXTRAS), np.float32)
-        game = self._cells, self._occupied, self.doors_open
+        extras = np.empty((*self.cells.shape, STATE_EXTRAS), np.float32)
+        game = self.cells, self.occupied, self.doors_open
         tables = self._moves, self._targets, self._room, self._remoteness
         surroundings(*game, *tables, np.empty_like(self._targets), extras)
         return np.concatenate([*position, extras], axis=-1)
@@ -139,9 +140,9 @@ class PressurePlate:
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
         """Success; each agent's furthest room; each plate's share of steps held, once pressed."""
         return {
-            "success": self._occupied[copies, self._targets[-1]],
-            "furthest_room": self._room[self._furthest[:, copies]],
-            "plate_held": self._held[:, copies] / np.maximum(self._since_pressed[:, copies], 1),
+            "success": self.occupied[copies, self._targets[-1]],
+            "furthest_room": self._room[self.furthest[:, copies]],
+            "plate_held": self.held[:, copies] / np.maximum(self.since_pressed[:, copies], 1),
         }
 
     def picture(self) -> np.ndarray:
@@ -153,26 +154,3 @@ class PressurePlate:
         from marl_epc.envs.pressureplate.drawing import text
 
         return text(self.level, self.positions[:, 0], self.doors_open[:, 0])
-
-    def _stored_arrays(self) -> dict[str, np.ndarray]:
-        return {
-            "cells": self._cells,
-            "occupied": self._occupied,
-            "closed": self._closed,
-            "doors_open": self.doors_open,
-            "furthest": self._furthest,
-            "held": self._held,
-            "since_pressed": self._since_pressed,
-        }
-
-    def state_dict(self) -> dict[str, Any]:
-        arrays = {name: array.copy() for name, array in self._stored_arrays().items()}
-        return arrays | {"rng": self.rng.bit_generator.state}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, array in self._stored_arrays().items():
-            array[:] = state[name]
-        self.rng.bit_generator.state = state["rng"]
-
-    def close(self) -> None:
-        """There is nothing to release."""

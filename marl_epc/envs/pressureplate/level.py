@@ -66,11 +66,6 @@ class Level:
 @functools.cache
 def standard_level(num_agents: int) -> Level:
     """The official level for 4, 5 or 6 agents; for other teams, the pattern of the one for 6."""
-    if not MIN_AGENTS <= num_agents <= MAX_AGENTS:
-        raise UsageError(
-            f"PressurePlate takes {MIN_AGENTS} to {MAX_AGENTS} agents, not {num_agents}. "
-            "Change --num_agents or --stages."
-        )
     height = 4 * num_agents - 1
     grid = np.full((height, 9), ".")
     left, right = ([2, 3], [6, 7]) if num_agents == 4 else ([2, 3, 4], [5, 6, 7])

@@ -1,13 +1,14 @@
 """PressurePlate's arguments, and how it describes itself to the learners."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from marl_epc.envs.arrays import Values, library_of, look_up
 from marl_epc.envs.base import Entity, Layout, Spec
+from marl_epc.envs.built_in import Options
 from marl_epc.envs.pressureplate.level import Level, parse_level, standard_level
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
@@ -62,13 +63,13 @@ class Arguments:
         return level
 
 
-def settle(arguments: Arguments) -> tuple[int | None, dict[str, Any]]:
+def resolve(arguments: Arguments) -> tuple[int | None, dict[str, str]]:
     """A level of one's own fixes the team size, and the run keeps its drawing."""
     level = arguments.custom_level()
     return (level.num_agents, {"level": "\n".join(level.rows)}) if level else (None, {})
 
 
-def is_crowded(given: Mapping[str, Any], sizes: Sequence[int]) -> bool:
+def is_crowded(given: Options, sizes: Sequence[int]) -> bool:
     """Whether this is one stage on the official level for 5 or 6.
 
     There an agent gains by pushing to a door, though that delays the door's holder and so the

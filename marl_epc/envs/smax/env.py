@@ -11,6 +11,7 @@ import numpy as np
 from marl_epc.envs.adapters.jax_copies import Compiled, JaxCopies, libraries
 from marl_epc.envs.arrays import Values
 from marl_epc.envs.base import Entity, Layout, Outcome, Spec, View
+from marl_epc.envs.built_in import BuiltInEnv, State
 from marl_epc.envs.smax import rules
 from marl_epc.envs.smax.features import compiled_relations, relations
 from marl_epc.envs.smax.rules import MOVES, OWN_SEEN, UNIT_SEEN, UNIT_TYPES
@@ -45,7 +46,7 @@ def _scenario(name: str) -> Any:
     return known[name]
 
 
-def settle(arguments: Arguments) -> tuple[int, dict[str, Any]]:
+def resolve(arguments: Arguments) -> tuple[int, dict[str, str]]:
     return _scenario(arguments.map).num_allies if arguments.map else FIRST_TEAM, {}
 
 
@@ -102,16 +103,11 @@ def _spec(allies: int, enemies: int, related: bool) -> Spec:
     )
 
 
-class SMAX:
+class SMAX(BuiltInEnv):
     """A `BatchedEnv`. Every agent, dead or alive, gets SMAX's reward for the team."""
 
     def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
-        if num_agents not in SIZES:
-            raise UsageError(
-                f"SMAX takes {SIZES[0]} to {SIZES[-1]} agents, not {num_agents}. Change "
-                "--num_agents or --stages."
-            )
-        self.num_envs, self.rng = num_envs, np.random.default_rng(seed)
+        super().__init__(num_envs, seed)
         self._copies = JaxCopies(_compiled(arguments.map, num_agents), num_envs)
         self.game = self._copies.compiled.env
         self.spec = _spec(num_agents, self.game.num_enemies, arguments.features == "relations")
@@ -198,12 +194,10 @@ class SMAX:
             f"{name} {' '.join(f'{each:4.0%}' for each in own)}" for name, own in sides
         )
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"copies": self.copies.state_dict(), "rng": self.rng.bit_generator.state}
+    def state_dict(self) -> State:
+        # Starting the copies draws a random number, so they come before the generator's state.
+        return {"copies": self.copies.state_dict()} | super().state_dict()
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: State) -> None:
         self.copies.load_state_dict(state["copies"])
-        self.rng.bit_generator.state = state["rng"]
-
-    def close(self) -> None:
-        """There is nothing to release."""
+        super().load_state_dict(state)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from marl_epc.envs.base import MAX_AGENTS, Layout, Outcome, Spec, View
+from marl_epc.envs.built_in import BuiltInEnv, Options, State
 from marl_epc.envs.particles.world import Thrusts, given_points
 from marl_epc.envs.swarm.rules import LAST_STEPS, OBSERVED, SPACING, STEPS
 from marl_epc.errors import UsageError
@@ -23,16 +24,13 @@ class Arguments(Thrusts):
     word: str | None = option(None, "the landmarks spell this, instead of lying at random")
 
 
-class Swarm:
+class Swarm(BuiltInEnv):
     """A `BatchedEnv`. Points are (copies, agents, 2), so that one copy's lie together."""
 
+    stored = ("positions", "velocities", "food", "clock", "coverage")
+
     def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
-        if num_agents not in SIZES:
-            raise UsageError(
-                f"Swarm takes {SIZES[0]} to {SIZES[-1]:,} agents, not {num_agents}. Change "
-                "--num_agents or --stages."
-            )
-        self.num_envs, self.rng = num_envs, np.random.default_rng(seed)
+        super().__init__(num_envs, seed)
         self.word = None
         self.reach = np.full(2, SPACING * math.sqrt(num_agents) / 2)
         """From the centre to the sides of the area in which an episode starts."""
@@ -44,7 +42,7 @@ class Swarm:
         shape = num_envs, num_agents, 2
         self.positions, self.velocities, self.food = (np.zeros(shape, np.float32) for _ in range(3))
         self.clock = np.zeros(num_envs, np.int64)
-        self._coverage = np.zeros((LAST_STEPS, num_envs), np.float32)
+        self.coverage = np.zeros((LAST_STEPS, num_envs), np.float32)
         self._boxes = np.zeros((num_envs, 4), np.float32)
         self._seen = np.empty((num_agents, num_envs, OBSERVED + 1), np.float32)
         self._is_stale = np.ones(num_envs, bool)
@@ -74,10 +72,10 @@ class Swarm:
     def reset(self, copies: np.ndarray) -> None:
         self.positions[copies] = self._scatter(copies)
         self.food[copies] = self._scatter(copies) if self.word is None else self.word
-        self.velocities[copies] = self.clock[copies] = self._coverage[:, copies] = 0
+        self.velocities[copies] = self.clock[copies] = self.coverage[:, copies] = 0
         self._moved(copies)
 
-    def arrange(self, options: dict[str, Any]) -> None:
+    def arrange(self, options: Options) -> None:
         """Set `positions`, `velocities` or `food` in all copies, each from rows of x and y."""
         for name in options.keys() & {"positions", "velocities", "food"}:
             getattr(self, name)[:] = given_points(options, name, self.spec.num_agents)
@@ -111,7 +109,7 @@ class Swarm:
         merits, coverage = self._look(np.empty_like(self._seen)), self._seen[0, :, -1]
         # So the team's sum, by which teams are ranked, is minus the uncovered landmarks.
         rewards = merits - merits.mean(axis=0) - (1 - coverage)
-        self._coverage[self.clock % LAST_STEPS, np.arange(self.num_envs)] = coverage
+        self.coverage[self.clock % LAST_STEPS, np.arange(self.num_envs)] = coverage
         self.clock += 1
         return Outcome(rewards, np.zeros(rewards.shape, bool))
 
@@ -124,7 +122,7 @@ class Swarm:
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
         steps = self.clock[copies].clip(1, LAST_STEPS)
-        return {"coverage": self._coverage[:, copies].sum(axis=0, dtype=float) / steps}
+        return {"coverage": self.coverage[:, copies].sum(axis=0, dtype=float) / steps}
 
     def global_state(self) -> np.ndarray:
         """The first copy's agents, then its landmarks."""
@@ -140,25 +138,10 @@ class Swarm:
 
         return text(self.positions[0], self.food[0], self.reach)
 
-    def _stored_arrays(self) -> dict[str, np.ndarray]:
-        names = "positions", "velocities", "food", "clock"
-        return {name: getattr(self, name) for name in names} | {"coverage": self._coverage}
-
-    def state_dict(self) -> dict[str, Any]:
-        arrays = {name: array.copy() for name, array in self._stored_arrays().items()}
-        return arrays | {"rng": self.rng.bit_generator.state}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, array in self._stored_arrays().items():
-            array[:] = state[name]
-        if not all(
-            np.isfinite(each).all() for each in (self.positions, self.velocities, self.food)
-        ):
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        if not np.isfinite([self.positions, self.velocities, self.food]).all():
             raise UsageError(
                 "A checkpoint holds places that are not finite. Restore it from a copy."
             )
-        self.rng.bit_generator.state = state["rng"]
         self._moved(np.arange(self.num_envs))
-
-    def close(self) -> None:
-        """There is nothing to release."""
