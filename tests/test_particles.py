@@ -8,7 +8,7 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 import marl_epc
 from marl_epc.envs import spec_of
 from marl_epc.envs.episodes import Episodes
-from marl_epc.envs.particles.world import pairs, points_in
+from marl_epc.envs.particles.world import to_complex, to_real
 from marl_epc.envs.registry import make_built_in
 from marl_epc.teams.team import Team
 
@@ -23,7 +23,7 @@ def test_every_recorded_step(name):
     env = make_built_in(name.partition("-")[0], {}, size, rows, 0)
 
     def points(key):
-        return points_in(data[key])[..., 0].T
+        return to_complex(data[key])[..., 0].T
 
     env.positions[:], env.velocities[:], env.food[:] = map(
         points, ("pos_before", "vel_before", "food_before")
@@ -48,7 +48,7 @@ def test_every_recorded_step(name):
 
 def arranged(name, positions, food=FAR_FOOD):
     env = make_built_in(name, {}, len(positions), 1, 0)
-    env.arrange({"positions": pairs(np.c_[positions]), "food": pairs(np.c_[food])})
+    env.arrange({"positions": to_real(np.c_[positions]), "food": to_real(np.c_[food])})
     return env, np.zeros((len(positions), 1), int)
 
 
@@ -135,7 +135,7 @@ def test_pettingzoo_accepts_it(name, size):
     parallel_seed_test(lambda: marl_epc.parallel_env(name, size))
 
 
-def test_the_dead_leave_the_face_and_are_drawn_as_dead():
+def test_the_dead_leave_the_wrapper_and_are_drawn_as_dead():
     env = marl_epc.parallel_env("grassland", 5, render_mode="rgb_array")
     start = {"positions": [[0, 0], [-0.8, 0], [0.15, 0], [0, 0.5], [0, -0.5]]}
     env.reset(options=start | {"velocities": [[0, 0], [0, 0], [-0.4, 0], [0, 0], [0, 0]]})

@@ -75,7 +75,7 @@ def test_a_step_is_as_the_rules_say(size, spread):
         assert rewards.sum() == pytest.approx(-len(open_marks), abs=1e-3)
 
 
-def test_the_face_starts_where_it_is_told_and_coverage_is_of_the_last_five_steps():
+def test_the_wrapper_starts_where_it_is_told_and_coverage_is_of_the_last_five_steps():
     env = marl_epc.parallel_env("swarm", num_agents=2)
     start = {"positions": [[0, 0], [9, 9]], "velocities": [[0, 0]] * 2, "food": [[0.15, 0], [0, 0]]}
     env.reset(options=start)

@@ -13,7 +13,7 @@ import gymnasium
 from marl_epc.envs.built_in import BuiltInEnv, Options
 from marl_epc.envs.fleet import spec as fleet
 from marl_epc.envs.fleet.env import Fleet
-from marl_epc.envs.particles import battle, contest, food_collection, grassland, spread
+from marl_epc.envs.particles import battle, food_collection, grassland, spread, world
 from marl_epc.envs.pressureplate import level
 from marl_epc.envs.pressureplate import spec as pressureplate
 from marl_epc.envs.pressureplate.env import PressurePlate
@@ -87,7 +87,7 @@ REGISTRY: dict[str, Entry] = {
     ),
     "grassland": Entry(
         grassland.Grassland,
-        contest.Arguments,
+        world.FeatureArguments,
         sizes=grassland.SIZES,
         resolve=lambda arguments: (grassland.SIZES[0], {}),
         sides=grassland.SIDES,
@@ -95,7 +95,7 @@ REGISTRY: dict[str, Entry] = {
     ),
     "battle": Entry(
         battle.Battle,
-        contest.Arguments,
+        world.FeatureArguments,
         sizes=battle.SIZES,
         resolve=lambda arguments: (battle.FIRST_SIZE, {}),
         sides=battle.SIDES,

@@ -3,31 +3,37 @@
 import numpy as np
 
 from marl_epc.envs.base import MAX_AGENTS
-from marl_epc.envs.particles.contest import Arguments, Contest, nearest
-from marl_epc.envs.particles.world import Body
+from marl_epc.envs.canvas import FLOOR
+from marl_epc.envs.particles.contest import Contest, Encounters
+from marl_epc.envs.particles.world import Body, FeatureArguments
 
 SIDES, SIZES, FIRST_SIZE = ("red", "blue"), range(4, MAX_AGENTS + 1, 2), 8
 FIGHTER, BOUNTY = Body(0.08, thrust=4, top_speed=3), 6
 
 
 class Battle(Contest):
-    def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
-        super().__init__(
-            dict.fromkeys(SIDES, (FIGHTER, num_agents // 2)), num_envs, seed, arguments
-        )
+    """The EPC paper's Adversarial Battle, a particle game in which two equal teams compete for
+    food, and an agent dies when it touches two enemies at once."""
 
-    def settle(
-        self, gaps: np.ndarray, clashes: np.ndarray, meals: np.ndarray, hunger: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """All get the sum of their side's events, in which a kill's shares add up to the bounty."""
-        deaths = np.concatenate([clashes.sum(axis=1), clashes.sum(axis=0)]) >= 2
-        losses, food = (each.reshape(2, self.first, -1).sum(axis=1) for each in (deaths, meals))
-        events = (BOUNTY * (losses[::-1] - losses) + food).repeat(self.first, axis=0)
-        apart = np.concatenate([nearest(gaps, axis=1), nearest(gaps, axis=0)])
-        return events - 0.1 * hunger - 0.04 * apart, deaths, self.seen_alive
+    floor_colour, side_colours = FLOOR, ("#d9482b", "#2b6fd9")
 
-    def picture(self) -> np.ndarray:
-        from marl_epc.envs.canvas import FLOOR
-        from marl_epc.envs.particles.drawing import contest
+    def __init__(
+        self, num_agents: int, num_envs: int, seed: int | None, arguments: FeatureArguments
+    ):
+        sides = dict.fromkeys(SIDES, (FIGHTER, num_agents // 2))
+        super().__init__(sides, num_envs, seed, arguments)
 
-        return contest(self, self.alive[:, 0], FLOOR, ("#d9482b", "#2b6fd9"))
+    def score(self, met: Encounters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the rewards, who dies and who eats, each with shape (agents, parallel instances).
+
+        Every agent gets its whole side's total: 6 for each enemy killed, -6 for each of its own
+        killed, and 1 for each food touched. It also loses 0.1 of its distance to the nearest food,
+        and 0.04 of that to the nearest enemy.
+        """
+        deaths = np.concatenate([met.touching.sum(axis=1), met.touching.sum(axis=0)]) >= 2
+        side_deaths = deaths.reshape(2, self.first_size, -1).sum(axis=1)
+        side_food = met.foods_touched.reshape(2, self.first_size, -1).sum(axis=1)
+        side_rewards = BOUNTY * (side_deaths[::-1] - side_deaths) + side_food
+        shared = side_rewards.repeat(self.first_size, axis=0)
+        rewards = shared - 0.1 * met.food_distance - 0.04 * met.opponent_distance()
+        return rewards, deaths, self.seen_alive

@@ -1,9 +1,8 @@
-"""What the EPC paper's two-sided games share: food that grows back, deaths, and observations."""
+"""The code shared by the EPC paper's two competitive games, Grassland and Adversarial Battle."""
 
 import abc
 import functools
-from dataclasses import dataclass
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,22 +10,38 @@ from marl_epc.envs import arrays
 from marl_epc.envs.arrays import Values, as_float, as_set, flatten_set, library_of
 from marl_epc.envs.base import Entity, Layout, Outcome, Spec, View
 from marl_epc.envs.built_in import Options
-from marl_epc.envs.particles.world import COASTING, Body, Physics, Thrusts, World, pairs
-from marl_epc.utils.options import option
+from marl_epc.envs.particles.drawing import draw_contest
+from marl_epc.envs.particles.world import COASTING, Body, FeatureArguments, Physics, World, to_real
 
 FOODS, STEPS = 4, 26
+"""The number of foods at every team size, and the number of steps in an episode."""
 _PHYSICS = Physics((0, 1, -1, 1j, -1j))
-NEAR = 4
-"""Offsets are also given as tanh of this many times their size, to make near ones stand out."""
+OFFSET_GAIN = 4
+"""The networks also get each offset as tanh(OFFSET_GAIN * offset), which magnifies small ones."""
 
 
-@dataclass(frozen=True)
-class Arguments(Thrusts):
-    """What `--env_args` takes."""
+class Encounters(NamedTuple):
+    """What the agents of a two-sided game met in a step, from which its rewards are computed.
 
-    features: Literal["relations", "raw"] = option(
-        "relations", "whether the networks also get distances, worked out from the observation"
-    )
+    The last axis of each array runs over the parallel instances of the game.
+    """
+
+    distances: np.ndarray
+    """The distance between each pair of opponents, with shape (first side, second side, instances).
+    It is infinite if either of them is dead."""
+    touching: np.ndarray
+    """Whether two living opponents touch, with shape (first side, second side, instances)."""
+    foods_touched: np.ndarray
+    """The number of foods that each living agent touches, with shape (agents, instances)."""
+    food_distance: np.ndarray
+    """Each agent's distance to the nearest food, with shape (agents, instances)."""
+
+    def opponent_distance(self) -> np.ndarray:
+        """Return each agent's distance to its nearest living opponent, or 0 if there is none, with
+        shape (agents, parallel instances).
+        """
+        nearest = np.concatenate([self.distances.min(axis=1), self.distances.min(axis=0)])
+        return np.nan_to_num(nearest, posinf=0)
 
 
 def _features(observations: Values, seats: Values, first_size: int, related: bool) -> Values:
@@ -62,33 +77,41 @@ def _relations(offsets: Values, velocities: Values) -> Values:
     Both arguments are relative to the observing agent, with shape (rows, bodies, 2).
     """
     xp, coasted = library_of(offsets), offsets + COASTING * velocities
-    return xp.concatenate([xp.tanh(NEAR * coasted), arrays.lengths(offsets)], axis=2)
+    return xp.concatenate([xp.tanh(OFFSET_GAIN * coasted), arrays.lengths(offsets)], axis=2)
 
 
 class Contest(World, abc.ABC):
-    """A `BatchedEnv`. As in the original, a step's deaths and new food are seen a step late."""
+    """A particle game between two sides, in which agents can die and eaten food grows back
+    elsewhere.
 
+    `sides` maps each side's name to its agents' body and their number. The first side's agents come
+    first in every array. As in the EPC authors' code, observations show a step's deaths and new
+    food one step late: `alive` and `food` are the truth, and `seen_alive` and `seen_food` are what
+    agents observe.
+    """
+
+    floor_colour: str
+    side_colours: tuple[str, str]
     stored = (*World.stored, "alive", "seen_alive", "seen_food", "food_steps")
-    by_copy = (*World.by_copy, "alive", "seen_alive", "seen_food")
 
     def __init__(
         self,
         sides: dict[str, tuple[Body, int]],
         num_envs: int,
         seed: int | None,
-        arguments: Arguments,
+        arguments: FeatureArguments,
     ):
         bodies = [body for body, count in sides.values() for _ in range(count)]
         super().__init__(bodies, FOODS, _PHYSICS, num_envs, seed)
-        (first, (_, self.first)), (second, (_, rest)) = sides.items()
+        (first, (_, self.first_size)), (second, (_, second_size)) = sides.items()
         self.alive, self.seen_alive = np.ones((2, len(bodies), num_envs), bool)
         self.seen_food = self.food.copy()
         self.food_steps = np.zeros(self.alive.shape, np.int32)
         related = arguments.features == "relations"
-        features = functools.partial(_features, first_size=self.first, related=related)
+        features = functools.partial(_features, first_size=self.first_size, related=related)
         sets = [Entity(name, 5 + 3 * related, count, True) for name, (_, count) in sides.items()]
         inputs = Layout((Entity("food", 2 + 3 * related, FOODS), *sets), own=6)
-        names = (first,) * self.first + (second,) * rest
+        names = (first,) * self.first_size + (second,) * second_size
         self.spec = Spec(
             num_agents=len(bodies),
             num_actions=len(_PHYSICS.directions),
@@ -96,7 +119,7 @@ class Contest(World, abc.ABC):
             inputs=inputs,
             features=arrays.row_wise(features),
             state=inputs,
-            kinds=(0,) * self.first + (1,) * rest,
+            kinds=(0,) * self.first_size + (1,) * second_size,
             roles=names,
             time_limit=STEPS,
             budget=(500_000, 300_000),
@@ -109,50 +132,64 @@ class Contest(World, abc.ABC):
         self.reset(np.arange(num_envs))
 
     def reset(self, copies: np.ndarray) -> None:
+        """Start new episodes in the parallel instances with these indices, with every agent
+        alive."""
         super().reset(copies)
         self.alive[:, copies] = self.seen_alive[:, copies] = True
         self.seen_food[:, copies], self.food_steps[:, copies] = self.food[:, copies], 0
 
     def arrange(self, options: Options) -> None:
+        """Set positions, velocities or food from a user's options, and let agents see that food at
+        once."""
         super().arrange(options)
         self.seen_food[:] = self.food
 
     @abc.abstractmethod
-    def settle(
-        self, gaps: np.ndarray, clashes: np.ndarray, meals: np.ndarray, hunger: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Rewards, deaths, and who eats the food that it touches, each (agents, copies).
+    def score(self, met: Encounters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Apply the game's own rules to a step's encounters between opponents and with food.
 
-        Takes, as (first side, second side, copies), the distances between living opponents, else
-        infinity, and whether they touch; and for each agent how many foods it touches and how far
-        the nearest is.
+        Returns three arrays of shape (agents, parallel instances): the rewards, who dies, and who
+        eats any food that it touches.
         """
 
-    def is_done(self) -> np.ndarray:
+    def terminated(self) -> np.ndarray:
+        """Return whose episode is over, with shape (agents, parallel instances). By default those
+        are the agents whose death has become visible, one step after it happened."""
         return ~self.seen_alive
 
     def step(self, actions: np.ndarray) -> Outcome:
+        """Move the living, pay them by the game's rules, and then apply deaths and regrow eaten
+        food.
+
+        `actions` is (agents, parallel instances). An agent that was dead before the step gets a
+        reward of 0.
+        """
         self.move(actions, self.alive)
         self.seen_alive, self.seen_food = self.alive.copy(), self.food.copy()
-        cut, distances = self.first, self.food_distances()
-        touches = (distances < self.radii[:, None] + _PHYSICS.food_radius) & self.alive[:, None]
-        gaps = np.abs(self.positions[:cut, None] - self.positions[cut:])
-        gaps[~(self.alive[:cut, None] & self.alive[cut:])] = np.inf
-        clashes = gaps < self.radii[:cut, None] + self.radii[cut:]
-        meals = touches.sum(axis=1)
-        rewards, deaths, eats = self.settle(gaps, clashes, meals, distances.min(axis=1))
-        self.food_steps += meals > 0
+        size, to_food = self.first_size, self.food_distances()
+        on_food = (to_food < self.radii[:, None] + _PHYSICS.food_radius) & self.alive[:, None]
+        distances = np.abs(self.positions[:size, None] - self.positions[size:])
+        distances[~(self.alive[:size, None] & self.alive[size:])] = np.inf
+        touching = distances < self.radii[:size, None] + self.radii[size:]
+        met = Encounters(distances, touching, on_food.sum(axis=1), to_food.min(axis=1))
+        rewards, deaths, eats = self.score(met)
+        self.food_steps += met.foods_touched > 0
         self.alive &= ~deaths
-        eaten = (touches & eats[:, None]).any(axis=0)
-        self.food[eaten] = _PHYSICS.food_reach * self.scatter(int(eaten.sum()))
-        return Outcome(rewards * self.seen_alive, self.is_done())
+        eaten = (on_food & eats[:, None]).any(axis=0)
+        self.food[eaten] = _PHYSICS.food_extent * self.random_points(int(eaten.sum()))
+        return Outcome(rewards * self.seen_alive, self.terminated())
 
     def view(self, with_state: bool = False) -> View:
-        """Own velocity, place and life; each food's offset and a 1; then the others' offsets,
-        velocities and lives, as zeros for the dead."""
+        """Return the agents' observations, and with `with_state` their network inputs for the
+        critics.
+
+        An agent observes its velocity, position and whether it is alive; each food's offset and a
+        constant 1; and then the others' offsets, their velocities and their alive flags, all of
+        which are 0 for the dead.
+        """
 
         def flat(points: np.ndarray) -> np.ndarray:
-            return pairs(points.swapaxes(1, 2))
+            return to_real(points.swapaxes(1, 2))
 
         living = self.seen_alive[self.others]
         food = np.ones((*self.alive.shape, FOODS, 3), np.float32)
@@ -170,13 +207,15 @@ class Contest(World, abc.ABC):
         return View(observations, alive=self.seen_alive.copy(), state=state)
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
+        """Return, for each agent in the parallel instances with these indices, whether it survived
+        and in how many steps it touched food."""
         return {"survival": self.seen_alive[:, copies], "food_steps": self.food_steps[:, copies]}
 
-    def marks(self) -> list[str]:
+    def text_labels(self) -> list[str]:
+        """Return each agent's label in the text rendering: its side's initial, or x if it is
+        dead."""
         sides = zip(self.spec.sides, self.alive[:, 0], strict=True)
         return [f" {side[0].upper() if alive else 'x'}" for side, alive in sides]
 
-
-def nearest(gaps: np.ndarray, axis: int) -> np.ndarray:
-    """The distance to the nearest living opponent; 0 where there is none."""
-    return np.nan_to_num(gaps.min(axis=axis), posinf=0)
+    def picture(self) -> np.ndarray:
+        return draw_contest(self, self.alive[:, 0], self.floor_colour, self.side_colours)

@@ -1,25 +1,17 @@
-"""What the games share in which N agents should cover N places, one each."""
+"""The code shared by Food Collection and Spread, in which N agents should cover N landmarks."""
 
 import functools
 
 import numpy as np
 
 from marl_epc.envs.arrays import Values, flatten_set, library_of
-from marl_epc.envs.particles.world import COASTING, World
+from marl_epc.envs.particles.drawing import draw_covering
+from marl_epc.envs.particles.world import COASTING, Body, Physics, World
 from marl_epc.errors import UsageError
 
-RELATIONS = 7
-"""Values per place."""
-_MOST_RELATED = 128
-
-
-def check_related(num_agents: int) -> None:
-    """Each agent compares every place with every rival, which grows with the cube of the team."""
-    if num_agents > _MOST_RELATED:
-        raise UsageError(
-            f"features=relations takes up to {_MOST_RELATED} agents, not {num_agents}. Train with "
-            "--env_args features=raw."
-        )
+_MAX_AGENTS_WITH_RELATIONS = 128
+"""The largest team that can have `features=relations`. With those features each agent compares
+every landmark with every teammate, so their cost grows with the cube of the team's size."""
 
 
 def landmark_features(landmarks: Values, others: Values, velocity: Values) -> Values:
@@ -44,18 +36,35 @@ def landmark_features(landmarks: Values, others: Values, velocity: Values) -> Va
 
 
 class Covering(World):
-    reach: float
-    """A place is covered by an agent whose centre is nearer than this."""
+    """A particle game whose aim is to have an agent on every landmark at once. The landmarks'
+    positions are in the attribute `food`."""
 
-    def occupied(self) -> np.ndarray:
-        """(places, copies)."""
-        return self.food_distances().min(axis=0) < self.reach
+    cover_distance: float
+    """A landmark counts as covered while some agent's centre is nearer to it than this distance."""
+
+    def __init__(
+        self, bodies: list[Body], physics: Physics, num_envs: int, seed: int | None, related: bool
+    ):
+        """Make a landmark for each body. `related` says if networks get `landmark_features`."""
+        if related and len(bodies) > _MAX_AGENTS_WITH_RELATIONS:
+            raise UsageError(
+                f"features=relations takes up to {_MAX_AGENTS_WITH_RELATIONS} agents, not "
+                f"{len(bodies)}. Train with --env_args features=raw."
+            )
+        super().__init__(bodies, len(bodies), physics, num_envs, seed)
+        self.landmark_width = 7 if related else 2
+        """The number of network inputs for each landmark: its features, or just its offset."""
+
+    def covered(self) -> np.ndarray:
+        """Return whether an agent is on each landmark, with shape (landmarks, parallel
+        instances)."""
+        return self.food_distances().min(axis=0) < self.cover_distance
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
-        occupied = self.occupied()[:, copies]
-        return {"success": occupied.all(axis=0), "coverage": occupied.mean(axis=0)}
+        """For the parallel instances with these indices, return `coverage`, the share of landmarks
+        that have an agent on them now, and `success`, whether all have."""
+        covered = self.covered()[:, copies]
+        return {"success": covered.all(axis=0), "coverage": covered.mean(axis=0)}
 
     def picture(self) -> np.ndarray:
-        from marl_epc.envs.particles.drawing import covering
-
-        return covering(self, self.occupied()[:, 0])
+        return draw_covering(self, self.covered()[:, 0])

@@ -1,4 +1,4 @@
-"""Pictures of a particle world's first copy."""
+"""Pictures of the particle games, as (height, width, 3) RGB arrays."""
 
 from collections.abc import Iterator
 
@@ -19,13 +19,16 @@ def _canvas(world: World, floor: str) -> Canvas:
 
 
 def _agents(world: World) -> Iterator[tuple[float, float, float]]:
+    """Yield the x, y and radius on the canvas of each agent in the first parallel instance."""
     for point, radius in zip(world.positions[:, 0] + _CENTRE, world.radii[:, 0], strict=True):
         yield float(point.real), float(point.imag), float(radius)
 
 
-def covering(world: World, occupied: np.ndarray) -> np.ndarray:
+def draw_covering(world: World, covered: np.ndarray) -> np.ndarray:
+    """Draw the first parallel instance of a game of covering landmarks, as an RGB array. Agents are
+    numbered discs and landmarks are stars, with a halo where `covered` is true."""
     canvas, size = _canvas(world, FLOOR), world.physics.food_radius
-    for point, taken in zip(world.food[:, 0] + _CENTRE, occupied, strict=True):
+    for point, taken in zip(world.food[:, 0] + _CENTRE, covered, strict=True):
         if taken:
             canvas.disc(point.real, point.imag, float(world.radii.max()) + 0.046, "#bfe3c9")
         canvas.star(point.real, point.imag, 1.6 * size, _FOOD)
@@ -34,8 +37,14 @@ def covering(world: World, occupied: np.ndarray) -> np.ndarray:
     return canvas.pixels()
 
 
-def contest(world: World, alive: np.ndarray, floor: str, colours: tuple[str, str]) -> np.ndarray:
-    """An agent has its side's colour and initial. The dead are pale and crossed out."""
+def draw_contest(
+    world: World, alive: np.ndarray, floor: str, colours: tuple[str, str]
+) -> np.ndarray:
+    """Draw the first parallel instance of a two-sided game, as an RGB array.
+
+    `floor` is the background's colour, and `colours` has one for each side. An agent shows its
+    side's initial, or is pale and crossed out where `alive` is false.
+    """
     canvas, spec = _canvas(world, floor), world.spec
     for point in world.food[:, 0] + _CENTRE:
         canvas.star(point.real, point.imag, 2 * world.physics.food_radius, _FOOD)

@@ -1,4 +1,4 @@
-"""Food Collection, the cooperative game of the EPC paper."""
+"""Food Collection, the cooperative game of the EPC paper (Long et al., 2020)."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,8 +7,8 @@ import numpy as np
 
 from marl_epc.envs.arrays import Values, as_set, library_of, row_wise, split
 from marl_epc.envs.base import MAX_AGENTS, Entity, Layout, Outcome, Spec, View
-from marl_epc.envs.particles.covering import RELATIONS, Covering, check_related, landmark_features
-from marl_epc.envs.particles.world import Body, Physics, Thrusts, pairs
+from marl_epc.envs.particles.covering import Covering, landmark_features
+from marl_epc.envs.particles.world import Body, FeatureArguments, Physics, to_real
 from marl_epc.utils.options import option
 
 SIZES, FIRST_TEAM = range(3, MAX_AGENTS + 1), 3
@@ -18,12 +18,9 @@ _DIRECTIONS = (-1j, 1j, -1, 1, 0)  # up, down, left, right, stay; y grows downwa
 
 
 @dataclass(frozen=True)
-class Arguments(Thrusts):
-    """What `--env_args` takes."""
+class Arguments(FeatureArguments):
+    """The `--env_args` of Food Collection, which adds a choice of physics to the common ones."""
 
-    features: Literal["relations", "raw"] = option(
-        "relations", "whether the networks also get distances, worked out from the observation"
-    )
     physics: Literal["paper", "open"] = option(
         "paper", "the authors' walls, top speed and soft contact, or none of them"
     )
@@ -38,20 +35,18 @@ def _relations(observations: Values, _seats: Values) -> Values:
 
 
 class FoodCollection(Covering):
-    """A `BatchedEnv`: N agents should cover N foods, one each."""
+    """The cooperative particle game in which N agents should cover N fixed foods, one each."""
 
-    reach = AGENT_RADIUS + FOOD_RADIUS
+    cover_distance = AGENT_RADIUS + FOOD_RADIUS
 
     def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
         raw, paper = arguments.features == "raw", arguments.physics == "paper"
-        if not raw:
-            check_related(num_agents)
         body = Body(AGENT_RADIUS, thrust=4, top_speed=4 if paper else np.inf)
         physics = Physics(_DIRECTIONS, walls=paper, soft_contact=paper, food_radius=FOOD_RADIUS)
-        super().__init__([body] * num_agents, num_agents, physics, num_envs, seed)
+        super().__init__([body] * num_agents, physics, num_envs, seed, related=not raw)
         agents = Entity("agents", 4, num_agents - 1)
         observation = Layout((Entity("food", 2, num_agents), agents), own=4)
-        inputs = observation if raw else Layout((Entity("food", RELATIONS, num_agents), agents), 4)
+        inputs = Layout((Entity("food", self.landmark_width, num_agents), agents), own=4)
         self.spec = Spec(
             num_agents=num_agents,
             num_actions=len(_DIRECTIONS),
@@ -71,25 +66,36 @@ class FoodCollection(Covering):
         self.reset(np.arange(num_envs))
 
     def step(self, actions: np.ndarray) -> Outcome:
+        """Move the agents by their (agents, instances) actions, and pay them.
+
+        Everyone gets 6/N for each covered food, and at step t a bonus of 10 - 2t/26 if all are
+        covered. An agent loses 3/N for each agent that it touches, and its distance to the nearest
+        food. Only the time limit ends an episode.
+        """
         self.move(actions)
         distances = self.food_distances()
-        occupied, touching = distances.min(axis=0) < self.reach, self.contacts().sum(axis=1)
-        bonus = occupied.all(axis=0) * (10 - 2 * np.minimum(self.clock / STEPS, 1))
-        rewards = (6 * occupied.sum(axis=0) - 3 * touching) / len(self.food) + bonus
+        covered, touching = distances.min(axis=0) < self.cover_distance, self.contacts().sum(axis=1)
+        bonus = covered.all(axis=0) * (10 - 2 * np.minimum(self.clock / STEPS, 1))
+        rewards = (6 * covered.sum(axis=0) - 3 * touching) / len(self.food) + bonus
         return Outcome(rewards - distances.min(axis=1), np.zeros(actions.shape[:2], bool))
 
     def view(self, with_state: bool = False) -> View:
-        """Offsets to the foods; offset and velocity of each other agent; own place and velocity."""
+        """Return the agents' observations, and with `with_state` the critics' inputs too.
+
+        An agent observes its offset to each food, the offset and velocity of each other agent, and
+        its own position and velocity. A critic gets that agent's network inputs, the share of foods
+        that are covered, and whether all are.
+        """
         others = np.stack([self.offsets(), self.velocities[self.others]], axis=2)
         points = [
             self.food - self.positions[:, None],
             others.reshape(len(self.food), -1, self.num_envs),
             np.stack([self.positions, self.velocities], axis=1),
         ]
-        observations = pairs(np.concatenate(points, axis=1).swapaxes(1, 2))
+        observations = to_real(np.concatenate(points, axis=1).swapaxes(1, 2))
         if not with_state:
             return View(observations)
-        occupied = self.occupied()
-        shared = np.stack([occupied.mean(axis=0), occupied.all(axis=0)], axis=-1)
+        covered = self.covered()
+        shared = np.stack([covered.mean(axis=0), covered.all(axis=0)], axis=-1)
         parts = [self.spec.team_inputs(observations), np.tile(shared, (len(self.food), 1, 1))]
         return View(observations, state=np.concatenate(parts, axis=-1, dtype=np.float32))

@@ -1,6 +1,7 @@
-"""The physics of the multi-agent particle environments (Lowe et al., 2017), on arrays of copies.
+"""The physics of the multi-agent particle environments (Lowe et al., 2017), on NumPy arrays.
 
-Points in the plane are complex numbers. Arrays are (agents or foods, copies).
+A point in the plane is a complex number, x + iy. Arrays have shape (agents or foods, copies), where
+a copy is one of the parallel instances of the environment.
 """
 
 import copy
@@ -16,14 +17,18 @@ from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
 DT, DAMPING, CONTACT_FORCE = 0.1, 0.25, 100.0
+"""The length of a time step, the share of its velocity that a body loses in each step, and the
+force with which two bodies repel each other per unit of overlap."""
 CONTACT_MARGIN = 1e-3
+"""The distance over which a soft contact force fades out around the point where two bodies
+touch."""
 COASTING = DT * (1 - DAMPING) / DAMPING
-"""How far an agent drifts with no thrust, per unit of its velocity."""
+"""The distance that an agent drifts without thrust before it stops, per unit of its velocity."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Thrusts:
-    """The part of `--env_args` that all the particle games take."""
+class ActionArguments:
+    """The `--env_args` option that every particle game takes: discrete or continuous actions."""
 
     actions: Literal["discrete", "continuous"] = option(
         "discrete",
@@ -31,12 +36,26 @@ class Thrusts:
     )
 
     def box(self, num_agents: int) -> Bounds | None:
+        """Return each agent's bounds on its five continuous action weights, which are 0 and 1, or
+        None if the actions are discrete."""
         shape = num_agents, 5
         return Bounds(np.zeros(shape), np.ones(shape)) if self.actions == "continuous" else None
 
 
+@dataclass(frozen=True, kw_only=True)
+class FeatureArguments(ActionArguments):
+    """The `--env_args` of the EPC paper's games: the kind of actions, and the networks' inputs."""
+
+    features: Literal["relations", "raw"] = option(
+        "relations", "whether the networks also get distances, worked out from the observation"
+    )
+
+
 @dataclass(frozen=True)
 class Body:
+    """The physical properties of one agent: the radius of its disc, the force of a full thrust, and
+    the speed that it cannot exceed. Every body has a mass of 1."""
+
     radius: float
     thrust: float
     top_speed: float = np.inf
@@ -44,28 +63,35 @@ class Body:
 
 @dataclass(frozen=True)
 class Physics:
+    """The rules of motion in which the particle games differ from each other."""
+
     directions: tuple[complex, ...]
-    """Of each action's thrust."""
+    """The direction of each discrete action's thrust, as x + iy. The action that stays has 0."""
     walls: bool = True
+    """Whether the agents' centres are kept within the square from -1 to 1."""
     soft_contact: bool = True
+    """Whether the contact force is a smooth function (softplus) of the overlap of two bodies, as in
+    the EPC authors' code. Otherwise it is proportional to the overlap."""
     moves_first: bool = False
-    """Whether a step's move is by the velocity from before it."""
-    food_reach: float = 0.9
+    """Whether a step moves the agents before it updates their velocities, as mpe2 does."""
+    food_extent: float = 0.9
+    """Food appears uniformly in the square whose x and y run from minus this value to plus it."""
     food_radius: float = 0.03
 
 
-def pairs(points: np.ndarray) -> np.ndarray:
-    """Complex (..., k) as real (..., 2k)."""
+def to_real(points: np.ndarray) -> np.ndarray:
+    """Convert complex points of shape (..., k) to float32 (..., 2k), with x and y alternating."""
     return np.ascontiguousarray(points, np.complex64).view(np.float32)
 
 
-def points_in(values: np.ndarray) -> np.ndarray:
-    """Real (..., 2k) as complex (..., k)."""
+def to_complex(values: np.ndarray) -> np.ndarray:
+    """Convert (..., 2k) values, with x and y alternating, to complex points of shape (..., k)."""
     return np.ascontiguousarray(values, np.float32).view(np.complex64)
 
 
 def given_points(options: Options, name: str, count: int) -> np.ndarray:
-    """One of the options of `reset`, as (count, 2)."""
+    """Return `options[name]`, which a user passed to `reset`, as (count, 2) rows of x and y. Raise
+    a UsageError if it has another shape or is not finite."""
     try:
         rows = np.asarray(options[name], np.float32)
     except (TypeError, ValueError):
@@ -76,11 +102,16 @@ def given_points(options: Options, name: str, count: int) -> np.ndarray:
 
 
 class World(BuiltInEnv):
-    """All of a `BatchedEnv` that the games share. Each adds its spec, rewards and observations."""
+    """The agents and food of a particle game, in many parallel instances, and their motion.
+
+    Each game is a subclass that adds its spec, rewards and observations. `positions` and
+    `velocities` are complex arrays of shape (agents, instances), and `food` is (foods, instances).
+    "Food" also stands for the landmarks of games in which nothing is eaten.
+    """
 
     stored: tuple[str, ...] = ("clock",)
-    by_copy: tuple[str, ...] = ("positions", "velocities", "food")
-    """The arrays that a view depends on."""
+    """The arrays, beside the positions, velocities and food, that change during an episode. The
+    last axis of each must run over the parallel instances."""
 
     def __init__(
         self, bodies: list[Body], foods: int, physics: Physics, num_envs: int, seed: int | None
@@ -98,58 +129,77 @@ class World(BuiltInEnv):
 
     @functools.cached_property
     def others(self) -> np.ndarray:
-        """(agents, others). Late, so that a team too large for memory can be refused first."""
+        """For each agent, the indices of all other agents in order, with shape (agents, agents -
+        1).
+
+        The table is built at its first use, so that a team too large for memory can be refused
+        first.
+        """
         seats = np.arange(len(self.positions))
         return seats[:-1] + (seats[:-1] >= seats[:, None])
 
     @functools.cached_property
     def _contact_distances(self) -> np.ndarray:
+        """The sum of the radii of each agent and each other agent, with shape (agents, others,
+        1)."""
         return self.radii[:, None] + self.radii[self.others]
 
-    def scatter(self, *shape: int) -> np.ndarray:
-        """Points at random in the square."""
+    def random_points(self, *shape: int) -> np.ndarray:
+        """Draw complex points uniformly from the square whose x and y run from -1 to 1."""
         return (self.rng.random((*shape, 2)) * 2 - 1).view(complex)[..., 0]
 
     def reset(self, copies: np.ndarray) -> None:
-        self.positions[:, copies] = self.scatter(len(self.positions), len(copies))
-        self.food[:, copies] = self.physics.food_reach * self.scatter(len(self.food), len(copies))
+        """Start new episodes in the instances with these indices: agents at rest, and agents and
+        food at random places."""
+        self.positions[:, copies] = self.random_points(len(self.positions), len(copies))
+        self.food[:, copies] = self.physics.food_extent * self.random_points(
+            len(self.food), len(copies)
+        )
         self.velocities[:, copies] = self.clock[copies] = 0
 
     def arrange(self, options: Options) -> None:
-        """Set `positions`, `velocities` or `food` in all copies, each from rows of x and y."""
+        """Set `positions`, `velocities` or `food` in every parallel instance, from the option of
+        the same name. Each option is a list with a row of x and y for every agent or food."""
         for name in ("positions", "velocities", "food"):
             if name in options:
                 target = getattr(self, name)
-                target[:] = points_in(given_points(options, name, len(target)))
+                target[:] = to_complex(given_points(options, name, len(target)))
 
     def offsets(self) -> np.ndarray:
-        """From each agent to each other agent: (agents, others, copies)."""
+        """Return the complex offset from each agent to each other agent, with shape (agents, other
+        agents, parallel instances)."""
         return self.positions.take(self.others, axis=0) - self.positions[:, None]
 
     def food_distances(self) -> np.ndarray:
-        """(agents, foods, copies)."""
+        """Return each agent's distance to each food, with shape (agents, foods, parallel
+        instances)."""
         return np.abs(self.food - self.positions[:, None])
 
     def contacts(self) -> np.ndarray:
-        """Which others each agent touches: (agents, others, copies)."""
+        """Return whether each agent's disc overlaps each other agent's, with shape (agents, other
+        agents, parallel instances)."""
         return np.abs(self.offsets()) < self._contact_distances
 
     def move(self, actions: np.ndarray, mobile: np.ndarray | bool = True) -> None:
-        """One step of thrust, contact and drag. Those who are not `mobile` still push."""
+        """Advance the physics by one time step of thrust, contact forces and drag.
+
+        `actions` is (agents, instances) indices of directions, or (agents, instances, 5) weights
+        for them. An agent whose `mobile` is false keeps its position, but still pushes the others.
+        """
         physics, offsets = self.physics, self.offsets()
-        gaps = np.maximum(np.abs(offsets), 1e-12)
-        depth = self._contact_distances - gaps
-        if physics.soft_contact:  # the softplus; beyond 20 margins it is the ramp
-            tail = np.exp(np.maximum(np.abs(depth) * (-1 / CONTACT_MARGIN), -20))
-            depth = np.maximum(depth, 0) + CONTACT_MARGIN * np.log(1 + tail)
+        distances = np.maximum(np.abs(offsets), 1e-12)
+        overlap = self._contact_distances - distances
+        if physics.soft_contact:  # a softplus of the overlap, in a form that cannot overflow
+            tail = np.exp(np.maximum(np.abs(overlap) * (-1 / CONTACT_MARGIN), -20))
+            overlap = np.maximum(overlap, 0) + CONTACT_MARGIN * np.log(1 + tail)
         else:
-            depth = np.maximum(depth, 0)
-        contact = (offsets * (depth / gaps)).sum(axis=1)
+            overlap = np.maximum(overlap, 0)
+        contact = (offsets * (overlap / distances)).sum(axis=1)
         if physics.moves_first:
             self.positions += self.velocities * DT * mobile
         self.velocities *= 1 - DAMPING
-        heading = actions @ self._directions if self.spec.box else self._directions[actions]
-        self.velocities += (self._thrusts * heading - CONTACT_FORCE * contact) * DT
+        direction = actions @ self._directions if self.spec.box else self._directions[actions]
+        self.velocities += (self._thrusts * direction - CONTACT_FORCE * contact) * DT
         if self._has_top_speed:
             self.velocities /= np.maximum(np.abs(self.velocities) / self._top_speeds, 1)
         if not physics.moves_first:
@@ -160,30 +210,38 @@ class World(BuiltInEnv):
         self.clock += 1
 
     def only(self, copies: np.ndarray) -> Self:
-        """A snapshot of these copies, to look at."""
+        """Return a snapshot of the world that holds only the parallel instances with these indices.
+
+        It is for calling `view` on, so that after a few instances are reset only their observations
+        are computed again. It must not be stepped.
+        """
         part = copy.copy(self)
         part.num_envs = len(copies)
-        for name in self.by_copy:
+        for name in ("positions", "velocities", "food", *self.stored):
             setattr(part, name, getattr(self, name).take(copies, axis=-1))
         return part
 
-    def marks(self) -> list[str]:
-        """Two characters for each agent in `text`."""
+    def text_labels(self) -> list[str]:
+        """Return the two characters that stand for each agent in the text rendering: its index."""
         return [f"{seat:2}" for seat in range(len(self.positions))]
 
     def text(self) -> str:
+        """Draw the first parallel instance as 21 lines of text, with a * for each food."""
         grid = np.full((21, 21), " .")
         points = np.concatenate([self.food[:, :1], self.positions[:, :1]])
-        labels = [" *"] * len(self.food) + self.marks()
-        for (x, y), label in zip(pairs(points).clip(-1, 1) * 10 + 10.5, labels, strict=True):
+        labels = [" *"] * len(self.food) + self.text_labels()
+        for (x, y), label in zip(to_real(points).clip(-1, 1) * 10 + 10.5, labels, strict=True):
             grid[int(y), int(x)] = label
         return "\n".join("".join(row) for row in grid)
 
     def state_dict(self) -> State:
+        """Return the world's state for a checkpoint, with positions, velocities and food in one
+        array."""
         points = np.concatenate([self.positions, self.velocities, self.food])
         return super().state_dict() | {"points": points}
 
     def load_state_dict(self, state: State) -> None:
+        """Restore the agents, food, clock and random generator from what `state_dict` returned."""
         points, size = state["points"].reshape(-1, self.num_envs), len(self.positions)
         self.positions[:], self.velocities[:], self.food[:] = np.split(points, [size, 2 * size])
         super().load_state_dict(state)

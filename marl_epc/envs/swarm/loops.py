@@ -1,29 +1,41 @@
-"""The parts of `Swarm` that go through every agent of one copy, compiled.
+"""Swarm's physics, observations and rewards, as compiled loops over the agents.
 
-`work` is scratch space: three grids, five arrays of a number per agent, and a few short ones.
+Each agent looks only at the grid cells around it, so a step's cost grows in proportion to the team.
+A copy is one of the parallel instances of the environment.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from marl_epc.envs.particles.world import CONTACT_FORCE, CONTACT_MARGIN, DAMPING, DT
-from marl_epc.envs.swarm.grid import GRID, around, empty_grid, fill, nearest
-from marl_epc.envs.swarm.rules import COVER, NEIGHBOURS, PULL, RADIUS, SIGHT, THRUST
-from marl_epc.utils.compiled import kernel
+from marl_epc.envs.swarm import rules
+from marl_epc.envs.swarm.grid import GRID, Grid, cells_around, empty_grid, fill, nearest
+from marl_epc.envs.swarm.rules import APPROACH_WEIGHT, COVER_RADIUS, NEIGHBOURS, SIGHT
+from marl_epc.utils.compiled import Array, kernel
 
+_COVER_SQUARED = COVER_RADIUS * COVER_RADIUS
+Scratch = tuple[Grid, Grid, Grid, Array, Array, Array, Array]
+"""The working memory of Swarm's compiled loops: three search grids, five numbers for each agent,
+and the three short arrays that a nearest-neighbour search fills."""
 _WORK = f"Tuple(({GRID}, {GRID}, {GRID}, i4[:,::1], i4[::1], f4[::1], i4[::1]))"
 
 
-def scratch(size: int) -> tuple[Any, ...]:
+def make_scratch(size: int) -> Scratch:
+    """Allocate the working memory that Swarm's compiled loops need for a team of `size` agents."""
     short = np.zeros(NEIGHBOURS, np.int32), np.zeros(NEIGHBOURS, np.float32), np.zeros(4, np.int32)
-    return *(empty_grid(size) for _ in range(3)), np.zeros((5, size), np.int32), *short
+    numbers = np.zeros((5, size), np.int32)
+    return empty_grid(size), empty_grid(size), empty_grid(size), numbers, *short
 
 
 @kernel(f"f4[:,:,::1], f4[:,:,::1], f4[:,:,::1], f4[:,::1], {_WORK}")
-def move(positions: Any, velocities: Any, headings: Any, boxes: Any, work: Any) -> None:
-    """Points are (copies, agents, 2), and the directions of thrust (agents, copies, 2)."""
+def move(positions: Array, velocities: Array, headings: Array, boxes: Array, work: Scratch) -> None:
+    """Advance Swarm's physics by one step of thrust, soft contact and drag, in place.
+
+    `positions` and `velocities` are (parallel instances, agents, 2), and `headings`, the directions
+    of thrust, are (agents, instances, 2). `boxes` has the area that each instance's search grid
+    spans.
+    """
     grid, _, _, numbers, _, _, spans = work
     frame, starts, _, points = grid
     for copy in range(len(positions)):
@@ -31,17 +43,18 @@ def move(positions: Any, velocities: Any, headings: Any, boxes: Any, work: Any) 
         columns = int(frame[3])
         for i in range(positions.shape[1]):
             x, y = positions[copy, i, 0], positions[copy, i, 1]
-            push_x, push_y = THRUST * headings[i, copy, 0], THRUST * headings[i, copy, 1]
-            around(grid, x, y, 1, spans)
+            push_x = rules.THRUST * headings[i, copy, 0]
+            push_y = rules.THRUST * headings[i, copy, 1]
+            cells_around(grid, x, y, 1, spans)
             for row in range(spans[2], spans[3] + 1):
                 first = row * columns
                 for at in range(starts[first + spans[0]], starts[first + spans[1] + 1]):
                     across, up = x - points[at, 0], y - points[at, 1]
                     square = across * across + up * up
-                    if 0 < square < COVER * COVER:
-                        gap = math.sqrt(square)
-                        depth = math.log1p(math.exp((2 * RADIUS - gap) / CONTACT_MARGIN))
-                        force = CONTACT_FORCE * CONTACT_MARGIN * depth / gap
+                    if 0 < square < _COVER_SQUARED:
+                        distance = math.sqrt(square)
+                        depth = math.log1p(math.exp((2 * rules.RADIUS - distance) / CONTACT_MARGIN))
+                        force = CONTACT_FORCE * CONTACT_MARGIN * depth / distance
                         push_x, push_y = push_x + force * across, push_y + force * up
             for axis, push in ((0, push_x), (1, push_y)):  # the grid keeps the old places
                 speed = (1 - DAMPING) * velocities[copy, i, axis] + DT * push
@@ -50,8 +63,14 @@ def move(positions: Any, velocities: Any, headings: Any, boxes: Any, work: Any) 
 
 
 @kernel("f4[:,::1], f4, f4, i4[::1], f4[::1], f4[:]")
-def _describe(points: Any, x: Any, y: Any, found: Any, squares: Any, out: Any) -> None:
-    """Three values for each point that was found, as `rules.SIGHT` says."""
+def _write_offsets(
+    points: Array, x: float, y: float, found: Array, squares: Array, out: Array
+) -> None:
+    """Write three observed values into `out` for each of the `points` whose index is in `found`.
+
+    For an offset v from (x, y) they are 2 (v, SIGHT) / (SIGHT + |v|). `squares` has each |v|
+    squared, which is infinite where no point was found, so that the values are 0.
+    """
     for slot in range(len(found)):
         factor = np.float32(1) / (np.float32(SIGHT) + np.sqrt(squares[slot]))  # 0 if there is none
         out[3 * slot] = 2 * (points[found[slot], 0] - x) * factor
@@ -62,66 +81,82 @@ def _describe(points: Any, x: Any, y: Any, found: Any, squares: Any, out: Any) -
 @kernel(
     f"i8[::1], f4[:,:,::1], f4[:,:,::1], f4[:,:,::1], f4[:,::1], f4[:,:,::1], f4[:,::1], {_WORK}"
 )
-def look(
-    copies: Any,
-    positions: Any,
-    velocities: Any,
-    landmarks: Any,
-    boxes: Any,
-    seen: Any,
-    merits: Any,
-    work: Any,
+def observe(
+    copies: Array,
+    positions: Array,
+    velocities: Array,
+    landmarks: Array,
+    boxes: Array,
+    seen: Array,
+    merits: Array,
+    work: Scratch,
 ) -> None:
-    """Fill these copies of `seen`, (agents, copies, observation and coverage), and of `merits`."""
-    agents, marks, open_marks, numbers, found, squares, spans = work
-    none, homes, covers, coverer, alone = numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]
-    frame, starts, names, points = agents
+    """Compute the Swarm agents' observations and merits in the parallel instances listed in
+    `copies`.
+
+    `seen` is (agents, instances, values), and gets each observation followed by the share of
+    landmarks that are covered. `merits` is (agents, instances), and gets how many more landmarks
+    are covered because the agent moved, plus its progress towards an uncovered landmark if no
+    landmark depends on it. The points are (instances, agents, 2).
+    """
+    agent_grid, landmark_grid, uncovered_grid, numbers, found, squares, spans = work
+    none, cell_of = numbers[0], numbers[1]  # `none` stays 0, and so leaves no point out of a grid
+    # By landmark, its number of agents and one of them. By agent, the landmarks it covers alone.
+    covers, coverer, alone = numbers[2], numbers[3], numbers[4]
+    frame, starts, indices, points = agent_grid
+    _, mark_starts, mark_indices, mark_points = landmark_grid
     size, width = positions.shape[1], 3 * NEIGHBOURS
     for copy in copies:
-        here, there = positions[copy], landmarks[copy]
-        fill(agents, here, none, boxes[copy], homes)
-        fill(marks, there, none, boxes[copy], homes)
+        agent_xy, landmark_xy = positions[copy], landmarks[copy]
+        fill(agent_grid, agent_xy, none, boxes[copy], cell_of)
+        fill(landmark_grid, landmark_xy, none, boxes[copy], cell_of)
+
+        # Count the agents on each landmark.
         covered, columns = 0, int(frame[3])
         for i in range(size):
             covers[i] = alone[i] = 0
-        for mark in range(size):
-            x, y = there[mark, 0], there[mark, 1]
-            around(agents, x, y, 1, spans)
+        for landmark in range(size):
+            x, y = landmark_xy[landmark, 0], landmark_xy[landmark, 1]
+            cells_around(agent_grid, x, y, 1, spans)
             for row in range(spans[2], spans[3] + 1):
                 first = row * columns
                 for at in range(starts[first + spans[0]], starts[first + spans[1] + 1]):
-                    if (points[at, 0] - x) ** 2 + (points[at, 1] - y) ** 2 < COVER * COVER:
-                        covers[mark] += 1
-                        coverer[mark] = names[at]
-            covered += covers[mark] > 0
-            if covers[mark] == 1:
-                alone[coverer[mark]] += 1
-        fill(open_marks, there, covers, boxes[copy], homes)
+                    if (points[at, 0] - x) ** 2 + (points[at, 1] - y) ** 2 < _COVER_SQUARED:
+                        covers[landmark] += 1
+                        coverer[landmark] = indices[at]
+            covered += covers[landmark] > 0
+            if covers[landmark] == 1:
+                alone[coverer[landmark]] += 1
+        fill(uncovered_grid, landmark_xy, covers, boxes[copy], cell_of)
 
         for i in range(size):
-            x, y, out = here[i, 0], here[i, 1], seen[i, copy]
-            nearest(marks, x, y, -1, found, squares, spans)
-            _describe(there, x, y, found, squares, out)
+            x, y, out = agent_xy[i, 0], agent_xy[i, 1], seen[i, copy]
+            nearest(landmark_grid, x, y, -1, found, squares, spans)
+            _write_offsets(landmark_xy, x, y, found, squares, out)
             for slot in range(NEIGHBOURS):  # whether another agent covers it
-                is_mine = squares[slot] < COVER * COVER
+                is_mine = squares[slot] < _COVER_SQUARED
                 out[3 * width + slot] = found[slot] >= 0 and covers[found[slot]] > is_mine
-            nearest(open_marks, x, y, -1, found, squares, spans)
-            _describe(there, x, y, found, squares, out[width:])
+            nearest(uncovered_grid, x, y, -1, found, squares, spans)
+            _write_offsets(landmark_xy, x, y, found, squares, out[width:])
+
+            # The merit: the landmarks that it covers alone, less those from its old place.
             old_x, old_y = x - DT * velocities[copy, i, 0], y - DT * velocities[copy, i, 1]
             merit = float(alone[i])
             if found[0] >= 0 and not alone[i]:
-                before = math.hypot(there[found[0], 0] - old_x, there[found[0], 1] - old_y)
-                merit = PULL * (before - math.sqrt(squares[0]))
-            around(marks, old_x, old_y, 1, spans)
-            for row in range(spans[2], spans[3] + 1):  # those that it would cover alone from there
+                target = landmark_xy[found[0]]
+                before = math.hypot(target[0] - old_x, target[1] - old_y)
+                merit = APPROACH_WEIGHT * (before - math.sqrt(squares[0]))
+            cells_around(landmark_grid, old_x, old_y, 1, spans)
+            for row in range(spans[2], spans[3] + 1):
                 first = row * columns
-                for at in range(marks[1][first + spans[0]], marks[1][first + spans[1] + 1]):
-                    mark_x, mark_y = marks[3][at, 0], marks[3][at, 1]
-                    if (mark_x - old_x) ** 2 + (mark_y - old_y) ** 2 < COVER * COVER:
-                        is_mine = (mark_x - x) ** 2 + (mark_y - y) ** 2 < COVER * COVER
-                        merit -= covers[marks[2][at]] == is_mine
+                for at in range(mark_starts[first + spans[0]], mark_starts[first + spans[1] + 1]):
+                    mark_x, mark_y = mark_points[at, 0], mark_points[at, 1]
+                    if (mark_x - old_x) ** 2 + (mark_y - old_y) ** 2 < _COVER_SQUARED:
+                        is_mine = (mark_x - x) ** 2 + (mark_y - y) ** 2 < _COVER_SQUARED
+                        merit -= covers[mark_indices[at]] == is_mine
             merits[i, copy] = merit
-            nearest(agents, x, y, i, found, squares, spans)
-            _describe(here, x, y, found, squares, out[2 * width :])
+
+            nearest(agent_grid, x, y, i, found, squares, spans)
+            _write_offsets(agent_xy, x, y, found, squares, out[2 * width :])
             out[-3], out[-2] = velocities[copy, i, 0], velocities[copy, i, 1]
             out[-1] = covered / size
