@@ -1,4 +1,5 @@
-"""PressurePlate as a picture or as text. Tall levels are folded into columns, left to right."""
+"""Draw PressurePlate as a picture or as text. A tall level is folded into columns, left to
+right."""
 
 import math
 
@@ -9,11 +10,12 @@ from marl_epc.envs.pressureplate.level import Level
 
 WALL, GOLD = "#4a5060", "#ffc928"
 MOST_PIXELS = 1400
-"""Along a picture's longer side."""
+"""The largest number of pixels along either side of a picture."""
 
 
 def _columns(level: Level) -> list[range]:
-    """The rows that each column shows. The wall between two columns is in both."""
+    """Return the level's rows that each column of a drawing shows. The wall at which a tall level
+    is cut appears in both columns."""
     rooms = level.num_agents if level.num_agents <= 6 else max(4, math.ceil(level.num_agents / 4))
     cuts = [door[0][1] for door in level.doors[rooms - 1 :: rooms]]
     return [
@@ -23,7 +25,11 @@ def _columns(level: Level) -> list[range]:
 
 
 def picture(level: Level, positions: np.ndarray, doors_open: np.ndarray) -> np.ndarray:
-    """Each agent has the colour and the number of its plate and door."""
+    """Draw a level as an RGB array, with agents at (agents, 2) `positions` and a flag for each
+    door.
+
+    Each agent has the colour and the number of its own plate and door.
+    """
     columns = _columns(level)
     height, pitch = max(map(len, columns)), level.width + 1
     unit = min(28 if height < 17 else 24, MOST_PIXELS // max(len(columns) * pitch, height + 1))
@@ -59,7 +65,8 @@ def picture(level: Level, positions: np.ndarray, doors_open: np.ndarray) -> np.n
 
 
 def text(level: Level, positions: np.ndarray, doors_open: np.ndarray) -> str:
-    """The level's own symbols, with agents as numbers and open doors as gaps."""
+    """Draw a level as text, with the agents at (agents, 2) `positions` as numbers, and open doors
+    as gaps."""
     grid = [[f" {symbol}" for symbol in row.replace("A", ".")] for row in level.rows]
     for door, is_open in zip(level.doors, doors_open, strict=True):
         for x, y in door:

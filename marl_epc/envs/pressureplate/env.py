@@ -1,4 +1,4 @@
-"""The one implementation of PressurePlate's rules, on arrays of copies."""
+"""The rules of PressurePlate, applied to many parallel instances of a level at once."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -6,13 +6,16 @@ from numpy.typing import ArrayLike
 
 from marl_epc.envs.base import Outcome, View
 from marl_epc.envs.built_in import BuiltInEnv
+from marl_epc.envs.pressureplate import drawing
 from marl_epc.envs.pressureplate.spec import STATE_EXTRAS, Arguments, PositionFeatures, describe
 
 
 class PressurePlate(BuiltInEnv):
-    """A `BatchedEnv`. A position is an index into the level, flattened after padding.
+    """The grid world in which agent i holds door i open by standing on plate i, until some agent
+    reaches the goal in the top room. It steps `num_envs` copies (parallel instances) at once.
 
-    The padding stands in for the edge, so neither moves nor windows need a bounds check.
+    A position is stored as a cell: an index into the level, which is padded with wall and then
+    flattened. Thanks to the padding, neither moves nor observation windows need a bounds check.
     """
 
     stored = ("cells", "occupied", "closed", "doors_open", "furthest", "held", "since_pressed")
@@ -27,9 +30,9 @@ class PressurePlate(BuiltInEnv):
         self._stride = stride = level.width + 2 * pad
         self._area = area = stride * (level.height + 2 * pad)
         self._moves = np.array([-stride, stride, -1, 1, 0])
-        self._starts = self._index(level.starts)
-        self._targets = self._index(level.targets)
-        self._door_cells = np.concatenate([self._index(door) for door in level.doors])
+        self._starts = self._cell_index(level.starts)
+        self._targets = self._cell_index(level.targets)
+        self._door_cells = np.concatenate([self._cell_index(door) for door in level.doors])
         self._door_of_cell = np.repeat(np.arange(num_agents - 1), [len(d) for d in level.doors])
         self._walls = np.pad(level.mask("#"), pad, constant_values=True).ravel()
         self._seats = np.arange(num_agents)[:, None]
@@ -40,10 +43,12 @@ class PressurePlate(BuiltInEnv):
         self._xy = np.stack([x - pad, y - pad], axis=-1)
         self._room = np.repeat([level.room_of(row - pad) for row in range(area // stride)], stride)
         distance = np.abs(self._xy - self._xy[self._targets][:, None]).sum(-1)  # (seats, cells)
-        at_home = self._room == self._seats
-        self._reward = np.where(at_home, -distance / 10, self._room - (num_agents - 1.0))
-        self._remoteness = np.where(at_home, np.minimum(distance / 10, 1), 1).astype(np.float32)
-        self._frozen = self._frozen_observations(arguments)
+        in_own_room = self._room == self._seats
+        self._reward = np.where(in_own_room, -distance / 10, self._room - (num_agents - 1.0))
+        self._target_distance = np.where(in_own_room, np.minimum(distance / 10, 1), 1).astype(
+            np.float32
+        )
+        self._observation_at = self._original_observations(arguments)
         span = np.arange(-reach, reach + 1)
         self._window = (span[:, None] * stride + span).ravel()
         self._position = PositionFeatures(level)
@@ -52,17 +57,24 @@ class PressurePlate(BuiltInEnv):
         self.occupied = np.zeros((num_envs, area), dtype=bool)
         self.closed = np.zeros((num_envs, area), dtype=bool)
         self.doors_open = np.zeros((num_agents - 1, num_envs), dtype=bool)
+        # For `measures`: each agent's highest cell so far, and for each plate the steps in which it
+        # was held and the steps since it was first pressed.
         self.furthest = self.cells.copy()
         self.held = np.zeros((num_agents - 1, num_envs), dtype=np.int32)
         self.since_pressed = self.held.copy()
         self.reset(self._copies)
 
-    def _index(self, xy: ArrayLike) -> np.ndarray:
+    def _cell_index(self, xy: ArrayLike) -> np.ndarray:
+        """Convert (..., 2) coordinates, x and y, to indices into the padded and flattened level."""
         padded = np.asarray(xy, dtype=np.intp) + self._pad
         return padded[..., 1] * self._stride + padded[..., 0]
 
-    def _frozen_observations(self, arguments: Arguments) -> np.ndarray:
-        """The original observation from every cell: (cells, values)."""
+    def _original_observations(self, arguments: Arguments) -> np.ndarray:
+        """Tabulate what an agent observes from each cell, with shape (cells, values).
+
+        The original PressurePlate never redraws its grid, so its observation depends on the cell
+        alone: agents show at their start cells, and all doors as closed.
+        """
         reach, pad = arguments.sensor_range // 2, self._pad
         parts = []
         for symbol in "APDG#"[: len(arguments.layers)]:
@@ -71,21 +83,28 @@ class PressurePlate(BuiltInEnv):
         return np.concatenate([*parts, self._xy], axis=-1, dtype=np.float32)
 
     def observation_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the lowest and highest observation: windows hold 0 or 1, and x and y lie in the
+        level."""
         high = np.ones(self.spec.observation.size, dtype=np.float32)
         high[-2:] = self.level.width - 1, self.level.height - 1
         return np.zeros_like(high), high
 
     @property
     def positions(self) -> np.ndarray:
-        """x and y, as (agents, copies, 2)."""
+        """Each agent's x and y in the level, with shape (agents, parallel instances, 2)."""
         return self._xy[self.cells]
 
     def reset(self, copies: np.ndarray, positions: np.ndarray | None = None) -> None:
-        """New episodes, from the start cells in random order or from (agents, copies, 2)."""
+        """Start new episodes, with all doors closed, in the parallel instances with indices
+        `copies`.
+
+        The agents take the level's start cells in random order, unless `positions` gives their x
+        and y with shape (agents, len(copies), 2).
+        """
         if positions is None:
             cells = self._starts[self._permutations(len(copies))]
         else:
-            cells = self._index(positions)
+            cells = self._cell_index(positions)
         self.cells[:, copies] = self.furthest[:, copies] = cells
         self.occupied[copies] = False
         self.occupied[copies, cells] = True
@@ -94,16 +113,22 @@ class PressurePlate(BuiltInEnv):
         self.held[:, copies] = self.since_pressed[:, copies] = 0
 
     def _permutations(self, count: int) -> np.ndarray:
+        """Draw `count` random orders of the agents, as the columns of an (agents, count) array."""
         return self.rng.random((count, len(self._seats))).argsort(axis=1).T
 
     def step(self, actions: np.ndarray, order: np.ndarray | None = None) -> Outcome:
-        """Move the agents one at a time, in a random order or in `order` (turns, copies)."""
+        """Move the agents one at a time, then update the doors and pay the rewards.
+
+        `actions` is (agents, parallel instances), with 0 to 4 for up, down, left, right and stay.
+        The order of moves is random, unless `order`, of the same shape, lists the agents by turn.
+        In its own room an agent loses a tenth of its Manhattan distance to its plate or goal, and
+        elsewhere 1 for each room between it and the top.
+        """
         from marl_epc.envs.pressureplate.loops import move, set_doors
 
         order = self._permutations(self.num_envs) if order is None else np.array(order, np.intp)
-        steps = self._moves[actions]
-        if steps.shape != self.cells.shape:
-            steps = np.broadcast_to(steps, self.cells.shape).copy()
+        steps = np.empty_like(self.cells)
+        steps[:] = self._moves[actions]
         move(self.cells, steps, order, self._walls, self.closed, self.occupied)
         self.doors_open = np.empty_like(self.doors_open)
         doors = self._door_cells, self._door_of_cell, self.doors_open
@@ -116,29 +141,40 @@ class PressurePlate(BuiltInEnv):
         return Outcome(rewards, solved[None].repeat(len(self._seats), axis=0))
 
     def view(self, with_state: bool = False) -> View:
-        observations = self._frozen.take(self.cells, axis=0)
+        """Return the agents' observations, and with `with_state` the critics' inputs too.
+
+        An observation has square windows around the agent that show agents, plates, doors and the
+        goal, and then the agent's x and y.
+        """
+        observations = self._observation_at.take(self.cells, axis=0)
         if self._live:
             size = len(self._window)
             seen = (self.cells + self._copies * self._area)[..., None] + self._window
             observations[..., :size] = self.occupied.take(seen)
             observations[..., size // 2] = 0  # the layer shows the other agents
             observations[..., 2 * size : 3 * size] = self.closed.take(seen)
-        return View(observations, state=self._state() if with_state else None)
+        return View(observations, state=self._critic_inputs() if with_state else None)
 
-    def _state(self) -> np.ndarray:
-        """Each agent's position features, and the rest of the game as it bears on that agent."""
-        from marl_epc.envs.pressureplate.loops import surroundings
+    def _critic_inputs(self) -> np.ndarray:
+        """Return each agent's position features followed by facts about its room and the doors,
+        with shape (agents, parallel instances, values)."""
+        from marl_epc.envs.pressureplate.loops import critic_extras
 
         xy = self._xy.take(self.cells, axis=0)
         position = self._position.at(self._seats, xy[..., 0], xy[..., 1])
         extras = np.empty((*self.cells.shape, STATE_EXTRAS), np.float32)
         game = self.cells, self.occupied, self.doors_open
-        tables = self._moves, self._targets, self._room, self._remoteness
-        surroundings(*game, *tables, np.empty_like(self._targets), extras)
+        tables = self._moves, self._targets, self._room, self._target_distance
+        critic_extras(*game, *tables, np.empty_like(self._targets), extras)
         return np.concatenate([*position, extras], axis=-1)
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
-        """Success; each agent's furthest room; each plate's share of steps held, once pressed."""
+        """Return the episode's results in the parallel instances with these indices.
+
+        `success` says whether an agent is on the goal. `furthest_room` is the highest room that
+        each agent has entered. `plate_held` is the share of steps in which each plate was held,
+        counted from when it was first pressed.
+        """
         return {
             "success": self.occupied[copies, self._targets[-1]],
             "furthest_room": self._room[self.furthest[:, copies]],
@@ -146,11 +182,7 @@ class PressurePlate(BuiltInEnv):
         }
 
     def picture(self) -> np.ndarray:
-        from marl_epc.envs.pressureplate.drawing import picture
-
-        return picture(self.level, self.positions[:, 0], self.doors_open[:, 0])
+        return drawing.picture(self.level, self.positions[:, 0], self.doors_open[:, 0])
 
     def text(self) -> str:
-        from marl_epc.envs.pressureplate.drawing import text
-
-        return text(self.level, self.positions[:, 0], self.doors_open[:, 0])
+        return drawing.text(self.level, self.positions[:, 0], self.doors_open[:, 0])

@@ -1,8 +1,10 @@
-"""Levels: the standard ones for 2 to 48 agents, and the text form that users write."""
+"""PressurePlate's levels: the standard ones for 2 to 48 agents, and a parser for users'
+drawings."""
 
 import dataclasses
 import functools
 import itertools
+import math
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -12,30 +14,37 @@ from marl_epc.errors import UsageError
 
 MIN_AGENTS, MAX_AGENTS = 2, 48
 MAX_WIDTH, MAX_HEIGHT = 64, 256
-_ROOM_FOR, _ROW_FOR = 24, 4
-"""A standard start room holds so many agents, and gets a row for each so many more."""
+_START_ROOM_CAPACITY, _AGENTS_PER_ADDED_ROW = 24, 4
+"""A standard level's bottom room starts up to 24 agents, and gets another row for every 4 more."""
 
 Cell = tuple[int, int]  # x, y
 
 _OFFICIAL_STARTS = ((4, 1), (5, 1), (4, 0), (5, 0), (6, 0), (6, 1))
-"""x and the row within room 0; the first 4, 5 and 6 are those of the official levels.
+"""Start cells, as x and the row within the bottom room. The first 4, 5 and 6 are those of the
+original PressurePlate's levels for so many agents.
 
-A pair starts on the plate's row. Its runner can then learn to go along that row and not across
-the holder's path, which its clones in larger teams profit from.
+Their order makes a team of two start in the plate's row. The agent that heads for the goal can then
+learn to go along that row instead of across its teammate's path, which helps the larger teams that
+are copied from it.
 """
 
 
 @dataclass(frozen=True)
 class Level:
-    """A stack of rooms. Doors and targets are numbered from the bottom."""
+    """The map of a PressurePlate level: a stack of rooms, one for each agent, with doors between.
+
+    Rooms, doors and plates are numbered from the bottom. A cell is (x, y), and y grows downwards.
+    """
 
     rows: tuple[str, ...]
+    """The level's drawing from top to bottom, with # wall, D door, P plate, G goal and A start."""
     doors: tuple[tuple[Cell, ...], ...]
+    """The cells of each door. Door i leads up out of room i."""
     targets: tuple[Cell, ...]
-    """Where each agent should go: the plates, then the goal."""
+    """The cell that each agent should go to: its plate, or for the last agent the goal."""
     starts: tuple[Cell, ...]
     added_rows: int = 0
-    """Those at the bottom of a standard level that only make space for a large team."""
+    """The number of rows that were added at the bottom of a standard level to fit a large team."""
 
     @property
     def num_agents(self) -> int:
@@ -50,22 +59,28 @@ class Level:
         return len(self.rows)
 
     def mask(self, symbol: str) -> np.ndarray:
-        """Where a symbol stands, as (height, width) booleans."""
+        """Return a (height, width) array that is true where the level's drawing has this symbol."""
         return np.array([list(row) for row in self.rows]) == symbol
 
     def room_of(self, y: int) -> int:
-        """A doorway belongs to the room above it."""
+        """Return the number of the room that row `y` is in, counting from 0 at the bottom. A row
+        with a door belongs to the room above it."""
         return sum(y <= door[0][1] for door in self.doors)
 
     def is_left(self, room: int) -> bool:
-        """Whether the room's door, or the goal in the last room, is left of the middle."""
+        """Return whether the room's exit, its door or in the top room the goal, is left of the
+        middle."""
         cells = self.doors[room] if room < len(self.doors) else self.targets[-1:]
         return sum(x for x, _ in cells) / len(cells) < (self.width - 1) / 2
 
 
 @functools.cache
 def standard_level(num_agents: int) -> Level:
-    """The official level for 4, 5 or 6 agents; for other teams, the pattern of the one for 6."""
+    """Return PressurePlate's level for a team of 2 to 48 agents.
+
+    Those for 4, 5 and 6 are the original package's. The others continue the pattern of the level
+    for 6, whose doors alternate between right and left.
+    """
     height = 4 * num_agents - 1
     grid = np.full((height, 9), ".")
     left, right = ([2, 3], [6, 7]) if num_agents == 4 else ([2, 3, 4], [5, 6, 7])
@@ -77,17 +92,19 @@ def standard_level(num_agents: int) -> Level:
         grid[wall + 2, 7 if on_right else 2] = "P"
     grid[1, 3] = "G"
 
-    def remoteness(cell: Cell) -> tuple[int, float]:
+    def start_rank(cell: Cell) -> tuple[int, float]:
+        """Rank the official start cells first, and then the others by how near to those they
+        are."""
         if cell in _OFFICIAL_STARTS:
             return 0, _OFFICIAL_STARTS.index(cell)
         x, row = cell
         return max(4 - x, x - 6, 0) + max(row - 1, 0), abs(x - 5) + abs(row - 0.5)
 
-    added = max(-((_ROOM_FOR - num_agents) // _ROW_FOR), 0)
+    added = max(math.ceil((num_agents - _START_ROOM_CAPACITY) / _AGENTS_PER_ADDED_ROW), 0)
     grid = np.vstack([grid, np.full((added, 9), ".")])
     cells = [(x, row) for x in range(9) for row in range(3 + added)]
     free = [(x, row) for x, row in cells if grid[height - 3 + row, x] == "."]
-    for x, row in sorted(free, key=remoteness)[:num_agents]:
+    for x, row in sorted(free, key=start_rank)[:num_agents]:
         grid[height - 3 + row, x] = "A"
     level = parse_level("\n".join("".join(row) for row in grid), f"the {num_agents}p level")
     return dataclasses.replace(level, added_rows=added)
@@ -95,7 +112,12 @@ def standard_level(num_agents: int) -> Level:
 
 @functools.lru_cache(maxsize=8)
 def parse_level(text: str, source: str) -> Level:
-    """A level from its drawing, refused with line and column unless it can be solved."""
+    """Build a PressurePlate level from its drawing: # wall, D door, P plate, G goal, A start, .
+    floor.
+
+    A drawing that is malformed, or in which a plate or the goal cannot be reached, raises a
+    UsageError with the line and column. `source` names the drawing in that message.
+    """
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not lines:
         raise UsageError(f"{source} is empty. Draw a level with the symbols # D P G A and '.'.")
@@ -156,20 +178,14 @@ def parse_level(text: str, source: str) -> Level:
 
 
 def _reachable(level: Level, start: Cell, open_doors: int) -> set[Cell]:
-    """Cells within reach when the first doors are open and their holders block their plates."""
+    """Return the cells that an agent can walk to from `start` while the lowest `open_doors` doors
+    are open, and the agents that hold them open block their plates."""
     blocked = {*level.targets[:open_doors], *itertools.chain(*level.doors[open_doors:])}
+    free = {(x, y) for y, x in np.argwhere(~level.mask("#")).tolist()} - blocked
     seen, frontier = {start}, [start]
-    width, height = level.width, level.height
     while frontier:
         x, y = frontier.pop()
-        for cell in ((x, y - 1), (x, y + 1), (x - 1, y), (x + 1, y)):
-            inside = 0 <= cell[0] < width and 0 <= cell[1] < height
-            if (
-                inside
-                and cell not in seen
-                and cell not in blocked
-                and level.rows[cell[1]][cell[0]] != "#"
-            ):
-                seen.add(cell)
-                frontier.append(cell)
+        found = ({(x, y - 1), (x, y + 1), (x - 1, y), (x + 1, y)} & free) - seen
+        seen |= found
+        frontier += found
     return seen

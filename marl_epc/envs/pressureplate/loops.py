@@ -1,32 +1,48 @@
-"""The parts of `PressurePlate` that go through every copy and agent, compiled.
+"""PressurePlate's compiled loops over all agents in all copies (parallel instances) of the level.
 
-Cells are as that class has them. `cells` is (agents, copies), and the maps are (copies, cells).
+A cell is an index into the flattened, padded level. `cells` has each agent's cell, with shape
+(agents, copies). Maps such as `occupied` and `closed` have shape (copies, cells).
 """
 
-from typing import Any
-
-from marl_epc.utils.compiled import kernel
+from marl_epc.utils.compiled import Array, kernel
 
 
 @kernel("i8[:,:], i8[:,:], i8[:,:], b1[:], b1[:,:], b1[:,:]", boundscheck=True)
-def move(cells: Any, steps: Any, order: Any, walls: Any, closed: Any, occupied: Any) -> None:
-    """In turn, each agent takes its step unless a wall, a closed door or an agent is there."""
+def move(
+    cells: Array, steps: Array, order: Array, walls: Array, closed: Array, occupied: Array
+) -> None:
+    """Move PressurePlate's agents one at a time, updating `cells` and `occupied` in place.
+
+    `steps` is each agent's intended change of cell index, and `order` lists the agents in the order
+    of their turns; both are (agents, parallel instances). An agent stays put if a wall, a closed
+    door or another agent is in its way.
+    """
     for copy in range(cells.shape[1]):
         for turn in range(len(order)):
             seat = order[turn, copy]
             here = cells[seat, copy]
             there = here + steps[seat, copy]
-            is_barred = walls[there] | closed[copy, there] | occupied[copy, there]
-            cells[seat, copy] = there = here if is_barred else there
+            is_blocked = walls[there] | closed[copy, there] | occupied[copy, there]
+            cells[seat, copy] = there = here if is_blocked else there
             occupied[copy, here] = False
             occupied[copy, there] = True
 
 
 @kernel("i8[:,:], i8[:], i8[:], i8[:], b1[:,:], b1[:,:]")
 def set_doors(
-    cells: Any, plates: Any, door_cells: Any, door_of_cell: Any, is_open: Any, closed: Any
+    cells: Array,
+    plates: Array,
+    door_cells: Array,
+    door_of_cell: Array,
+    is_open: Array,
+    closed: Array,
 ) -> None:
-    """A door is open while its own agent is on its plate."""
+    """Open door i exactly where agent i stands on plate i, in every parallel instance.
+
+    The result goes into `is_open`, with shape (doors, instances), and into the map `closed`, with
+    shape (instances, cells). `door_cells` lists all cells of all doors, and `door_of_cell` the door
+    that each belongs to.
+    """
     for copy in range(cells.shape[1]):
         for door in range(len(is_open)):
             is_open[door, copy] = cells[door, copy] == plates[door]
@@ -37,36 +53,47 @@ def set_doors(
 @kernel(
     "i8[:,:], b1[:,:], b1[:,:], i8[:], i8[:], i8[:], f4[:,:], i8[:], f4[:,:,:]", boundscheck=True
 )
-def surroundings(
-    cells: Any,
-    occupied: Any,
-    is_open: Any,
-    moves: Any,
-    targets: Any,
-    room_of: Any,
-    remoteness: Any,
-    crowds: Any,
-    out: Any,
+def critic_extras(
+    cells: Array,
+    occupied: Array,
+    is_open: Array,
+    moves: Array,
+    targets: Array,
+    room_of: Array,
+    target_distance: Array,
+    room_counts: Array,
+    out: Array,
 ) -> None:
-    """The `STATE_EXTRAS` values of each agent. A room's owner is the seat with its number."""
+    """Fill `out`, with shape (agents, parallel instances, 11), with what a PressurePlate critic
+    gets beyond its agent's position. A room's owner is the agent whose plate or goal is in that
+    room.
+
+      0-3  whether another agent stands above, below, to the left and to the right
+      4-6  how far this room's owner is from its plate; whether it is on it; whether it is here
+      7    whether anyone stands on this room's plate
+      8-9  the agents in this room, and the open doors, each divided by the team's size
+      10   the room that the last agent has reached, divided by the team's size
+
+    `room_of` and `target_distance` are tables by cell, and `room_counts` is scratch space.
+    """
     size = len(cells)
     for copy in range(cells.shape[1]):
         doors = 0
         for seat in range(size):
-            crowds[seat] = 0
+            room_counts[seat] = 0
             doors += seat < size - 1 and is_open[seat, copy]
         for seat in range(size):
-            crowds[room_of[cells[seat, copy]]] += 1
+            room_counts[room_of[cells[seat, copy]]] += 1
         for seat in range(size):
             cell, values = cells[seat, copy], out[seat, copy]
             room = room_of[cell]
             owner = cells[room, copy]
             for direction in range(4):
                 values[direction] = occupied[copy, cell + moves[direction]]
-            values[4] = remoteness[room, owner]
-            values[5] = remoteness[room, owner] == 0  # the door ahead is open
+            values[4] = target_distance[room, owner]
+            values[5] = target_distance[room, owner] == 0  # the door ahead is open
             values[6] = room_of[owner] == room
             values[7] = occupied[copy, targets[room]]
-            values[8] = crowds[room] / size
+            values[8] = room_counts[room] / size
             values[9] = doors / size
             values[10] = room_of[cells[size - 1, copy]] / size

@@ -1,4 +1,5 @@
-"""PressurePlate's arguments, and how it describes itself to the learners."""
+"""PressurePlate's `--env_args`, its network inputs, and the `Spec` that describes it to
+learners."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,12 +16,13 @@ from marl_epc.utils.options import option
 from marl_epc.utils.textfiles import read_text
 
 STATE_EXTRAS = 11
-"""The values that `PressurePlate._state` adds to the position features."""
+"""The number of values about the room and the doors that a critic gets after an agent's
+position."""
 
 
 @dataclass(frozen=True)
 class Arguments:
-    """What `--env_args` takes."""
+    """The `--env_args` of PressurePlate: what agents observe, and which level they play."""
 
     observations: Literal["original", "live"] = option(
         "original", "original freezes the agents and doors layers, as the reference does"
@@ -40,13 +42,17 @@ class Arguments:
 
     @property
     def layers(self) -> tuple[str, ...]:
+        """The names of the windows that an agent observes around itself, in their order."""
         return ("agents", "plates", "doors", "goal", *(["walls"] if self.walls else []))
 
     @property
     def file(self) -> str | None:
+        """The path of the user's level file, or None if there is no level or it is given as a
+        drawing."""
         return None if self.level is None or "\n" in self.level else self.level
 
     def custom_level(self) -> Level | None:
+        """Read and parse the user's own level, or return None if the standard levels are played."""
         if self.level is None:
             return None
         if self.file is None:
@@ -54,6 +60,8 @@ class Arguments:
         return parse_level(read_text(self.level), self.level)
 
     def level_for(self, num_agents: int) -> Level:
+        """Return the user's own level, or else the standard level for a team of this size. Raise a
+        UsageError if the user's level is for another number of agents."""
         level = self.custom_level() or standard_level(num_agents)
         if level.num_agents != num_agents:
             raise UsageError(
@@ -64,27 +72,34 @@ class Arguments:
 
 
 def resolve(arguments: Arguments) -> tuple[int | None, dict[str, str]]:
-    """A level of one's own fixes the team size, and the run keeps its drawing."""
+    """Return the team size that a user's own level fixes, and `--env_args` that hold its drawing,
+    so that a stored run does not depend on the level's file. Standard levels give None and no
+    arguments."""
     level = arguments.custom_level()
     return (level.num_agents, {"level": "\n".join(level.rows)}) if level else (None, {})
 
 
 def is_crowded(given: Options, sizes: Sequence[int]) -> bool:
-    """Whether this is one stage on the official level for 5 or 6.
+    """Return whether a run has a single stage, on PressurePlate's standard level for 5 or 6 agents.
 
-    There an agent gains by pushing to a door, though that delays the door's holder and so the
-    whole team. On its own reward it never learns to stand aside.
+    `given` are its `--env_args`, and `sizes` its stages' team sizes. Such a run needs other
+    defaults. An agent there gains by pushing up to a door, though that delays the agent who must
+    open it, and so on its own reward it never learns to stand aside.
     """
     official = not any(key.strip().lower() == "level" and value for key, value in given.items())
     return official and list(sizes) in ([5], [6])
 
 
 class PositionFeatures:
-    """Features that mean the same in teams of every size.
+    """Network inputs for a PressurePlate agent's position that mean the same in a team of any size.
 
-    In order: x, one-hot; height in the room together with the side of its door, one-hot; "this
-    is my room"; "I am the runner"; then the rooms to my own and to the top, as shares of the level.
-    Only the last four depend on the seat, so two small tables stand in for one of gigabytes.
+    A raw y would not, since the level grows with the team. The features are, in order: x, one-hot;
+    the height within the room combined with the side of the room's exit, one-hot; whether this is
+    the agent's own room; whether it is the last agent, which heads for the goal; and the number of
+    rooms up to its own room and to the top, as shares of all doors.
+
+    Only the last four depend on which agent it is, so they have a table of their own. One table by
+    agent and cell would take gigabytes on a large level.
     """
 
     def __init__(self, level: Level):
@@ -94,12 +109,12 @@ class PositionFeatures:
         # Added rows count as the lowest usual one, so that all standard levels have one width.
         heights = np.maximum(floors[rooms] - np.arange(level.height), rooms == 0)
         span = heights.max() + 1
-        places = heights + span * np.array([level.is_left(room) for room in rooms])
+        categories = heights + span * np.array([level.is_left(room) for room in rooms])
         self.size = int(level.width + 2 * span + 4)
         self._width, self._height = level.width, level.height
 
         y, x = np.divmod(np.arange(level.height * level.width), level.width)
-        one_hots = np.eye(level.width)[x], np.eye(2 * span)[places[y]]
+        one_hots = np.eye(level.width)[x], np.eye(2 * span)[categories[y]]
         self._by_cell = np.concatenate(one_hots, axis=1, dtype=np.float32)
         seat, room = np.broadcast_arrays(np.arange(last + 1)[:, None], rooms)
         parts = [seat == room, seat == last, (seat - room) / last, (last - room) / last]
@@ -116,11 +131,14 @@ class PositionFeatures:
 
 
 def _steps_from_scratch(size: int) -> int:
+    """Return the default number of environment steps to train a team of this size from scratch."""
     return 40_000 * size**2 if size <= 4 else 1_500_000 if size == 5 else 700_000 * size
 
 
 def describe(level: Level, arguments: Arguments) -> Spec:
-    """The spec of a level."""
+    """Build the `Spec` that tells learners about PressurePlate on this level: the layout of its
+    observations and network inputs, the agents' roles, the time limit and the default training
+    budget."""
     size = level.num_agents
     windows = tuple(Entity(name, (arguments.sensor_range + 1) ** 2) for name in arguments.layers)
     cells = sum(window.size for window in windows)
