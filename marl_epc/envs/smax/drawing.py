@@ -1,4 +1,4 @@
-"""A picture of the first copy's battle."""
+"""Draw a SMAX battle as a picture."""
 
 from typing import Any
 
@@ -11,7 +11,11 @@ _ALLY, _ENEMY = "#2563b0", "#c0392b"
 
 
 def picture(game: Any, units: Any, health: np.ndarray) -> np.ndarray:
-    """A unit's core shrinks with its health, and a line shows whom it attacks."""
+    """Draw the first of the parallel SMAX battles as an RGB array.
+
+    `game` is JaxMARL's environment, `units` its state, and `health` each unit's share of its full
+    health. A unit's core shrinks with its health, and a line shows whom it attacks.
+    """
     canvas, size = Canvas(game.map_width, game.map_height, 16, FLOOR), game.num_allies
     places, alive = units.unit_positions[0].tolist(), units.unit_alive[0]
     radii = np.asarray(game.unit_type_radiuses)[units.unit_types[0]]

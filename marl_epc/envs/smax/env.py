@@ -1,9 +1,10 @@
-"""SMAX's copies, and how it describes itself to the learners."""
+"""SMAX, JaxMARL's simplified StarCraft battles, as a built-in environment."""
 
 import functools
 import importlib
 import math
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from marl_epc.envs.adapters.jax_copies import Compiled, JaxCopies, libraries
 from marl_epc.envs.arrays import Values
 from marl_epc.envs.base import Entity, Layout, Outcome, Spec, View
 from marl_epc.envs.built_in import BuiltInEnv, State
-from marl_epc.envs.smax import rules
+from marl_epc.envs.smax import drawing, rules
 from marl_epc.envs.smax.features import compiled_relations, relations
 from marl_epc.envs.smax.rules import MOVES, OWN_SEEN, UNIT_SEEN, UNIT_TYPES
 from marl_epc.errors import UsageError, nearest
@@ -20,14 +21,14 @@ from marl_epc.utils.options import option
 
 SIZES, FIRST_TEAM = range(2, 65), 5
 STEPS = 101
-"""SMAX's limit of 100 ends an episode one step later."""
-_UNIT, _TEAMS = 7 + UNIT_TYPES, 9
-"""A critic's values for each unit, and for the battle as a whole."""
+"""The largest number of steps in an episode. SMAX's own limit of 100 takes effect one step late."""
+_UNIT_STATE, _BATTLE_STATE = 7 + UNIT_TYPES, 9
+"""The number of values that the critic gets for each unit, and for the battle as a whole."""
 
 
 @dataclass(frozen=True)
 class Arguments:
-    """What `--env_args` takes."""
+    """The `--env_args` of SMAX: the map to fight on, and the networks' inputs."""
 
     map: str | None = option(None, "one of SMAX's maps (default: N marines meet a tenth more)")
     features: Literal["relations", "raw"] = option(
@@ -35,24 +36,28 @@ class Arguments:
     )
 
 
-def _scenarios() -> Any:
+def _scenarios() -> ModuleType:
+    """Import JaxMARL's module of SMAX maps, or raise a UsageError that says how to install it."""
     libraries("smax")
     return importlib.import_module("jaxmarl.environments.smax.smax_env")
 
 
 def _scenario(name: str) -> Any:
+    """Return JaxMARL's `Scenario` for a map's name, or raise a UsageError with the nearest name."""
     if name not in (known := _scenarios().MAP_NAME_TO_SCENARIO):
         raise UsageError(f"--env_args map cannot be {name!r}. {nearest(name, known)}")
     return known[name]
 
 
 def resolve(arguments: Arguments) -> tuple[int, dict[str, str]]:
+    """Return the default team size, which a named map fixes, and no changes to the `--env_args`."""
     return _scenario(arguments.map).num_allies if arguments.map else FIRST_TEAM, {}
 
 
 @functools.cache
 def _compiled(name: str | None, allies: int) -> Compiled:
-    """With the settings of JaxMARL's baselines. Once for all of a process's games."""
+    """Make SMAX with the settings of JaxMARL's baselines, on the named map, or else with `allies`
+    marines against a tenth more. The result is cached, since JAX takes seconds to compile it."""
     jax, jaxmarl = libraries("smax")
     if name is None:
         enemies = allies + math.ceil(allies / 10)
@@ -68,6 +73,8 @@ def _compiled(name: str | None, allies: int) -> Compiled:
 
 
 def _spec(allies: int, enemies: int, related: bool) -> Spec:
+    """Build the `Spec` that describes a SMAX battle to the learners. With `related` the networks
+    get `features=relations`, and otherwise the observation's own values, regrouped into sets."""
     others = allies - 1 + enemies
 
     def related_inputs(observations: Values, seats: Values) -> Values:
@@ -82,7 +89,8 @@ def _spec(allies: int, enemies: int, related: bool) -> Spec:
     width, own = (rules.UNIT_INPUTS, rules.OWN_INPUTS) if related else (UNIT_SEEN, OWN_SEEN)
     sets = Entity("enemies", width, enemies, True), Entity("allies", width, friends, True)
     inputs = Layout(sets, own)
-    everyone = Entity("allies", _UNIT, allies, True), Entity("enemies", _UNIT, enemies, True)
+    sides = {"allies": allies, "enemies": enemies}
+    everyone = tuple(Entity(name, _UNIT_STATE, count, True) for name, count in sides.items())
     return Spec(
         num_agents=allies,
         num_actions=MOVES + enemies,
@@ -90,7 +98,7 @@ def _spec(allies: int, enemies: int, related: bool) -> Spec:
         inputs=inputs,
         features=related_inputs if related else lambda observations, _: observations[..., order],
         features_use_seat=related,
-        state=Layout(everyone, _TEAMS),
+        state=Layout(everyone, _BATTLE_STATE),
         kinds=(0,) * allies,
         roles=("ally",) * allies,
         time_limit=STEPS,
@@ -104,7 +112,10 @@ def _spec(allies: int, enemies: int, related: bool) -> Spec:
 
 
 class SMAX(BuiltInEnv):
-    """A `BatchedEnv`. Every agent, dead or alive, gets SMAX's reward for the team."""
+    """Many parallel SMAX battles, in which each agent controls one unit against a scripted enemy.
+
+    Every agent, dead or alive, gets SMAX's reward for the team.
+    """
 
     def __init__(self, num_agents: int, num_envs: int, seed: int | None, arguments: Arguments):
         super().__init__(num_envs, seed)
@@ -115,57 +126,74 @@ class SMAX(BuiltInEnv):
 
     @functools.cached_property
     def copies(self) -> JaxCopies:
-        """They start at their first use, so that to ask for the spec compiles nothing."""
+        """The parallel JaxMARL battles. They are first reset when they are first used, so that a
+        caller who only wants the spec does not wait for JAX to compile."""
         self._copies.reset(np.arange(self.num_envs), int(self.rng.integers(2**31)))
         return self._copies
 
     @property
     def units(self) -> Any:
-        """SMAX's own state, in arrays of (copies, allies and then enemies, ...)."""
+        """JaxMARL's state of all units. Each of its arrays has shape (parallel battles, units,
+        ...), with the allies before the enemies."""
         return self.copies.now.state.state
 
     @property
     def health(self) -> np.ndarray:
+        """Each unit's health as a share of its full health, with shape (parallel battles,
+        units)."""
         return self.units.unit_health / self._full_health[self.units.unit_types]
 
     def reset(self, copies: np.ndarray) -> None:
+        """Start new battles in the parallel instances with these indices."""
         self.copies.reset(copies, int(self.rng.integers(2**31)))
 
     def _living(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return which allies and which enemies are alive, each as (parallel battles, units)."""
         alive, size = self.units.unit_alive, self.spec.num_agents
         return alive[:, :size], alive[:, size:]
 
     def step(self, actions: np.ndarray) -> Outcome:
+        """Apply the (agents, parallel battles) actions. An agent terminates when it dies or no
+        enemy is left, and a battle that reaches the time limit with both sides alive is truncated.
+        """
         rewards, dead, ended, _ = self.copies.step(actions)
         allies, enemies = (side.any(axis=1) for side in self._living())
         return Outcome(rewards.T, dead.T | ~enemies, ended & allies & enemies)
 
     def view(self, with_state: bool = False) -> View:
+        """Return the agents' observations, action masks and alive flags, and with `with_state` the
+        critic's input, which is the same for all agents."""
         now = self.copies.now
         seen, masks = now.observations.swapaxes(0, 1).copy(), now.masks.swapaxes(0, 1)
-        state = self._state() if with_state else None
+        state = self._critic_inputs() if with_state else None
         state = None if state is None else np.broadcast_to(state, (len(seen), *state.shape))
         return View(seen, masks.astype(bool, order="C"), self._living()[0].T.copy(), state)
 
-    def _state(self) -> np.ndarray:
-        """(copies, values): each living unit, placed from the middle of all; then the totals."""
+    def _critic_inputs(self) -> np.ndarray:
+        """Return the critic's view of each battle, with shape (parallel battles, values).
+
+        A living unit has its health, offset from the centre of all units, cooldown, distance to its
+        nearest opponent, number of attackers, type and a 1. Then come each side's shares of units
+        and health left, the allies' lead in both, the centre's position and the number of allies.
+        Each value is shifted and scaled to lie near 0.
+        """
         units, size, health = self.units, self.spec.num_agents, self.health
-        alive, places = units.unit_alive, units.unit_positions.view(np.complex64)[..., 0]
-        middle = ((places * alive).sum(axis=1) / alive.sum(axis=1).clip(1))[:, None]
-        gaps = np.abs(places[:, :size, None] - places[:, None, size:])
-        gaps[~(alive[:, :size, None] & alive[:, None, size:])] = 15
-        aims = units.prev_attack_actions - MOVES
-        aims = np.where(np.arange(alive.shape[1]) < size, size + aims, size - 1 - aims)
+        alive, positions = units.unit_alive, units.unit_positions.view(np.complex64)[..., 0]
+        centre = ((positions * alive).sum(axis=1) / alive.sum(axis=1).clip(1))[:, None]
+        distances = np.abs(positions[:, :size, None] - positions[:, None, size:])
+        distances[~(alive[:, :size, None] & alive[:, None, size:])] = 15
+        targets = units.prev_attack_actions - MOVES
+        targets = np.where(np.arange(alive.shape[1]) < size, size + targets, size - 1 - targets)
         attacks = (units.prev_attack_actions >= MOVES) & alive
-        hunters = np.zeros(alive.shape)
-        np.add.at(hunters, (np.nonzero(attacks)[0], aims[attacks]), 0.5)
+        attackers = np.zeros(alive.shape)
+        np.add.at(attackers, (np.nonzero(attacks)[0], targets[attacks]), 0.5)
         columns = [
             2 * health - 1,
-            (places - middle).real / 4,
-            (places - middle).imag / 4,
+            (positions - centre).real / 4,
+            (positions - centre).imag / 4,
             units.unit_weapon_cooldowns.clip(0),
-            np.hstack([gaps.min(axis=2), gaps.min(axis=1)]) / 3 - 2,
-            hunters,
+            np.hstack([distances.min(axis=2), distances.min(axis=1)]) / 3 - 2,
+            attackers,
             *(units.unit_types == kind for kind in range(UNIT_TYPES)),
             alive,
         ]
@@ -173,28 +201,27 @@ class SMAX(BuiltInEnv):
         sums = np.add.reduceat(np.stack([alive, health], axis=1), [0, size], axis=-1)
         shares = 2 * sums / [size, alive.shape[1] - size] - 1
         leads = 2 * np.log((1 + sums[..., 0]) / (1 + sums[..., 1]))
-        where = middle.real / 8 - 2, middle.imag / 8 - 2, np.log1p(sums[:, :1, 0]) - 1
+        where = centre.real / 8 - 2, centre.imag / 8 - 2, np.log1p(sums[:, :1, 0]) - 1
         parts = members.reshape(len(alive), -1), shares.reshape(len(alive), -1), leads, *where
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
+        """Return `success` for the battles with these indices: whether only allies are left
+        alive."""
         allies, enemies = (side[copies].any(axis=1) for side in self._living())
         return {"success": allies & ~enemies}
 
     def picture(self) -> np.ndarray:
-        from marl_epc.envs.smax.drawing import picture
-
-        return picture(self.game, self.units, self.health[0])
+        return drawing.picture(self.game, self.units, self.health[0])
 
     def text(self) -> str:
-        sides = zip(
-            ("allies ", "enemies"), np.split(self.health[0], [self.spec.num_agents]), strict=True
-        )
-        return "\n".join(
-            f"{name} {' '.join(f'{each:4.0%}' for each in own)}" for name, own in sides
-        )
+        """Return the health of the first battle's units, as a line for each side."""
+        health, size = [f"{each:4.0%}" for each in self.health[0]], self.spec.num_agents
+        return f"allies  {' '.join(health[:size])}\nenemies {' '.join(health[size:])}"
 
     def state_dict(self) -> State:
+        """Return the state of all parallel battles and of the random generator, for a
+        checkpoint."""
         # Starting the copies draws a random number, so they come before the generator's state.
         return {"copies": self.copies.state_dict()} | super().state_dict()
 

@@ -1,14 +1,21 @@
-"""The layout of SMAX's observation, and of what the networks get."""
+"""The sizes of the parts of a SMAX observation, and of the network inputs that we make from it."""
 
 MOVES = 5
-"""Four directions and stop. The other actions each attack one enemy."""
+"""The number of actions that are not attacks: four directions and stop. Action MOVES + j attacks
+enemy j."""
 UNIT_TYPES = 6
+"""The number of kinds of unit in SMAX, such as marine and stalker. A unit's type is one-hot."""
 UNIT_SEEN, OWN_SEEN = 7 + UNIT_TYPES, 4 + UNIT_TYPES
-"""Observed of another unit: health, offset, last move, last target, cooldown and type. Of oneself:
-health, place, cooldown and type. All are 0 for a unit that is dead or out of sight."""
+"""The number of values that an agent observes of each other unit, and of itself.
+
+Of another unit they are health, offset (2), last move (2), last attack, weapon cooldown and type,
+and all are 0 if it is dead or out of sight. Of itself they are health, position (2), cooldown and
+type.
+"""
 NEAREST_ALLIES = 8
-"""The networks get this many of the nearest allies."""
+"""The largest number of allies that an agent's networks get. They are the nearest ones."""
 UNIT_INPUTS, OWN_INPUTS = 10 + UNIT_TYPES, 12 + UNIT_TYPES
-"""The networks' values for another unit, and for the agent itself."""
+"""The number of network inputs for each other unit, and for the observing agent itself."""
 OFFSET_SCALE = 3
-"""Offsets come in units of the sight range, and matter within a fraction of that."""
+"""The factor by which offsets to other units are enlarged for the networks. SMAX gives them in
+units of the sight range, and fights happen within a fraction of that."""
