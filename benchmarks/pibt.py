@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from marl_epc.envs.fleet.env import Fleet
-from marl_epc.envs.fleet.rules import UNIT
+from marl_epc.envs.fleet.rules import STEP_COST
 
 
 @numba.njit
@@ -50,14 +50,14 @@ class PIBT:
     def actions(self) -> np.ndarray:
         """(robots, copies), by the environment's own cost-to-go."""
         env = self.env
-        env.find_ways()
+        env.update_cost_to_go()
         self.priorities += 1
         self.priorities[env.arrivals > self.arrivals] %= 1
         self.arrivals = env.arrivals.copy()
-        costs = np.take_along_axis(env.fields, env.cells[..., None] + env.steps, axis=2)
+        costs = np.take_along_axis(env.cost_to_go, env.cells[..., None] + env.steps, axis=2)
         tolls = np.take_along_axis(env.tolls, env.cells[..., None], axis=1)
         costs = (costs - costs[..., :1]) + self.rng.random(costs.shape)
-        costs[..., 0] += UNIT
+        costs[..., 0] += STEP_COST
         costs[..., 1:] += np.where(tolls, tolls, np.inf)
         ranked = costs.argsort(axis=2)
         ranked[np.isinf(np.take_along_axis(costs, ranked, axis=2))] = -1

@@ -1,4 +1,5 @@
-"""A fleet's floor. A robot has the colour of its last move, and is red while it waits."""
+"""Draw a robot fleet's floor. A robot has the colour of its last move, and is red while it
+waits."""
 
 import numpy as np
 from PIL import ImageColor
@@ -13,9 +14,13 @@ _FLOOR, _WALL = len(_PALETTE) - 2, len(_PALETTE) - 1
 _WIDTH, _HEIGHT = 1400, 560
 
 
-def layers(tolls: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The ground and the robots as places in the palette, from (rows, columns, 4) tolls and
-    (rows, columns) last moves, which are -1 where there is no robot."""
+def palette_indices(tolls: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the colours of the ground and of the robots, as two (rows, columns) arrays of indices
+    into the palette, cropped to the floor.
+
+    `tolls` has the (rows, columns, 4) costs of moves, from which walls and one-way lanes are told.
+    `moves` has the last move of the robot on each cell, or -1 where there is none.
+    """
     back = [np.roll(tolls[..., i ^ 1], -move, (0, 1)) for i, move in enumerate(MOVES[1:])]
     pull = np.stack(back, axis=-1) - 2 * tolls.astype(int)
     ground = np.where(pull.max(axis=-1) > 0, len(MOVES) + pull.argmax(axis=-1), _FLOOR)
@@ -25,7 +30,12 @@ def layers(tolls: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def picture(ground: np.ndarray, robots: np.ndarray) -> np.ndarray:
-    """A lane is a pale shade of the colour of its direction."""
+    """Draw a floor as an RGB array, from (rows, columns) palette indices of the ground and the
+    robots.
+
+    A robot is a disc, and `robots` is -1 where there is none. A one-way lane is a pale shade of its
+    direction's colour.
+    """
     side = max(min(_WIDTH // ground.shape[1], _HEIGHT // len(ground), 24), 1)
     disc = np.hypot(*np.indices((side, side)) - (side - 1) / 2) <= 0.45 * side
     is_robot = np.kron(robots >= 0, disc)
@@ -34,5 +44,7 @@ def picture(ground: np.ndarray, robots: np.ndarray) -> np.ndarray:
 
 
 def text(ground: np.ndarray, robots: np.ndarray) -> str:
+    """Draw a floor as text, from (rows, columns) palette indices of the ground and the robots. A
+    wall is #, and a robot is an arrow for its last move, or o while it waits."""
     marks = np.where(robots >= 0, np.array([*"o^v<>"])[robots], np.where(ground == _WALL, "#", "."))
     return "\n".join(map(" ".join, marks))

@@ -1,4 +1,4 @@
-"""Floor plans: a user's own, in MovingAI's or POGEMA's format, and generated ones."""
+"""Floor plans for the robot fleet: a parser for MovingAI's and POGEMA's formats, and generators."""
 
 import functools
 import math
@@ -16,29 +16,40 @@ _POGEMA = {symbol: symbol for symbol in ".#@$!"}
 
 @dataclass(frozen=True, eq=False)
 class Floor:
-    """Cells in POGEMA's symbols: # wall, @ start, $ goal, . both, ! neither."""
+    """A floor plan for robots, as a (rows, columns) array of POGEMA's symbols.
+
+    A # is wall. The others are free cells: @ can be a robot's start, $ a goal, . both, and !
+    neither.
+    """
 
     cells: np.ndarray
 
     @functools.cached_property
     def areas(self) -> np.ndarray:
-        """A number for each cell, which those that can reach each other share. Walls have 0."""
+        """The number of each cell's connected component, as a (rows, columns) array. Cells with the
+        same number can reach each other, and walls have 0."""
         from scipy import ndimage
 
         return ndimage.label(self.cells != "#")[0]
 
     @functools.cached_property
     def goals(self) -> np.ndarray:
+        """A (rows, columns) array that is true for the cells that can be a robot's goal."""
         return (self.cells == ".") | (self.cells == "$")
 
     @functools.cached_property
     def starts(self) -> np.ndarray:
-        """Only those from which a robot can go back and forth between two goals."""
+        """A (rows, columns) array that is true where a robot can start. Such a cell must reach at
+        least two goals, so that there is always a next one."""
         goals = np.bincount(self.areas[self.goals], minlength=self.areas.max() + 1)
         return ((self.cells == ".") | (self.cells == "@")) & (goals[self.areas] > 1)
 
 
 def parse_floor(text: str, name: str) -> Floor:
+    """Build a floor from a drawing in POGEMA's symbols, or from a MovingAI map with its header.
+
+    A malformed or unusable drawing raises a UsageError that gives `name` and the line.
+    """
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1)]
     lines = [(number, line) for number, line in lines if line]
     if not lines:
@@ -49,9 +60,9 @@ def parse_floor(text: str, name: str) -> Floor:
     if max(len(lines), width) > LONGEST_SIDE:
         raise UsageError(f"{name} is too large: a floor has at most {LONGEST_SIDE} cells a side.")
     for number, row in lines:
-        if odd := next((each for each in row if each not in symbols), None):
+        if unknown := next((each for each in row if each not in symbols), None):
             raise UsageError(
-                f"{name}, line {number}: {odd!r} is no cell. Use one of {' '.join(symbols)}"
+                f"{name}, line {number}: {unknown!r} is no cell. Use one of {' '.join(symbols)}"
                 + ("" if symbols is _MOVING_AI else ", or begin with MovingAI's header.")
             )
         if len(row) != width:
@@ -72,7 +83,8 @@ def parse_floor(text: str, name: str) -> Floor:
 
 
 def _below_header(lines: list[tuple[int, str]], name: str) -> tuple[list[tuple[int, str]], int]:
-    """MovingAI's rows, and the width that they should have."""
+    """Read the header of a MovingAI map, given as (line number, text) pairs. Return the pairs below
+    the header, and the width that the header declares."""
     sizes: dict[str, int] = {}
     for index, (_, line) in enumerate(lines):
         if line.lower() == "map" and len(sizes) == 2:
@@ -95,28 +107,28 @@ def _below_header(lines: list[tuple[int, str]], name: str) -> tuple[list[tuple[i
 
 
 def _random(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
+    """Generate a floor's symbols with walls scattered at random over 8% to 33% of its cells."""
     return np.where(rng.random((height, width)) < rng.uniform(0.08, 0.33), "#", ".")
 
 
 def _maze(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
-    """Walls grow from post to post and never join, so that they shut nothing in."""
+    """Generate the symbols of a maze. Walls grow between the cells with odd row and column, and
+    never join each other, so that they shut nothing in."""
     cells = np.full((height | 1, width | 1), ".")
     posts = np.argwhere(cells[1::2, 1::2] == ".") * 2 + 1
     longest, turning = rng.integers(2, 9), rng.uniform(0.15, 0.7)
     for row, column in rng.permutation(posts)[: int(len(posts) * rng.uniform(0.4, 1))].tolist():
         if cells[row, column] == "#":
             continue
-        cells[row, column], (down, across) = (
-            "#",
-            ((0, 1), (1, 0), (0, -1), (-1, 0))[rng.integers(4)],
-        )
-        for chance in rng.random(rng.integers(longest + 1)):
-            if chance < turning:
-                down, across = (across, -down) if chance < turning / 2 else (-across, down)
+        cells[row, column] = "#"
+        down, across = ((0, 1), (1, 0), (0, -1), (-1, 0))[rng.integers(4)]
+        for draw in rng.random(rng.integers(longest + 1)):
+            if draw < turning:
+                down, across = (across, -down) if draw < turning / 2 else (-across, down)
             ahead = row + 2 * down, column + 2 * across
             is_inside = 0 < ahead[0] < len(cells) and 0 < ahead[1] < cells.shape[1]
             if not is_inside:
-                cells[row + down, column + across] = "#" if chance > 0.6 else "."
+                cells[row + down, column + across] = "#" if draw > 0.6 else "."
                 break
             if cells[ahead] == ".":
                 cells[row + down, column + across] = cells[ahead] = "#"
@@ -125,7 +137,8 @@ def _maze(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
 
 
 def _warehouse(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
-    """Rows of shelves. In half of them, goals lie only along the shelves."""
+    """Generate the symbols of a warehouse with rows of shelves. In half of all warehouses, goals
+    lie only along the shelves."""
     length, depth, aisle, gap, margin = rng.integers((4, 1, 1, 1, 1), (13, 3, 4, 3, 5))
     rows, columns = np.ogrid[:height, :width]
     in_block = (margin <= columns) & (columns < width - margin)
@@ -137,23 +150,27 @@ def _warehouse(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
 
 
 GENERATORS = {"random": _random, "maze": _maze, "warehouse": _warehouse}
-_SIDES, _ROOMY_SIDE, _ROOMY_SHARE, _USUAL_FLEET = (17, 21), 36, 0.25, 80
-"""Floors grow with any larger fleet, so that it is no denser."""
+_SIDES, _LARGE_SIDE, _LARGE_SHARE, _USUAL_FLEET = (17, 21), 36, 0.25, 80
+"""The range of a generated floor's sides, in cells; the longer limit that a share of floors get;
+that share; and the number of robots beyond which floors grow, so that a fleet gets no denser."""
 
 
 def _scaled(side: int, num_agents: int) -> int:
+    """Lengthen a floor's side for a large fleet, so that the area per robot does not shrink."""
     return math.ceil(side * max(num_agents / _USUAL_FLEET, 1) ** 0.5)
 
 
 def largest_shape(num_agents: int) -> tuple[int, int]:
-    side = _scaled(_ROOMY_SIDE, num_agents) | 1
+    """Return the most rows and columns that a generated floor for this many robots can have."""
+    side = _scaled(_LARGE_SIDE, num_agents) | 1
     return side, side
 
 
-def generated(kind: str, num_agents: int, rng: np.random.Generator) -> Floor:
-    """One of the `GENERATORS`, or for "mixed" any. All its free cells are connected."""
+def generate_floor(kind: str, num_agents: int, rng: np.random.Generator) -> Floor:
+    """Generate a random floor whose free cells are all connected, with at least two start cells for
+    each robot. `kind` is "random", "maze", "warehouse", or "mixed" for any of them."""
     make = GENERATORS[rng.choice(list(GENERATORS)) if kind == "mixed" else kind]
-    longest = _ROOMY_SIDE if rng.random() < _ROOMY_SHARE else _SIDES[1]
+    longest = _LARGE_SIDE if rng.random() < _LARGE_SHARE else _SIDES[1]
     while True:
         sides = rng.integers(_SIDES[0], longest, size=2, endpoint=True)
         rough = Floor(make(rng, *(_scaled(side, num_agents) for side in sides)))

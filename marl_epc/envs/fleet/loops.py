@@ -1,45 +1,48 @@
-"""The fleet's loops over robots and cells, compiled.
+"""The robot fleet's route planning, movement, rewards and observations, as compiled loops.
 
-A cell is an index into the padded floor. `steps` has each action's change of it, and `tolls` what
-each of the four moves from a cell costs, or 0 if it leads into a wall. Moves 0 and 1 are opposites,
-and so are 2 and 3. A `field` is a robot's cost-to-go from every cell, kept modulo 2^16, since only
-differences between near cells are used.
+A cell is an index into the flattened, padded floor, and a copy is one of the parallel instances of
+the environment. These arrays recur:
+
+  steps       the change of cell index for each action: wait, up, down, left, right
+  tolls       the cost of each of the four moves from each cell, or 0 if it leads into a wall;
+              moves 0 and 1 are opposites, and so are 2 and 3
+  cost_to_go  each robot's cheapest total cost from every cell to its goal, modulo 2^16, which
+              is enough because only differences between nearby cells are used
+  robot_at    the index of the robot on each cell, or -1
 """
-
-from typing import Any
 
 import numpy as np
 
-from marl_epc.envs.fleet.rules import (
-    BLEND,
-    CROWDING,
-    HIGHEST_TOLL,
-    MOST_ONCOMING,
-    ONCOMING,
-    OWN,
-    PER_CELL,
-    PER_HINT,
-    PER_MOVE,
-    UNIT,
-)
-from marl_epc.utils.compiled import kernel
+from marl_epc.envs.fleet import rules
+from marl_epc.envs.fleet.rules import HIGHEST_TOLL, PER_CELL, PER_MOVE, STEP_COST
+from marl_epc.utils.compiled import Array, kernel
 
 _FAR = 2**30
+Scratch = tuple[Array, ...]
+"""The working memory of a shortest-path search on a floor, as five arrays."""
 _SEARCH = "UniTuple(i4[::1], 5)"
 
 
-def scratch(cells: int) -> tuple[np.ndarray, ...]:
-    """For `search`: costs, cells in order of cost, and a queue of linked entries by cost."""
+def make_scratch(cells: int) -> Scratch:
+    """Allocate the working memory for Dijkstra's algorithm on a floor with this many cells.
+
+    The arrays are each cell's cost, the cells in order of cost, and a priority queue: the first
+    entry for each cost, each entry's cell, and each entry's successor.
+    """
     sizes = cells + 1, HIGHEST_TOLL + 1, 4 * cells + 1, 4 * cells + 1
     return np.full(cells, _FAR, np.int32), *(np.full(size, -1, np.int32) for size in sizes)
 
 
 @kernel(f"i8, u1[:,::1], i8[::1], {_SEARCH}")
-def search(goal: Any, tolls: Any, steps: Any, work: Any) -> None:
-    """Dijkstra's algorithm from the goal outwards, with a bucket for each cost. The order of the
-    cells ends in -1."""
+def dijkstra(goal: int, tolls: Array, steps: Array, work: Scratch) -> None:
+    """Find every cell's cheapest cost to reach `goal`, by Dijkstra's algorithm with a bucket queue.
+
+    `tolls` has the cost of each of the four moves from each cell, and `steps` each action's change
+    of cell index. Afterwards `work[0]` has the costs, and `work[1]` the reachable cells in order of
+    cost, followed by -1.
+    """
     costs, order, buckets, queued, links = work
-    for cell in order:  # of the last search
+    for cell in order:  # undo the last search
         if cell < 0:
             break
         costs[cell] = _FAR
@@ -66,31 +69,38 @@ def search(goal: Any, tolls: Any, steps: Any, work: Any) -> None:
 
 
 @kernel(f"i8[::1], b1[::1], i8, u1[:,::1], i8[::1], f4[:,::1], f4[:,::1], {_SEARCH}")
-def settle_traffic(
-    goals: Any,
-    is_source: Any,
-    robots: Any,
-    tolls: Any,
-    steps: Any,
-    flows: Any,
-    spare: Any,
-    work: Any,
+def estimate_traffic(
+    goals: Array,
+    is_source: Array,
+    robots: int,
+    tolls: Array,
+    steps: Array,
+    flows: Array,
+    scratch: Array,
+    work: Scratch,
 ) -> None:
-    """For each goal in turn, send a robot there from every source on the cheapest way, blend that
-    into `flows`, which is where a robot is expected to move in a step, and set the tolls anew."""
+    """Raise the `tolls`, the costs of each cell's four moves, where traffic is expected to come the
+    other way or to crowd. Routes planned with these costs form one-way lanes.
+
+    For each of the `goals` in turn, an imagined robot travels there on the cheapest route from
+    every cell where `is_source` is true. Those trips are blended into `flows`, the probability that
+    a robot makes each move from each cell in a step, and the tolls are set anew for a fleet of
+    `robots`.
+    """
     costs, order = work[0], work[1]
-    oncoming, crowding = np.float32(robots * ONCOMING), np.float32(robots * CROWDING)
-    blend, most = np.float32(BLEND), np.float32(MOST_ONCOMING)
-    loads, ways = spare[0], spare[1]
+    oncoming, crowding = np.float32(robots * rules.ONCOMING), np.float32(robots * rules.CROWDING)
+    blend, most = np.float32(rules.BLEND), np.float32(rules.MOST_ONCOMING)
+    loads, ways = scratch[0], scratch[1]
     for turn in range(len(goals)):
-        search(goals[turn], tolls, steps, work)
+        dijkstra(goals[turn], tolls, steps, work)
         count, total = 0, 0.0
         while order[count] >= 0:
             loads[order[count]] = is_source[order[count]]
             count += 1
+        # From the furthest cell inwards, each cell hands its robots on along its cheapest move.
         for place in range(count - 1, 0, -1):
             cell = order[place]
-            for move in range(turn, turn + 4):  # ties go round
+            for move in range(turn, turn + 4):  # the winner of a tie changes from goal to goal
                 toll, ahead = tolls[cell, move & 3], cell + steps[(move & 3) + 1]
                 if toll and costs[ahead] + toll == costs[cell]:
                     loads[ahead] += loads[cell]
@@ -108,49 +118,69 @@ def settle_traffic(
                     there = flows[cell + steps[move + 1]]
                     busy = there[0] + there[1] + there[2] + there[3]
                     extra = min(oncoming * there[move ^ 1], most) + crowding * busy
-                    tolls[cell, move] = min(UNIT * (1 + extra) + 0.5, HIGHEST_TOLL)
+                    tolls[cell, move] = min(STEP_COST * (1 + extra) + 0.5, HIGHEST_TOLL)
 
 
 @kernel(f"b1[:,::1], i8[:,::1], u1[:,:,::1], i8[::1], i2[:,:,::1], {_SEARCH}")
-def find_ways(is_stale: Any, goals: Any, tolls: Any, steps: Any, fields: Any, work: Any) -> None:
+def update_cost_to_go(
+    is_stale: Array, goals: Array, tolls: Array, steps: Array, cost_to_go: Array, work: Scratch
+) -> None:
+    """Recompute the cheapest cost from every cell to its goal, for each robot that `is_stale`
+    marks.
+
+    `is_stale` and `goals` are (parallel instances, robots), and the marks are cleared. The results
+    go into `cost_to_go`, which is (instances, robots, cells).
+    """
     for copy in range(len(goals)):
         for robot in range(goals.shape[1]):
             if is_stale[copy, robot]:
-                search(goals[copy, robot], tolls[copy], steps, work)
+                dijkstra(goals[copy, robot], tolls[copy], steps, work)
                 for cell in work[1]:
                     if cell < 0:
                         break
-                    fields[copy, robot, cell] = work[0][cell]
+                    cost_to_go[copy, robot, cell] = work[0][cell]
                 is_stale[copy, robot] = False
 
 
 @kernel("i8[:,::1], i8[:,::1], i8[::1], i4[:,::1], u1[:,:,::1], i4[::1]")
-def advance(moves: Any, cells: Any, steps: Any, robot_at: Any, tolls: Any, claims: Any) -> None:
-    """POGEMA's rules, for (copies, robots) moves. One that fails becomes a wait. `claims` is -1
-    for every cell, before and afterwards."""
+def resolve_moves(
+    moves: Array, cells: Array, steps: Array, robot_at: Array, tolls: Array, claims: Array
+) -> None:
+    """Move all robots at once by POGEMA's collision rules, updating `cells` and `robot_at` in
+    place.
+
+    `moves` has the actions, with shape (parallel instances, robots), and one that fails is
+    overwritten with 0, a wait. `claims` is scratch space that must be -1 for every cell, and is
+    left so.
+    """
     size = cells.shape[1]
     for copy in range(len(cells)):
         move, cell, there = moves[copy], cells[copy], robot_at[copy]
+        # A move into a wall fails.
         for i in range(size):
             if move[i] < 0 or move[i] > 4:
                 raise RuntimeError("A robot's action must be from 0 to 4.")
             if move[i] and not tolls[copy, cell[i], move[i] - 1]:
                 move[i] = 0
+        # Two robots cannot swap cells.
         for i in range(size):
             other = there[cell[i] + steps[move[i]]]
             if move[i] and other >= 0 and steps[move[other]] == -steps[move[i]]:
                 move[i] = move[other] = 0
+        # Of the robots that head for one cell, the first claims it.
         for i in range(size):
             if move[i] and claims[cell[i] + steps[move[i]]] < 0:
                 claims[cell[i] + steps[move[i]]] = i
             else:
                 move[i] = 0
+        # A robot that waits stops the one that claimed its cell, and so on down the queue.
         for i in range(size):
             blocker = i
             while move[blocker] == 0 and claims[cell[blocker]] >= 0:
                 follower = claims[cell[blocker]]
                 claims[cell[blocker]], move[follower] = -1, 0
                 blocker = int(follower)
+        # All remaining moves happen at once.
         for i in range(size):
             there[cell[i]] = -1
         for i in range(size):
@@ -159,21 +189,27 @@ def advance(moves: Any, cells: Any, steps: Any, robot_at: Any, tolls: Any, claim
 
 
 @kernel("i8[:,::1], i8[:,::1], i8[::1], i4[:,::1], i2[:,:,::1], i8[::1], f4[::1], f4[:,::1]")
-def pay(
-    moves: Any,
-    cells: Any,
-    steps: Any,
-    robot_at: Any,
-    fields: Any,
-    nearby: Any,
-    progress: Any,
-    rewards: Any,
+def share_progress(
+    moves: Array,
+    cells: Array,
+    steps: Array,
+    robot_at: Array,
+    cost_to_go: Array,
+    nearby: Array,
+    progress: Array,
+    rewards: Array,
 ) -> None:
-    """After `advance`: each robot gets the mean progress of those nearby, as (robots, copies)."""
+    """Fill `rewards`, (robots, parallel instances), with the mean progress of the robots near each
+    one.
+
+    A robot's progress is how much the move that it has just made lowered its remaining cost to its
+    goal, in units of a free step. `nearby` has the offsets of the cells that count as near, the
+    robot's own included. `progress` is scratch space.
+    """
     for copy in range(len(cells)):
         for i in range(cells.shape[1]):
-            field, cell = fields[copy, i], cells[copy, i]
-            progress[i] = np.int16(field[cell - steps[moves[copy, i]]] - field[cell]) / UNIT
+            costs, cell = cost_to_go[copy, i], cells[copy, i]
+            progress[i] = np.int16(costs[cell - steps[moves[copy, i]]] - costs[cell]) / STEP_COST
         for i in range(cells.shape[1]):
             total = count = np.float32(0)
             for offset in nearby:
@@ -187,66 +223,70 @@ def pay(
     "i8[:,::1], i8[:,::1], i8[:,::1], i8[:,::1], i2[:,:,::1], u1[:,:,::1], i4[:,::1], i4[:,::1], "
     "i8[::1], i8[:,::1], f4[:,:,::1], i8[::1], f4[:,:,::1], b1[:,:,::1]"
 )
-def look(
-    cells: Any,
-    goals: Any,
-    moves: Any,
-    waits: Any,
-    fields: Any,
-    tolls: Any,
-    areas: Any,
-    robot_at: Any,
-    steps: Any,
-    sight: Any,
-    turns: Any,
-    headings: Any,
-    seen: Any,
-    masks: Any,
+def observe(
+    cells: Array,
+    goals: Array,
+    moves: Array,
+    waits: Array,
+    cost_to_go: Array,
+    tolls: Array,
+    areas: Array,
+    robot_at: Array,
+    steps: Array,
+    sight: Array,
+    turns: Array,
+    headings: Array,
+    seen: Array,
+    masks: Array,
 ) -> None:
-    """Fill (robots, copies, ...) views, which start as zeros. A view is turned so that the robot's
-    cheapest move leads ahead. `sight` has its cells for each such heading, and `turns` how far
-    each action then leads ahead and to the right.
+    """Fill `seen` and `masks`, which are (robots, parallel instances, ...) and must start as zeros,
+    with each robot's observation and the actions that do not lead into a wall.
 
-    In order: where each move leads; for each cell a wall, its cost-to-go, a robot and that one's
-    last move; the moves' tolls, the own last move, the wait, and whether the goal is a step away.
-    Only a critic's longer view goes on, with the headings of the robots in sight.
+    An observation is rotated so that the robot's cheapest move, its heading, points ahead. For each
+    heading, `sight` has the offsets of the visible cells, and `turns` how far each action leads
+    ahead and to the right. `headings` is scratch space. The values are, in order:
+
+      for each move, whether it leads ahead, back, right or left
+      for each visible cell: a wall, its relative cost-to-go, a robot, and that robot's last move
+      the four moves' tolls, the own last move, the time waited, and whether the goal is adjacent
+      if `seen` is long enough, as a critic's is: the heading of the robot on each visible cell
     """
     own = 4 * PER_MOVE + PER_CELL * sight.shape[1]
-    has_hints = seen.shape[2] > own + OWN
+    is_for_critic = seen.shape[2] > own + rules.OWN
     for copy in range(len(cells)):
         toll = tolls[copy]
         for i in range(cells.shape[1]):
-            cell, field, cheapest = cells[copy, i], fields[copy, i], _FAR
+            cell, costs, cheapest = cells[copy, i], cost_to_go[copy, i], _FAR
             headings[i], masks[i, copy, 0] = 0, True
             for move in range(4):
                 if toll[cell, move]:
                     masks[i, copy, move + 1] = True
-                    cost = toll[cell, move] + np.int16(field[cell + steps[move + 1]] - field[cell])
+                    cost = toll[cell, move] + np.int16(costs[cell + steps[move + 1]] - costs[cell])
                     if cost < cheapest:
                         headings[i], cheapest = move, cost
         for i in range(cells.shape[1]):
-            cell, field, out = cells[copy, i], fields[copy, i], seen[i, copy]
-            turn, at, hint = turns[headings[i]], 4 * PER_MOVE, own + OWN
+            cell, costs, out = cells[copy, i], cost_to_go[copy, i], seen[i, copy]
+            turn, at, hint = turns[headings[i]], 4 * PER_MOVE, own + rules.OWN
             for move in range(4):
                 ahead, right = turn[move + 1, 0], turn[move + 1, 1]
                 side = 0 if ahead > 0 else 1 if ahead < 0 else 2 if right > 0 else 3
                 out[PER_MOVE * move + side] = 1
-                out[own + side] = max(toll[cell, move] / UNIT - 1, 0) / 2
+                out[own + side] = max(toll[cell, move] / STEP_COST - 1, 0) / 2
             for offset in sight[headings[i]]:
                 there = cell + offset
                 if areas[copy, there] != areas[copy, cell]:
                     out[at] = 1
                 else:
-                    gap = np.float32(np.int16(field[there] - field[cell]))
-                    out[at + 1] = 2 * gap / (abs(gap) + np.float32(4 * UNIT))
+                    gap = np.float32(np.int16(costs[there] - costs[cell]))
+                    out[at + 1] = 2 * gap / (abs(gap) + np.float32(4 * STEP_COST))
                     other = robot_at[copy, there]
                     if other >= 0:
-                        last, wish = moves[copy, other], headings[other] + 1
+                        last, heading = moves[copy, other], headings[other] + 1
                         out[at + 2], out[at + 3], out[at + 4] = 1, turn[last, 0], turn[last, 1]
-                        if has_hints:
-                            out[hint], out[hint + 1] = turn[wish, 0], turn[wish, 1]
+                        if is_for_critic:
+                            out[hint], out[hint + 1] = turn[heading, 0], turn[heading, 1]
                 at += PER_CELL
-                hint += PER_HINT
+                hint += rules.PER_CELL_CRITIC
             last = moves[copy, i]
             out[own + 4], out[own + 5] = turn[last, 0], turn[last, 1]
             out[own + 6] = min(waits[copy, i], 16) / 8

@@ -1,28 +1,35 @@
-"""Numbers that the fleet's plain and compiled code share."""
+"""The constants of the robot fleet, which its Python code and its compiled loops share."""
 
 import numpy as np
 
 STEPS = 256
 SIGHT, NEARBY = 3, 4
-"""In steps, walls aside: how far a robot sees, and how near those are whose progress pays it."""
-REACH = max(SIGHT, NEARBY)
-"""The floor is padded with as much wall."""
+"""How far a robot sees, and how far away the robots are whose progress counts towards its reward.
+Both are Manhattan distances in cells, which ignore walls."""
+PADDING = max(SIGHT, NEARBY)
+"""The number of wall cells added around a floor, so that looking around needs no bounds check."""
 MOVES = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)])
-"""Wait, up, down, left and right, in rows and columns."""
-UNIT, HIGHEST_TOLL = 8, 63
-"""What a step costs in a robot's cost-to-go: on a free road, and at most."""
-PER_MOVE, PER_CELL, OWN, PER_HINT = 4, 5, 8, 2
-"""A view's values for each move, for each cell in sight and for the robot; and those that a critic
-also gets for each cell."""
+"""The change of row and column for each action: wait, up, down, left and right."""
+STEP_COST, HIGHEST_TOLL = 8, 63
+"""The cost of one move in a robot's route planning where there is no traffic, and the most that
+traffic can raise it to. The cost of a move is called its toll."""
+PER_MOVE, PER_CELL, OWN, PER_CELL_CRITIC = 4, 5, 8, 2
+"""The number of values in a robot's observation for each of its four moves, for each cell in sight
+and for the robot itself; and the number that a critic gets in addition for each cell."""
 
 ONCOMING, CROWDING, MOST_ONCOMING = 20, 1.5, 6
-"""A move costs this many steps more for each robot that is expected to make the opposite one, up to
-the most, and for each that is expected in the cell ahead."""
+"""The weights by which expected traffic raises the cost of a move, in units of a free step.
+
+Each robot that is expected to make the opposite move adds ONCOMING, up to MOST_ONCOMING in all.
+Each robot that is expected in the cell ahead adds CROWDING.
+"""
 ROUNDS, BLEND = 300, 0.01
-"""The goals from which that traffic is estimated, and the weight of each new one."""
+"""The number of random goals from which a floor's traffic is estimated, and the weight of each new
+goal's routes in that moving average."""
 
 
-def within(steps: int) -> np.ndarray:
-    """The offsets of the cells that so many steps reach, the middle one included."""
+def offsets_within(steps: int) -> np.ndarray:
+    """Return the (cells, 2) row and column offsets within a Manhattan distance of `steps`,
+    including (0, 0)."""
     square = np.indices((2 * steps + 1,) * 2).reshape(2, -1).T - steps
     return square[np.abs(square).sum(axis=1) <= steps]

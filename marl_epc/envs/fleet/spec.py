@@ -1,4 +1,4 @@
-"""The fleet's arguments, and how it describes itself to the learners."""
+"""The robot fleet's `--env_args`, and the `Spec` that describes the fleet to the learners."""
 
 import functools
 from dataclasses import dataclass
@@ -16,7 +16,8 @@ _parsed = functools.lru_cache(maxsize=4)(floors.parse_floor)
 
 @dataclass(frozen=True)
 class Arguments:
-    """What `--env_args` takes."""
+    """The `--env_args` of the robot fleet: its floor, and the aids that help the robots to
+    learn."""
 
     map: str = option("mixed", "mixed, random, maze or warehouse, made anew each time; or a file")
     guide: Literal["lanes", "shortest", "straight"] = option(
@@ -29,15 +30,20 @@ class Arguments:
 
     @property
     def kind(self) -> str | None:
-        """Of the floors that are generated, if they are."""
+        """The kind of floor that is generated for each episode, such as "maze", or None if the user
+        gave a floor plan."""
         name = self.map.strip().lower()
         return name if name in ("mixed", *floors.GENERATORS) else None
 
     @property
     def file(self) -> str | None:
+        """The path of the user's floor plan, or None if floors are generated or given as a
+        drawing."""
         return None if self.kind or "\n" in self.map else self.map
 
     def floor_for(self, num_agents: int) -> floors.Floor:
+        """Read and parse the user's floor plan. Raise a UsageError if it has too few start cells
+        for this many robots."""
         name = self.file or "the map"
         floor = _parsed(read_text(self.file) if self.file else self.map, name)
         if num_agents > (room := floor.starts.sum()):
@@ -49,15 +55,20 @@ class Arguments:
 
 
 def resolve(arguments: Arguments) -> tuple[int, dict[str, str]]:
-    """The run keeps the drawing of a floor of one's own."""
+    """Return the default number of robots, and `--env_args` in which a floor plan's file is
+    replaced by its drawing, so that a stored run does not depend on the file."""
     if arguments.file is None:
         return FIRST_TEAM, {}
     return FIRST_TEAM, {"map": "".join("".join(row) + "\n" for row in arguments.floor_for(1).cells)}
 
 
 def describe(size: int, arguments: Arguments, area: int) -> Spec:
-    """Each move is an action's target, so that a view can be turned and the actions need not be."""
-    cells = len(rules.within(rules.SIGHT)) - 1
+    """Build the `Spec` for a fleet of `size` robots on a padded floor of `area` cells.
+
+    Observations are rotated to the robot's heading, but actions are not. So each of the four moves
+    is described in the observation, and the policy scores an action from its move's description.
+    """
+    cells = len(rules.offsets_within(rules.SIGHT)) - 1
     moves = Entity("moves", rules.PER_MOVE, 4, is_pooled=False)
     layout = Layout((moves,), own=cells * rules.PER_CELL + rules.OWN)
     return Spec(
@@ -67,7 +78,7 @@ def describe(size: int, arguments: Arguments, area: int) -> Spec:
         inputs=layout,
         features=lambda observations, _: observations,
         features_use_seat=False,
-        state=Layout((), layout.size + cells * rules.PER_HINT),
+        state=Layout((), layout.size + cells * rules.PER_CELL_CRITIC),
         kinds=(0,) * size,
         roles=("robot",) * size,
         time_limit=rules.STEPS,
