@@ -179,3 +179,82 @@ def test_a_large_teams_start_room_has_space_and_its_inputs_keep_their_width():
     for size, rows in ((24, 3), (25, 4), (32, 5), (48, 9)):
         level = standard_level(size)
         assert level.height - 1 - level.doors[0][0][1] == rows and len(level.starts) == size
+
+
+@pytest.mark.parametrize(
+    ("size", "door_columns", "plate_columns"),
+    [
+        (2, [[5, 6, 7]], [7]),
+        (4, [[6, 7], [2, 3], [6, 7]], [7, 2, 7]),
+        (5, [[2, 3, 4], [5, 6, 7]] * 2, [2, 7, 2, 7]),
+        (6, [[5, 6, 7], [2, 3, 4]] * 2 + [[5, 6, 7]], [7, 2, 7, 2, 7]),
+        (9, [[5, 6, 7], [2, 3, 4]] * 4, [7, 2] * 4),
+    ],
+)
+def test_the_standard_levels_walls_doors_plates_and_goal(size, door_columns, plate_columns):
+    level, height = standard_level(size), 4 * size - 1
+    walls = range(height - 4, 0, -4)
+    assert (level.width, level.height) == (9, height)
+    assert [y for y, row in enumerate(level.rows) if "#" in row] == sorted(walls)
+    for room, y in enumerate(walls):
+        assert level.doors[room] == tuple((x, y) for x in door_columns[room])
+        assert level.targets[room] == (plate_columns[room], y + 2)
+    assert level.targets[-1] == (3, 1)
+    assert [level.room_of(y) for y in range(height)] == [(height - y) // 4 for y in range(height)]
+
+
+def test_start_cells_are_the_official_ones_and_then_their_neighbours():
+    def starts(size):
+        return {(x, y - (4 * size - 4)) for x, y in standard_level(size).starts}
+
+    assert starts(4) == {(4, 0), (5, 0), (4, 1), (5, 1)}
+    assert starts(5) == starts(4) | {(6, 0)} and starts(6) == starts(5) | {(6, 1)}
+    assert starts(7) == starts(6) | {(5, 2)}
+
+
+def test_start_cells_and_the_order_of_moves_are_drawn_afresh():
+    env, copies = make_built_in("pressureplate", {}, 4, 600, 0), np.arange(600)
+    orders = {tuple(map(tuple, cells)) for cells in env.positions.swapaxes(0, 1).tolist()}
+    assert len(orders) == 24 and all(set(each) == set(env.level.starts) for each in orders)
+    winners, start = [], np.array([(0, 13), (2, 13), (8, 12), (8, 14)])
+    for _ in range(2):
+        env.reset(copies, np.tile(start[:, None], (1, 600, 1)))
+        env.step(np.array([[RIGHT], [LEFT], [STAY], [STAY]]))
+        winners.append(env.positions[0, :, 0] == 1)
+    assert 0.4 < np.mean(winners) < 0.6 and 0.4 < np.mean(winners[0] == winners[1]) < 0.6
+
+
+def test_each_action_moves_one_cell_and_agents_cannot_swap():
+    ends = [move(placed((2, 5), (8, 6)), action, STAY)[0][0] for action in range(5)]
+    assert ends == [(2, 4), (2, 6), (1, 5), (3, 5), (2, 5)]
+    assert move(placed((1, 5), (2, 5)), RIGHT, LEFT)[0] == [(1, 5), (2, 5)]
+    assert move(placed((8, 5), (2, 0)), RIGHT, UP)[0] == [(8, 5), (2, 0)]
+
+
+def test_each_plate_opens_only_its_own_door():
+    env = placed((0, 9), (2, 5), (2, 4))
+    move(env, STAY, STAY, STAY)
+    assert env.doors_open[:, 0].tolist() == [False, True]
+    assert move(env, STAY, STAY, UP)[0][2] == (2, 3)
+
+
+def test_rewards_by_manhattan_distance_at_home_and_by_room_alone_elsewhere():
+    def rewards(*positions):
+        return move(placed(*positions), STAY, STAY, STAY)[1].rewards[:, 0].tolist()
+
+    assert rewards((4, 10), (6, 7), (0, 0)) == [-0.4, -0.6, -0.4]  # a doorway is the upper room's
+    assert rewards((0, 4), (0, 0), (8, 6)) == [-1, 0, -1]
+    assert rewards((8, 6), (0, 10), (8, 8)) == [-1, -2, -2]
+
+
+def test_an_observation_is_four_windows_row_by_row_without_walls_and_then_x_and_y():
+    env = placed((4, 2), (8, 6))
+    ones = [np.flatnonzero(layer).tolist() for layer in layers(env, 0)]
+    assert ones == [[], [], [18, 19], [6]]  # the door at (5, 3) and (6, 3); the goal at (3, 1)
+    assert env.view().observations[0, 0, 100:].tolist() == [4, 2]
+    assert [np.flatnonzero(layer).tolist() for layer in layers(env, 1)] == [[], [6], [], []]
+    assert env.view().observations.dtype == np.float32
+
+
+def test_the_live_doors_layer_shows_a_closed_door():
+    assert layers(placed((6, 5), (0, 4), observations="live"), 0)[2][0].tolist() == [0, 1, 1, 1, 0]
