@@ -12,7 +12,7 @@ from marl_epc.envs.smax.rules import MOVES, OFFSET_SCALE, OWN_SEEN, UNIT_SEEN, U
 
 _LAST_ACTION = 5
 """The column, among the values observed of a unit, that holds its last attack scaled to 0..1."""
-_DISTANCE, _IS_ATTACKING, _IS_PRESENT = 3, 7, -1
+_X, _Y, _DISTANCE, _IS_ATTACKING, _IS_PRESENT = 1, 2, 3, 7, -1
 """Columns among the network inputs that `_unit_inputs` makes for one unit."""
 
 
@@ -65,10 +65,11 @@ def _nearest(units: Values, count: int) -> Values:
     """Select the `count` nearest of (rows, units, inputs), nearest first and absent ones last.
 
     Ranks are counted, not sorted, so that a tie goes to the earlier unit in every ONNX runtime.
+    Distances are compared squared, since a runtime's approximate square root can break a tie.
     """
     index = library_of(units).arange(int(units.shape[1]))
-    distances = units[..., _DISTANCE] + 1e3 * (1 - units[..., _IS_PRESENT])
-    mine, theirs = distances[:, :, None], distances[:, None]
+    squares = units[..., _X] ** 2 + units[..., _Y] ** 2 + 1e3 * (1 - units[..., _IS_PRESENT])
+    mine, theirs = squares[:, :, None], squares[:, None]
     ranks = as_float((theirs < mine) | ((theirs == mine) & (index < index[:, None]))).sum(2)
     return as_float(ranks[:, None] == index[:count, None]) @ units
 
