@@ -105,7 +105,7 @@ class MADDPG(OffPolicy):
 
     def _train_critic(self, batch: Batch, situation: Situation) -> dict[str, Tensor]:
         next_values = self._next_values(batch)
-        counted = self.stakes.held(batch.now.alive)
+        counted = self.value_mask.of(batch.now.alive)
         self.reward_scale.update(batch.rewards, counted)
         rewards = batch.rewards / self.reward_unit()
         values = self._value(self.critic, situation, batch.actions)

@@ -74,7 +74,7 @@ class PlainMADDPG(MADDPG):
             values, batch.rewards, batch.discounts, self._next_values(batch)
         )
         loss = agent_mean(
-            self.replay.weighted(errors, self.progress), self.stakes.held(batch.now.alive)
+            self.replay.weighted(errors, self.progress), self.value_mask.of(batch.now.alive)
         )
         self.optimisers["critic"].step(loss)
         return {"value_loss": loss.detach()}

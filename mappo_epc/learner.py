@@ -116,7 +116,7 @@ class MAPPO(Core):
             spec,
             self.horizon,
             self.needs_state,
-            self.stakes,
+            self.value_mask,
             self.critics,
             self.policy.distribution,
         )
@@ -197,7 +197,7 @@ class MAPPO(Core):
         mean, deviation = self.value_scale()
         old_values = (values - mean) / deviation  # what the critic put out, by the old scale
         # A dead agent counts too, if it shares its team's reward.
-        counted = self.stakes.held(rollout.alive)
+        counted = self.value_mask.of(rollout.alive)
         self.value_scale.update(returns, counted)
         mean, deviation = self.value_scale()
         fields = rollout.critic_inputs, old_values, (returns - mean) / deviation, counted, continues

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mappo_epc.losses import generalised_advantages
 from marl_epc.envs.base import Spec, View
-from marl_epc.envs.episodes import Stakes, Transition
+from marl_epc.envs.episodes import Transition, ValueMask
 from marl_epc.nn.distributions import DistributionFactory
 
 
@@ -57,12 +57,12 @@ class RolloutBuffer:
         spec: Spec,
         horizon: int,
         with_state: bool,
-        stakes: Stakes,
+        value_mask: ValueMask,
         critics: int,
         distribution: DistributionFactory,
     ):
         """For the first so many `critics`, which see the global state or else their own inputs."""
-        self.spec, self.horizon, self.stakes = spec, horizon, stakes
+        self.spec, self.horizon, self.value_mask = spec, horizon, value_mask
         self.critics, self.distribution = critics, distribution
         self.shares_inputs = spec.state_holds_inputs or not with_state
         # Beside a picture of bytes, the networks get only the bits of the seat.
@@ -108,10 +108,10 @@ class RolloutBuffer:
         self.logits[:, rows], self.truncated[rows] = logits.numpy(force=True), transition.truncated
         self._write("actions", rows, transition.actions)
         self._write("rewards", rows, transition.rewards)
-        self._write("terminated", rows, self.stakes.ended(transition.terminated))
+        self._write("terminated", rows, self.value_mask.terminated(transition.terminated))
         self._write("masks", rows, before.masks)
         self._write("alive", rows, before.alive)
-        self._write("stays", rows, self.stakes.held(self.after.alive))
+        self._write("stays", rows, self.value_mask.of(self.after.alive))
         if self.spec.turn_based and self.after.masks is not None:
             self._write("waits", rows, _waits(self.after.masks, self.after.alive))
         if transition.truncated.any():

@@ -51,9 +51,12 @@ class PQN(ValueLearner):
 
     def record(self, transition: Transition) -> None:
         (inputs, values, features), self._after = self._seen, transition.after
-        terminated, alive = self.stakes.ended(transition.terminated), transition.before.alive
+        terminated, alive = (
+            self.value_mask.terminated(transition.terminated),
+            transition.before.alive,
+        )
         is_cut = np.tile(transition.truncated, (len(terminated), 1))
-        if (stays := self.stakes.held(transition.after.alive)) is not None:
+        if (stays := self.value_mask.of(transition.after.alive)) is not None:
             is_cut |= ~stays  # an agent may be cut short alone
         alive = np.ones_like(terminated) if alive is None else alive
         arrays = transition.actions, transition.rewards, alive, terminated, is_cut

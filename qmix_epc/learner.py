@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from marl_epc.envs.base import Spec, View
-from marl_epc.envs.episodes import Stakes
+from marl_epc.envs.episodes import ValueMask
 from marl_epc.nn.policy import masked, on_device
 from marl_epc.nn.stacked import Seats
 from marl_epc.nn.training import RunningScale, agent_mean, step_together
@@ -55,7 +55,7 @@ class ValueLearner(Core):
         self.train(**{name: (part, config.learning_rate) for name, part in parts.items()})
         self.mixer.to(self.device)
         self.is_mixed = config.mixer != "none"
-        self.stakes = Stakes(spec, self.is_mixed or config.team_reward)
+        self.value_mask = ValueMask(spec, self.is_mixed or config.team_reward)
         teams = Seats(tuple(range(len(spec.seat_groups)))) if self.is_mixed else self.policy.seats
         self.reward_scale = RunningScale(teams, decay=1).to(self.device)
         self._scale_name = "team.rewards" if self.is_mixed else "rewards"
@@ -98,7 +98,7 @@ class ValueLearner(Core):
 
     def counted(self, alive: Tensor | None) -> Tensor | None:
         """Which teams have a stake in each step."""
-        return None if alive is None else self.any_of_team(self.stakes.held(alive))
+        return None if alive is None else self.any_of_team(self.value_mask.of(alive))
 
     def unit(self) -> Tensor:
         """What a value of 1 is worth to each team, (teams, 1)."""

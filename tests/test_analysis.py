@@ -157,7 +157,8 @@ def test_curves_show_what_evolution_costs(home, tmp_path):
 
     summary = summary_of(home / "epc/seed-1")
     seconds = sum(game["seconds"] for stage in summary["stages"] for game in stage["games"])
-    assert end() == summary["env_steps"] - summary["final_steps"] and end(x="steps_per_game") == 2 * 96
+    assert end() == summary["env_steps"] - summary["final_steps"]
+    assert end(x="steps_per_game") == 2 * 96
     assert end(x="seconds", phase="eval") == pytest.approx(seconds, rel=1e-3)
     figure = plot(
         [home], tmp_path / "b.pdf", measure=["entropy", "length"], labels="ABC", size=(3.3, 5)

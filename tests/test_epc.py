@@ -76,7 +76,7 @@ def test_the_summary_accounts_for_every_game(tiny_run):
         True,
         False,
     ]
-    assert summary["env_steps"] == sum(
+    assert summary["env_steps"] - summary["final_steps"] == sum(
         g["env_steps"] + g["evaluation_steps"] for g in first + second
     )
     assert summary["evaluation"]["mean_return"] not in [game["fitness"] for game in second]

@@ -203,7 +203,7 @@ def test_pay_for_the_dead_is_found_at_once_or_else_in_training(monkeypatch):
     monkeypatch.setattr("marl_epc.envs.reader.probe._probes", {})
     monkeypatch.setattr(Trial, "pays_the_dead", property(lambda _: False, lambda *_: None))
     game = played(setting(Relay, options={"num_agents": 2, "total_steps": 64}, way="pays all"))
-    assert not game.spec.pays_the_dead and game.learner.stakes.outlive_death
+    assert not game.spec.pays_the_dead and game.learner.value_mask.includes_dead
 
 
 def test_the_dead_are_discounted_once_a_round_of_turns():

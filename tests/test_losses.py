@@ -12,7 +12,7 @@ from maddpg_epc import losses as ddpg
 from mappo_epc import losses as ppo
 from mappo_epc.rollout import RolloutBuffer
 from marl_epc.envs.base import View
-from marl_epc.envs.episodes import Episodes, Stakes, Transition
+from marl_epc.envs.episodes import Episodes, Transition, ValueMask
 from marl_epc.envs.registry import make_built_in
 from marl_epc.nn.categorical import (
     centred,
@@ -50,7 +50,7 @@ def test_gae(terminated, truncated, expected):
 def test_a_truncation_bootstraps_from_the_last_view_and_not_from_the_reset():
     spec = make_built_in("swarm", {}, 2, 1, 0).spec
     spec = dataclasses.replace(spec, num_agents=1, state_holds_inputs=False)
-    buffer = RolloutBuffer(spec, 3, False, Stakes(spec, 0), 1, Categorical)
+    buffer = RolloutBuffer(spec, 3, False, ValueMask(spec, 0), 1, Categorical)
 
     def step(before, after, truncated):
         views = [View(np.full((1, 1, 1), value, np.float32)) for value in (before, after)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from marl_epc.envs import settled_options, spec_of
+from marl_epc.envs import resolved_options, spec_of
 from marl_epc.envs.base import Spec
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader.report import findings
@@ -76,7 +76,7 @@ class Check:
             given["sizes"] = self.sizes
 
         with output_to_stderr():  # environments may print
-            config = dataclasses.replace(config, **settled_options(config))
+            config = dataclasses.replace(config, **resolved_options(config))
             spec, rows = spec_of(config, config.num_agents or 0), findings(config)
             sizes = self.sizes or (spec.num_agents, 2 * spec.num_agents)
             fault = _growth_fault(config, spec, sizes[1:]) if config.team_size_arg else None

@@ -27,26 +27,30 @@ class Transition(NamedTuple):
     """What followed; in a truncated copy the episode's last view, never the next one's first."""
 
 
-class Stakes:
-    """Who has something left to earn. With a team's reward that is everybody whose side is still in
-    the game, dead or alive, so a critic must go on valuing the states of the dead."""
+class ValueMask:
+    """Says for which agents a critic must estimate values, because they can still earn reward.
+
+    Normally those are the living. Where agents share their team's reward, the dead count too, for
+    as long as anybody on their side is alive.
+    """
 
     def __init__(self, spec: Spec, team_reward: float):
-        self.outlive_death = bool(team_reward) or spec.pays_the_dead
+        self.includes_dead = bool(team_reward) or spec.pays_the_dead
         self.groups = [seats.tolist() for seats in spec.seat_groups]
 
-    def held(self, alive: Any) -> Any:
-        """From (agents, batch) flags, as an array or a tensor. None stands for everybody."""
-        if alive is None or not self.outlive_death:
+    def of(self, alive: Any) -> Any:
+        """The mask for (agents, batch) flags of who is alive, as an array or a tensor. None stands
+        for all agents."""
+        if alive is None or not self.includes_dead:
             return alive
-        held = alive | False  # a copy
+        mask = alive | False  # a copy
         for seats in self.groups:
-            held[seats] = alive[seats].any(0)
-        return held
+            mask[seats] = alive[seats].any(0)
+        return mask
 
-    def ended(self, terminated: np.ndarray) -> np.ndarray:
-        """Where nothing more follows for an agent's critic."""
-        return ~self.held(~terminated) if self.outlive_death else terminated
+    def terminated(self, agents_terminated: np.ndarray) -> np.ndarray:
+        """Flag where an agent's return has ended, so that its critic must not bootstrap."""
+        return ~self.of(~agents_terminated) if self.includes_dead else agents_terminated
 
 
 class Episodes:
@@ -70,10 +74,10 @@ class Episodes:
         self.env, self.time_limit, self.quota = env, time_limit, quota
         self.with_state, self.team_reward, self.restart = with_state, team_reward, restart
         self.steps = self.finished = 0
-        self.wasted_pay = False
+        self.has_paid_dead = False
         """Whether a dead agent was paid, which the first random episodes had not shown."""
         self._watches_the_dead = (
-            env.spec.limit_is_ours and not Stakes(env.spec, team_reward).outlive_death
+            env.spec.limit_is_ours and not ValueMask(env.spec, team_reward).includes_dead
         )
         self._guards = env.spec.limit_is_ours and time_limit == env.spec.time_limit
         self.returns = np.zeros(env.num_envs)
@@ -147,7 +151,7 @@ class Episodes:
 
         rewards = outcome.rewards.astype(np.float32)
         if self._watches_the_dead and before.alive is not None:
-            self.wasted_pay |= bool(rewards[~before.alive & before.alive.any(axis=0)].any())
+            self.has_paid_dead |= bool(rewards[~before.alive & before.alive.any(axis=0)].any())
         if self.team_reward:
             # The mean counts the dead: over the living alone, a death would raise everyone's pay.
             for seats in self.sides.values() or [slice(None)]:
@@ -206,7 +210,7 @@ class Episodes:
             "env": self.env.state_dict(),
             "steps": self.steps,
             "finished": self.finished,
-            "wasted_pay": self.wasted_pay,
+            "wasted_pay": self.has_paid_dead,
             "scores": self.recent_scores(),
         }
 

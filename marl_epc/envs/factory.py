@@ -31,7 +31,7 @@ def spec_of(config: EnvOptions, num_agents: int | None) -> Spec:
     return spec.with_seat_code() if config.share_parameters and spec.needs_seat_code else spec
 
 
-def settled_options(config: EnvOptions) -> dict[str, Any]:
+def resolved_options(config: EnvOptions) -> dict[str, Any]:
     """The first team size, and arguments that no longer point at a file which may change."""
     if (entry := config.built_in) is None:
         return {"num_agents": probe(config, config.num_agents).spec.num_agents}

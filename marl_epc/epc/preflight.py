@@ -11,7 +11,7 @@ from typing import Any, Literal
 from marl_epc.config import Config
 from marl_epc.config.layers import Defaults
 from marl_epc.config.plan import possible_plans
-from marl_epc.envs import settled_options, spec_of
+from marl_epc.envs import resolved_options, spec_of
 from marl_epc.envs.base import MAX_AGENTS
 from marl_epc.epc.crossing import check_same_widths
 from marl_epc.errors import UsageError
@@ -38,7 +38,7 @@ def most_games(config: Config) -> int:
 
 def checked(config: Config) -> Config:
     """The config with its team size and device settled, if it can run on this machine."""
-    config = settled(config)
+    config = validated(config)
     check_memory(config)
     return config
 
@@ -53,7 +53,7 @@ def prepared(cls: type[Config], *layers: Mapping[str, Any]) -> Config:
             kept = {k: v for k, v in stored.as_options().items() if k in _KEPT_BY_A_TEAM}
             source = f"the team of --warm_start {config.warm_start}"
             config = cls.from_options(Defaults.named(source, kept), *layers)
-    config = settled(config)
+    config = validated(config)
     selects = most_games(config) > 1 or config.keep != "last"
     if selects and (flag := spec_of(config, config.num_agents).rivals):
         raise UsageError(
@@ -63,7 +63,7 @@ def prepared(cls: type[Config], *layers: Mapping[str, Any]) -> Config:
     return config
 
 
-def settled(config: Config) -> Config:
+def validated(config: Config) -> Config:
     """The config with its team size and device settled, if it suits its environment."""
     source = "default for this learner, environment and machine"
     try:  # a resumed run reads its arguments from JSON, so a fresh one must get the very same
@@ -73,7 +73,7 @@ def settled(config: Config) -> Config:
             "--env_args must be finite numbers, text, booleans, lists, tuples or dicts."
         ) from None
     config = config.revised(source, env_args=from_stored(stored))
-    config = config.revised(source, **settled_options(config), device=_device(config))
+    config = config.revised(source, **resolved_options(config), device=_device(config))
     if config.team_sizes[-1] > MAX_AGENTS:
         raise UsageError(
             f"--num_agents {config.num_agents} with --stages {config.stages} ends at "

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from marl_epc.config.learning import LearnerConfig
 from marl_epc.config.replay import ReplayConfig
 from marl_epc.envs.base import Spec
-from marl_epc.envs.episodes import Stakes, Transition
+from marl_epc.envs.episodes import Transition, ValueMask
 from marl_epc.nn.training import Optimiser, as_tensors
 from marl_epc.training.replay import Batch, ReplayBuffer
 
@@ -28,7 +28,7 @@ class Core:
     def __init__(self, config: LearnerConfig, spec: Spec, seed: int):
         self.config, self.spec, self.device = config, spec, torch.device(config.device)
         self.policy = config.build_policy(spec)
-        self.stakes = Stakes(spec, config.team_reward)
+        self.value_mask = ValueMask(spec, config.team_reward)
         self.generator = torch.Generator(self.device).manual_seed(seed)
 
     def train(self, **parts: tuple[nn.Module, float]) -> None:
@@ -86,7 +86,7 @@ class OffPolicy(Core):
         self._pairs: Any = [*targets.parameters()], [*trained.parameters()]
         capacity = config.capacity(spec, steps)
         self.replay = ReplayBuffer(
-            spec, capacity, num_envs, seed, config.recency, self.stakes, config.priority
+            spec, capacity, num_envs, seed, config.recency, self.value_mask, config.priority
         )
 
     def record(self, transition: Transition) -> None:

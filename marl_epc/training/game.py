@@ -140,9 +140,9 @@ class Game:
 
     def _value_the_dead(self) -> None:
         """From the first time that they are paid."""
-        for holder in (self.learner, self.episodes.env) if self.episodes.wasted_pay else ():
-            if stakes := getattr(holder, "stakes", None):
-                stakes.outlive_death = True
+        for holder in (self.learner, self.episodes.env) if self.episodes.has_paid_dead else ():
+            if value_mask := getattr(holder, "value_mask", None):
+                value_mask.includes_dead = True
 
     def _shake_if_stalled(self) -> None:
         """Only a team from scratch: an inherited one has too much to lose."""
@@ -318,7 +318,7 @@ class Game:
             self.learner = self._make_learner()
         version = saved.get("format_version", FORMAT_VERSION)
         self.learner.load_state_dict(migrated_learner(saved["learner"], version))
-        self.episodes.wasted_pay = saved["episodes"].get("wasted_pay", False)
+        self.episodes.has_paid_dead = saved["episodes"].get("wasted_pay", False)
         self._value_the_dead()
         self.episodes.load_state_dict(saved["episodes"])
         self.metrics = as_tensors(saved["metrics"])

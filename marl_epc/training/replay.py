@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from marl_epc.envs.base import Spec, View
-from marl_epc.envs.episodes import Stakes, Transition
+from marl_epc.envs.episodes import Transition, ValueMask
 from marl_epc.nn.policy import on_device
 from marl_epc.training.priorities import Priorities
 
@@ -46,10 +46,10 @@ class ReplayBuffer:
         num_envs: int,
         seed: int,
         recency: float = 1,
-        stakes: Stakes | None = None,
+        value_mask: ValueMask | None = None,
         priority: float = 0,
     ):
-        self.stakes = stakes or Stakes(spec, 0)
+        self.value_mask = value_mask or ValueMask(spec, 0)
         self.spec, self.num_envs, self.recency = spec, num_envs, recency
         self.length = -(-capacity // num_envs)
         self.rng = np.random.default_rng(seed)
@@ -76,8 +76,8 @@ class ReplayBuffer:
 
     def add(self, transition: Transition) -> None:
         terminated, stays = (
-            self.stakes.ended(transition.terminated),
-            self.stakes.held(transition.after.alive),
+            self.value_mask.terminated(transition.terminated),
+            self.value_mask.of(transition.after.alive),
         )
         ended = transition.truncated | terminated.all(axis=0)
         if stays is not None:  # an agent that is cut short alone bootstraps here
@@ -138,7 +138,7 @@ class ReplayBuffer:
         # An agent that terminates early has no reward afterwards, and stays terminated.
         weights = counts * gamma ** np.arange(n_step)[:, None]
         rewards = np.einsum("nb,nba->ab", weights, self._read("rewards", places))
-        discounts = gamma**taken * ~self.stakes.ended(self._read("terminated", last).T)
+        discounts = gamma**taken * ~self.value_mask.terminated(self._read("terminated", last).T)
         actions = self._read("actions", places[0]).swapaxes(0, 1)
         actions = actions.astype(np.float32 if self.spec.box else np.int64, order="C")
         return Batch(

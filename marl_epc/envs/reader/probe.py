@@ -11,7 +11,7 @@ from marl_epc.envs.adapters.naming import source_of, vector_factory
 from marl_epc.envs.adapters.sizes import arguments_for
 from marl_epc.envs.adapters.turn_order import change_within_a_round
 from marl_epc.envs.base import MAX_AGENTS, SEAT_CODE_BITS, SMALL_TEAM, Entity, Layout, Spec
-from marl_epc.envs.episodes import Stakes
+from marl_epc.envs.episodes import ValueMask
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader import layouts, trial
 from marl_epc.envs.reader.codec import Codec
@@ -72,7 +72,7 @@ def open_reader(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -
     reader.spec, reader.state_width = found.spec, found.trial.state_width
     reader.limit, reader.cuts_at_limit = found.spec.declared_limit, found.cuts_at_limit
     reader.short_names = found.short_names
-    reader.stakes = Stakes(found.spec, getattr(config, "team_reward", 0))
+    reader.value_mask = ValueMask(found.spec, getattr(config, "team_reward", 0))
     reader.rng = np.random.default_rng(seed)
     with contextlib.ExitStack() as failure:
         failure.callback(reader.close)

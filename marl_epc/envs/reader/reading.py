@@ -10,7 +10,7 @@ from marl_epc.envs.adapters.naming import vector_factory
 from marl_epc.envs.adapters.randomness import own_globals, seed_globals
 from marl_epc.envs.adapters.sizes import arguments_for
 from marl_epc.envs.base import SEAT_CODE_BITS, Outcome, Spec, View, seat_code
-from marl_epc.envs.episodes import Stakes
+from marl_epc.envs.episodes import ValueMask
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader.codec import Codec, Frame, entry_of
 from marl_epc.envs.reader.measures import (
@@ -60,7 +60,7 @@ class Reader:
     """A `BatchedEnv`, once it has the `spec` that `probe.py` finds by playing one."""
 
     spec: Spec
-    stakes: Stakes
+    value_mask: ValueMask
     env: Any
     needs_cutting = False
     """Whether we have had to end an episode that played on at the declared limit."""
@@ -268,7 +268,7 @@ class Reader:
         state = np.empty((*alive.shape, end + SEAT_CODE_BITS), np.float32)
         state[..., :width], state[..., width:end], state[..., end:] = inputs, states, self._codes
         if not are_all:
-            state[~(alive | self.cut_alone), : width if self.stakes.outlive_death else end] = 0
+            state[~(alive | self.cut_alone), : width if self.value_mask.includes_dead else end] = 0
         return View(observations, masks, alive, state)
 
     @own_globals()
