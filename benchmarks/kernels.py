@@ -32,10 +32,6 @@ KERNELS = {
         ["PressurePlate 8, MADDPG", "Food Collection 12, MADDPG"],
     ),
     "Splines": ("marl_epc.nn.kan", ["PressurePlate 4, KAN"]),
-    "PPO": (
-        "mappo_epc.batches",
-        ["PressurePlate 4, MAPPO", "PressurePlate 16, MAPPO", "Swarm 64, MAPPO"],
-    ),
 }
 """The module that calls each, and the runs in which it is timed."""
 
@@ -54,7 +50,7 @@ def saving(caller: str, algorithm: str, options: dict[str, Any]) -> float:
     """On and off take turns, so that a slow spell hits both alike. The first round warms up."""
     endless = {"stages": 1, "total_steps": 10**9, "eval_every": 10**9}
     game = Game(Job(config_class(algorithm).from_options(options, endless), 0, 0))
-    while not game.metrics:
+    while not game.log.metrics:
         game.iterate()
     ratios = [
         seconds_per_step(game, None) / seconds_per_step(game, caller) for _ in range(ROUNDS + 1)

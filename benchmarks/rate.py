@@ -20,7 +20,7 @@ def main() -> None:
     with compute.torch_settings(1):
         settings = config.config_class(algorithm).from_options(options, endless)
         training = game.Game(jobs.Job(settings, 0, 0))
-        while not training.metrics:
+        while not getattr(training, "log", training).metrics:
             training.iterate()
         training.iterate()
         for line in sys.stdin:

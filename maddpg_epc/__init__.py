@@ -1,4 +1,4 @@
-"""MADDPG, as a learner for `marl_epc`."""
+"""Multi-agent DDPG (MADDPG), as a learning algorithm for the curricula of `marl_epc`."""
 
 from maddpg_epc.config import Config
 

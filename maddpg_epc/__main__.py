@@ -1,4 +1,4 @@
-"""python -m maddpg_epc"""
+"""The command `python -m maddpg_epc`, which trains a team by MADDPG."""
 
 import sys
 from pathlib import Path

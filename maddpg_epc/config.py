@@ -1,21 +1,20 @@
-"""MADDPG's options."""
+"""MADDPG's options, and the methods that build its networks."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
+from marl_epc.config import Reasoned
 from marl_epc.config.learning import ActorCriticOptions
 from marl_epc.config.replay import ReplayConfig
 from marl_epc.errors import UsageError
-from marl_epc.utils.options import TUNED, Need, option
+from marl_epc.utils.options import TUNED, Need, Options, option
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from maddpg_epc.networks import Critic
     from marl_epc.envs.base import Spec
-    from marl_epc.learner import Learner, StoredNetworks
+    from marl_epc.learner import Learner
     from marl_epc.nn.distributions import DistributionFactory
     from marl_epc.nn.policy import Policy
     from marl_epc.nn.stacked import Seats
@@ -33,13 +32,13 @@ class Config(ActorCriticOptions, ReplayConfig):
 
     networks: Literal["attention", "mlp", "mean_field"] = option(
         "attention",
-        "entity encoders with attention; or MLPs that fit one team size, whose critics see all "
-        "actions or the others' mean action",
+        "attention is the EPC paper's entity encoders; mlp and mean_field are its baselines, which "
+        "fit one team size, and whose critics see all actions or the others' mean action",
     )
     actor_gradient: Literal["gumbel", "exact"] = option(
         "exact",
-        "through one differentiable sample (of a choice: straight-through Gumbel-softmax), or the "
-        "expectation over the agent's Discrete actions",
+        "gumbel differentiates through one sampled action (straight-through Gumbel-softmax); exact "
+        "takes the expectation over all of an agent's discrete actions",
     )
     action_noise: float = option(
         0.5,
@@ -49,7 +48,7 @@ class Config(ActorCriticOptions, ReplayConfig):
         needs=("--soft_actions false", lambda config: not config.soft_actions),
     )
     soft_actions: bool = option(
-        False, "act in a Box from 0 to 1 by Gumbel-softmax weights, as the EPC authors' agents do"
+        False, "give a Gumbel-softmax weight to each thrust, as the EPC authors' agents do"
     )
     temperature: float = option(
         1.0,
@@ -60,7 +59,8 @@ class Config(ActorCriticOptions, ReplayConfig):
     )
     update_rule: Literal["scaled", "plain"] = option(
         "scaled",
-        "ours scales rewards, values and the actors' gradient; plain is the EPC authors' update",
+        "scaled rescales rewards, values and the actors' gradient; plain is the update of the EPC "
+        "authors' code",
     )
     logit_penalty: float = option(0.0, "weight of the mean squared logit in an actor's loss", low=0)
     entropy_coef: float = option(
@@ -95,12 +95,12 @@ class Config(ActorCriticOptions, ReplayConfig):
     def plays_greedily(self, spec: Spec) -> bool:
         return spec.box is not None and not self.soft_actions
 
-    def limited_options(self, spec: Spec, steps: int) -> dict[str, tuple[Any, str]]:
+    def limited_options(self, spec: Spec, steps: int) -> Reasoned:
         sampled = {"actor_gradient": ("gumbel", "actions that are not one choice")}
         return super().limited_options(spec, steps) | ({} if spec.is_discrete else sampled)
 
-    def bold_options(self, spec: Spec) -> dict[str, Any]:
-        # Softening brings exploration of its own. The bonus starts lower, and ends the same.
+    def bold_options(self, spec: Spec) -> Options:
+        # A softened policy already explores, so the entropy bonus starts at half and ends the same.
         return super().bold_options(spec) | {
             "entropy_coef": self.entropy_coef / 2,
             "entropy_decay": min(2 * self.entropy_decay, 1),
@@ -126,34 +126,20 @@ class Config(ActorCriticOptions, ReplayConfig):
         return make_policy(self, spec)
 
     def make_distribution(self, spec: Spec, seats: Seats) -> DistributionFactory:
-        from maddpg_epc.plain import Mixture
+        from maddpg_epc.soft_actions import SoftCategorical
         from marl_epc.nn.distributions import Box
 
         if spec.box is None:
             return super().make_distribution(spec, seats)
-        return Mixture if self.soft_actions else Box(seats, spec.box, self.action_noise)
+        return SoftCategorical if self.soft_actions else Box(seats, spec.box, self.action_noise)
 
     def make_critic(self, spec: Spec) -> Critic:
-        """The Q functions."""
+        """Build all agents' centralised Q functions. A subclass can override this."""
         from maddpg_epc.networks import make_critic
 
         return make_critic(self, spec)
 
     def make_learner(self, spec: Spec, num_envs: int, steps: int, seed: int) -> Learner:
         from maddpg_epc.learner import MADDPG
-        from maddpg_epc.plain import PlainMADDPG
 
-        cls = PlainMADDPG if self.update_rule == "plain" else MADDPG
-        return cls(self, spec, num_envs, steps, seed)
-
-    def attention(
-        self,
-        spec: Spec,
-        genome: StoredNetworks,
-        inputs: np.ndarray,
-        actions: np.ndarray,
-        alive: np.ndarray | None = None,
-    ) -> dict[str, np.ndarray]:
-        from maddpg_epc.networks import attention_weights
-
-        return attention_weights(self, spec, genome.part("critic"), inputs, actions, alive)
+        return MADDPG(self, spec, num_envs, steps, seed)

@@ -1,8 +1,7 @@
-"""MADDPG's policies and centralised Q functions, one of each per agent."""
+"""Build MADDPG's actors and its centralised Q functions, one of each for every agent."""
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
@@ -17,14 +16,16 @@ from marl_epc.nn.pointer import Pointer, target_members
 from marl_epc.nn.policy import Policy, masked
 from marl_epc.nn.scaling import Standardiser
 from marl_epc.nn.stacked import MLP, RELU_GAIN, Linear, Seats
-from marl_epc.nn.training import as_tensors
 from marl_epc.training.replay import JointObservations
 
 OUTPUT_SCALE = 5
-"""Values come to about ten on the critic's scale; this keeps its layers near one."""
+"""A critic's output is multiplied by this. Q values come to about ten, and the factor lets the
+layers themselves work with numbers near one."""
 
 
 def make_policy(config: Config, spec: Spec) -> Policy:
+    """Build all agents' actors. With `--networks attention` each embeds its observation entity by
+    entity, as in the EPC paper, so that it fits any team size. Otherwise it is an MLP."""
     seats, width = Seats.of(spec, config.share_parameters), config.hidden_dim
     scaler = Standardiser(seats, spec.inputs) if config.scales_by_data else None
     attends = config.networks == "attention"
@@ -39,28 +40,38 @@ def make_policy(config: Config, spec: Spec) -> Policy:
     return Policy(seats, encoder, head, scaler, pointer=pointer)
 
 
-def logits_at(policy: Policy, moment: JointObservations) -> Tensor:
-    """Masked logits (agents, batch, actions), from the distinct rows where those are fewer."""
-    agents, size = moment.row_of.shape
-    if len(moment.rows) < size:
-        tables = policy(moment.rows.expand(agents, -1, -1))
-        logits = look_up(tables, moment.row_of, tuple(range(agents)))
+def logits_at(policy: Policy, observations: JointObservations) -> Tensor:
+    """The actors' masked logits for a batch from replay, as (agents, batch, actions). An
+    observation that repeats in the batch goes through the network only once."""
+    agents, size = observations.row_of.shape
+    if len(observations.rows) < size:
+        tables = policy(observations.rows.expand(agents, -1, -1))
+        logits = look_up(tables, observations.row_of, tuple(range(agents)))
     else:
-        logits = policy(embedding(moment.row_of, moment.rows))
-    return masked(logits, moment.masks)
+        logits = policy(embedding(observations.row_of, observations.rows))
+    return masked(logits, observations.masks)
 
 
-class Situation(NamedTuple):
-    """All that a Q function computes before it needs its owner's action."""
+class Context(NamedTuple):
+    """The part of each agent's Q function that does not depend on that agent's own action.
 
-    own: Tensor  # (agents, batch, width): the owner's observation-action embedding, less the action
+    It is the costly part, so it is computed once and then used to value several actions.
+    """
+
+    own: Tensor  # (agents, batch, width): the agent's own embedding, before its action is added
     others: Tensor  # (agents, batch, width): what the other agents add to the head
     attention: dict[str, Tensor]  # (agents, other agents, batch), by what is attended to
     targets: Tensor | None = None  # (agents, batch, members, values), where actions aim at a set
 
 
 class Critic(nn.Module):
-    """Q_i(o, a) = head([f_i(o_i, a_i), what the others add]); subclasses say how they add it."""
+    """The common head of all agents' centralised Q functions.
+
+    Agent i's value is Q_i(o, a) = MLP(its own observation-action embedding, what the other agents
+    add). A subclass's `context` says how the observations and the other agents' actions are
+    embedded. Our head differs from the papers' in two ways: it adds a bilinear term in the agent's
+    own embedding and action, and its output is multiplied by `OUTPUT_SCALE`.
+    """
 
     other_seats: Tensor
 
@@ -82,14 +93,19 @@ class Critic(nn.Module):
     def _scaled(self, inputs: Tensor) -> Tensor:
         return inputs if self.scaler is None else self.scaler(inputs)
 
-    def _targets(self, moment: JointObservations) -> Tensor | None:
+    def _targets(self, observations: JointObservations) -> Tensor | None:
+        """If some actions aim at an entity, as in "attack enemy j", return those entities' values
+        as (agents, batch, entities, values). Otherwise return None."""
         if not self.spec.targets:
             return None
-        return target_members(self.spec, self._scaled(embedding(moment.row_of, moment.rows)))
+        return target_members(
+            self.spec, self._scaled(embedding(observations.row_of, observations.rows))
+        )
 
-    def _described(self, vectors: Tensor, targets: Tensor | None) -> Tensor:
-        """(agents, choices, batch or 1, actions) in a width that fits any team: an action with a
-        target is a flag, and that target's values."""
+    def _encode_actions(self, vectors: Tensor, targets: Tensor | None) -> Tensor:
+        """Give action vectors a width that fits any team size, by replacing "aim at entity j" with
+        a flag and that entity's values from `targets`. `vectors` is (agents, candidates, batch or
+        1, actions)."""
         if targets is None:
             return vectors
         vectors = vectors.expand(-1, -1, targets.shape[1], -1)
@@ -97,34 +113,42 @@ class Critic(nn.Module):
         aimed_at = torch.einsum("acbm,abmv->acbv", aims, targets)
         return torch.cat([fixed, aims.sum(dim=-1, keepdim=True), aimed_at], dim=-1)
 
-    def _taken(self, actions: Tensor, targets: Tensor | None) -> Tensor:
-        """Everyone's actions as (agents, batch, `action_size`)."""
-        return self._described(as_vectors(self.spec, actions).unsqueeze(1), targets)[:, 0]
+    def _joint_actions(self, actions: Tensor, targets: Tensor | None) -> Tensor:
+        """Encode the actions that all agents took as vectors, (agents, batch, `action_size`)."""
+        return self._encode_actions(as_vectors(self.spec, actions).unsqueeze(1), targets)[:, 0]
 
-    def situation(self, moment: JointObservations, actions: Tensor) -> Situation:
-        """For each owner, from all observations and the others' (agents, batch) actions."""
+    def context(self, observations: JointObservations, actions: Tensor) -> Context:
+        """Embed all observations and the other agents' (agents, batch, ...) actions, for each
+        agent's Q function."""
         raise NotImplementedError
 
-    def forward(self, situation: Situation, own_actions: Tensor) -> Tensor:
-        """Q on a square-root scale, for (agents, choices, batch or 1, actions) action vectors."""
-        own_actions = self._described(own_actions, situation.targets)
-        own = (situation.own.unsqueeze(1) + self.action(own_actions)).relu_()
+    def forward(self, context: Context, own_actions: Tensor) -> Tensor:
+        """Return each agent's Q value for several candidates for its own action, as (agents,
+        candidates, batch). `own_actions` holds them as vectors, (agents, candidates, batch or 1,
+        actions)."""
+        own_actions = self._encode_actions(own_actions, context.targets)
+        own = (context.own.unsqueeze(1) + self.action(own_actions)).relu_()
         hidden = self.from_own(own)
-        if torch.is_grad_enabled():
-            hidden = (hidden + situation.others.unsqueeze(1)).relu_()
-        else:
-            hidden = hidden.add_(situation.others.unsqueeze(1)).relu_()
-        # An action's effect depends on where its owner stands. The head alone is slow to find
-        # that product, so it is also given directly.
-        match = self.action_match(situation.own.relu()).unsqueeze(1) * own_actions
+        others = context.others.unsqueeze(1)
+        hidden = (hidden + others if torch.is_grad_enabled() else hidden.add_(others)).relu_()
+        # Ours: an action's effect depends on where its agent stands. The MLP alone is slow to find
+        # that product, so a bilinear term gives it directly.
+        match = self.action_match(context.own.relu()).unsqueeze(1) * own_actions
         return OUTPUT_SCALE * (self.output(hidden).squeeze(-1) + match.sum(dim=-1))
 
 
 class AttentionCritic(Critic):
-    """The population-invariant Q function of EPC.
+    """The population-invariant Q function of the EPC paper, whose weights fit any number of agents.
 
-    An owner embeds every agent's observation and action with its own weights. Its own embedding
-    also attends, for each entity type, over what the others see of that entity.
+    Agent i embeds every agent's observation and action with its own encoder f_i. It then pools the
+    others' embeddings by attention, and values the result:
+
+        alpha_ij  = softmax over j != i of (W_q f_i(o_i)) . (W_k f_i(o_j, a_j))
+        v_i       = sum over j != i of alpha_ij f_i(o_j, a_j)
+        Q_i(o, a) = MLP(f_i(o_i, a_i), v_i)
+
+    The query leaves out agent i's own action, so that v_i is the same for all actions that it might
+    take.
     """
 
     def __init__(self, seats: Seats, spec: Spec, embed_dim: int, width: int):
@@ -138,42 +162,46 @@ class AttentionCritic(Critic):
         self.agent_query = Projection(seats, width)
         self.from_others = Linear(seats, width, width, 0.1, bias=False)
 
-    def situation(self, moment: JointObservations, actions: Tensor) -> Situation:
-        mine, theirs = moment.row_of, moment.row_of[self.other_seats]
-        present = None if moment.alive is None else moment.alive[self.other_seats]
+    def context(self, observations: JointObservations, actions: Tensor) -> Context:
+        own_rows, other_rows = observations.row_of, observations.row_of[self.other_seats]
+        present = None if observations.alive is None else observations.alive[self.other_seats]
         sets = self.seats.sets
 
-        # What depends on one observation alone is computed once per distinct row and weight set.
-        embedded = self.encoder(self._scaled(moment.rows.expand(self.seats.num_sets, -1, -1)))
+        # Embed each observation, entity type by entity type. One that repeats in the batch is
+        # embedded only once.
+        embedded = self.encoder(self._scaled(observations.rows.expand(self.seats.num_sets, -1, -1)))
         joined = self.join_entities(embedded)
         entities = embedded[..., : len(self.types) * self.embed_dim]
-        parts = look_up(entities, mine, sets).split(self.embed_dim, dim=-1)
+        parts = look_up(entities, own_rows, sets).split(self.embed_dim, dim=-1)
         queries = [ask(part) for ask, part in zip(self.entity_queries, parts, strict=True)]
 
+        # Ours: for each entity type, attend over what the other agents see of it.
         attended, entity_weights = attend_rows(
-            torch.cat(queries, dim=-1), sets, (entities, theirs), None, present, len(self.types)
+            torch.cat(queries, dim=-1), sets, (entities, other_rows), None, present, len(self.types)
         )
-        own = look_up(joined, mine, sets) + self.join_attended(attended)
-        targets = self._targets(moment)
+        own = look_up(joined, own_rows, sets) + self.join_attended(attended)
+        targets = self._targets(observations)
         if self.spec.is_discrete and targets is None:  # a choice's embedding is a row of weights
             table, rows = self.action.weight, actions
         else:
-            taken = self._taken(actions, targets).flatten(0, 1)
+            taken = self._joint_actions(actions, targets).flatten(0, 1)
             table = self.action(taken.expand(self.seats.num_sets, -1, -1))
-            rows = torch.arange(len(taken), device=taken.device).view_as(mine)
+            rows = torch.arange(len(taken), device=taken.device).view_as(own_rows)
+        # The paper's v_i: attend over the other agents' observation-action embeddings f(o_j, a_j).
         their_actions = table, rows[self.other_seats]
         pooled, agent_weights = attend_rows(
-            self.agent_query(own.relu()), sets, (joined, theirs), their_actions, present
+            self.agent_query(own.relu()), sets, (joined, other_rows), their_actions, present
         )
         weights = dict(zip(self.types, entity_weights.unbind(-1), strict=True))
         weights["observation and action"] = agent_weights.squeeze(-1)
-        return Situation(own, self.from_others(pooled), weights, targets)
+        return Context(own, self.from_others(pooled), weights, targets)
 
 
-def _with_others(first: Tensor, each: Tensor, last: Tensor) -> Tensor:
-    """Per owner its `first`, `each` of the others in seat order, and its `last`, joined.
+def _concatenated(first: Tensor, each: Tensor, last: Tensor) -> Tensor:
+    """For each agent, join its `first` values, the other agents' values in `each`, and its `last`
+    values.
 
-    All are (agents, batch, values). The result is large, so it is written only once.
+    All three are (agents, batch, values). The result is large, so it is written in place only once.
     """
     (agents, batch, size), start = each.shape, first.shape[-1]
     joint, end = each.transpose(0, 1).flatten(1), start + (agents - 1) * size
@@ -185,72 +213,63 @@ def _with_others(first: Tensor, each: Tensor, last: Tensor) -> Tensor:
     return joined
 
 
-class PlainCritic(Critic):
-    """The Q function of Lowe et al. (2017): an MLP on all observations and actions, joined."""
+class ConcatenatingCritic(Critic):
+    """A baseline Q function after Lowe et al. (2017): an MLP on all observations and actions,
+    concatenated.
+
+    Unlike theirs, it has the bilinear term and the output scale that all our critics share, so that
+    a comparison with the attention critic tests only the attention.
+    """
 
     def __init__(self, seats: Seats, spec: Spec, width: int):
         super().__init__(seats, spec, width)
         joint = spec.num_agents * (spec.inputs.size + self.action_size) - self.action_size
         self.first = Linear(seats, joint, width, RELU_GAIN)
 
-    def situation(self, moment: JointObservations, actions: Tensor) -> Situation:
-        inputs = self._scaled(embedding(moment.row_of, moment.rows))
-        targets = self._targets(moment)
-        pairs = torch.cat([inputs, self._taken(actions, targets)], dim=-1)
-        if moment.alive is not None:
-            pairs = pairs * moment.alive.unsqueeze(-1)
-        own = self.first(_with_others(inputs, pairs, inputs[..., :0]))
-        return Situation(own, torch.zeros_like(own), {}, targets)
+    def context(self, observations: JointObservations, actions: Tensor) -> Context:
+        inputs = self._scaled(embedding(observations.row_of, observations.rows))
+        targets = self._targets(observations)
+        pairs = torch.cat([inputs, self._joint_actions(actions, targets)], dim=-1)
+        if observations.alive is not None:
+            pairs = pairs * observations.alive.unsqueeze(-1)
+        own = self.first(_concatenated(inputs, pairs, inputs[..., :0]))
+        return Context(own, torch.zeros_like(own), {}, targets)
 
 
 class MeanFieldCritic(Critic):
-    """After Yang et al. (2018): an MLP on all observations and the living others' mean action."""
+    """A baseline Q function after Yang et al. (2018): an MLP on all observations, the agent's own
+    action, and the mean action of the other living agents. Unlike theirs, it has the bilinear term
+    and the output scale that all our critics share."""
 
     def __init__(self, seats: Seats, spec: Spec, width: int):
         super().__init__(seats, spec, width)
         joint = spec.num_agents * spec.inputs.size + self.action_size
         self.first = Linear(seats, joint, width, RELU_GAIN)
 
-    def situation(self, moment: JointObservations, actions: Tensor) -> Situation:
-        inputs = self._scaled(embedding(moment.row_of, moment.rows))
-        alive = torch.ones_like(moment.row_of) if moment.alive is None else moment.alive
+    def context(self, observations: JointObservations, actions: Tensor) -> Context:
+        inputs = self._scaled(embedding(observations.row_of, observations.rows))
+        alive = (
+            torch.ones_like(observations.row_of)
+            if observations.alive is None
+            else observations.alive
+        )
         living = alive.unsqueeze(-1).to(inputs.dtype)
-        targets = self._targets(moment)
-        chosen = self._taken(actions, targets) * living
+        targets = self._targets(observations)
+        chosen = self._joint_actions(actions, targets) * living
         mean = (chosen.sum(dim=0) - chosen) / (living.sum(dim=0) - living).clamp_min(1)
-        own = self.first(_with_others(inputs, inputs * living, mean))
-        return Situation(own, torch.zeros_like(own), {}, targets)
+        own = self.first(_concatenated(inputs, inputs * living, mean))
+        return Context(own, torch.zeros_like(own), {}, targets)
 
 
 def make_critic(config: Config, spec: Spec) -> Critic:
+    """Build all agents' Q functions, of the kind that `--networks` names."""
     seats = Seats.of(spec, config.share_parameters)
     critic: Critic
     if config.networks == "attention":
         critic = AttentionCritic(seats, spec, config.embed_dim, config.hidden_dim)
     else:
-        cls = PlainCritic if config.networks == "mlp" else MeanFieldCritic
+        cls = ConcatenatingCritic if config.networks == "mlp" else MeanFieldCritic
         critic = cls(seats, spec, config.hidden_dim)
     if config.scales_by_data:
         critic.scaler = Standardiser(seats, spec.inputs)
     return critic
-
-
-@torch.no_grad()
-def attention_weights(
-    config: Config,
-    spec: Spec,
-    weights: dict[str, np.ndarray],
-    inputs: np.ndarray,
-    actions: np.ndarray,
-    alive: np.ndarray | None = None,
-) -> dict[str, np.ndarray]:
-    """What a stored critic attends to at these (agents, steps, ...) inputs and actions."""
-    critic = config.build(config.make_critic, spec)
-    critic.load_state_dict(as_tensors(weights))
-    moment = JointObservations(
-        torch.as_tensor(inputs).flatten(0, 1),
-        torch.arange(inputs.shape[0] * inputs.shape[1]).view(inputs.shape[:2]),
-        alive=None if alive is None else torch.as_tensor(alive),
-    )
-    situation = critic.situation(moment, torch.as_tensor(actions))
-    return {name: values.numpy() for name, values in situation.attention.items()}

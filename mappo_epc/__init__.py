@@ -1,4 +1,4 @@
-"""MAPPO, as a learner for `marl_epc`."""
+"""Multi-agent PPO (MAPPO), as a learning algorithm for the curricula of `marl_epc`."""
 
 from mappo_epc.config import Config
 

@@ -1,4 +1,4 @@
-"""python -m mappo_epc"""
+"""The command `python -m mappo_epc`, which trains MAPPO with EPC."""
 
 import sys
 from pathlib import Path

@@ -1,19 +1,20 @@
-"""MAPPO's options."""
+"""MAPPO's options, and the methods that a subclass can override to change the algorithm."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
-from mappo_epc.scaling import check_size_scaling, scaled_by_size
+from mappo_epc.size_scaling import check_size_scaling, scaled_by_size
 from marl_epc.config.curriculum import INHERITS
 from marl_epc.config.learning import LEARNING_RATES, ActorCriticOptions, LearnerConfig
 from marl_epc.errors import UsageError
-from marl_epc.utils.options import TUNED, Need, option
+from marl_epc.utils.options import TUNED, Need, Options, option
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
+    from mappo_epc.rollout import Rollout
     from marl_epc.envs.base import Spec
     from marl_epc.learner import Learner
     from marl_epc.nn.policy import Policy
@@ -37,17 +38,25 @@ class Config(ActorCriticOptions, LearnerConfig):
     critic: Literal["central", "local"] = option(
         "central", "what the critic sees: the global state, or the agent's observation (IPPO)"
     )
-    critic_network: str | None = option(None, "as --actor_network, for the critics", is_import=True)
-    memory: Literal["none", "gru"] = option("none", "make actors and critics recurrent")
+    critic_network: str | None = option(
+        None, "MODULE:NAME of your own torch module, in place of the critics' MLP", is_import=True
+    )
+    memory: Literal["none", "gru"] = option("none", "gru makes the actors and critics recurrent")
     kan: bool = option(False, "make actor and critic Kolmogorov-Arnold networks")
     grid_size: int = option(5, "spline intervals on [-1, 1]", low=1, high=64, needs=_KAN)
     spline_order: int = option(3, "degree of the splines", low=1, high=5, needs=_KAN)
     spline_penalty: float = option(0.0, "weight of the spline regulariser", low=0, needs=_KAN)
 
-    rollout_steps: int = option(TUNED, "steps of every copy between updates", low=1, high=10**5)
-    minibatches: int = option(TUNED, "gradient steps per pass over a rollout", low=1, high=4096)
-    max_policy_train_iters: int = option(TUNED, "most passes for the actors", low=1, high=1000)
-    value_train_iters: int = option(TUNED, "passes for the critics", low=1, high=1000)
+    rollout_steps: int = option(
+        TUNED, "steps that each copy of the environment takes between updates", low=1, high=10**5
+    )
+    minibatches: int = option(TUNED, "minibatches in each pass over a rollout", low=1, high=4096)
+    max_policy_train_iters: int = option(
+        TUNED, "the most passes (epochs) over a rollout for the actors", low=1, high=1000
+    )
+    value_train_iters: int = option(
+        TUNED, "passes (epochs) over a rollout for the critics", low=1, high=1000
+    )
     policy_lr: float = option(TUNED, "learning rate of the actors", above=0, search=LEARNING_RATES)
     value_lr: float = option(TUNED, "learning rate of the critics", above=0, search=LEARNING_RATES)
     gae_lambda: float = option(
@@ -60,24 +69,28 @@ class Config(ActorCriticOptions, LearnerConfig):
     ppo_clip_val: float = option(
         TUNED, "clip range of the probability ratio", above=0, search=(0.05, 0.5, "log")
     )
-    value_clip: float = option(TUNED, "clip range of normalised values", above=0)
+    value_clip: float = option(TUNED, "clip range of the critics' normalised values", above=0)
     value_transform: Literal["sqrt", "none"] = option(
         TUNED, "learn values, and take advantages, on a square-root scale or as they are"
     )
     target_kl_div: float = option(
-        TUNED, "end the actors' update beyond this divergence", above=0, search=(0.003, 0.2, "log")
+        TUNED,
+        "stop the actors' update once their KL divergence passes this",
+        above=0,
+        search=(0.003, 0.2, "log"),
     )
     shake: float = option(
         1.0,
-        "factor on the networks' last layers when a team from scratch stalls before any success; 1 "
-        "for never",
+        "if a team trained from scratch stalls before any success, multiply its networks' last "
+        "layers by this, so that it explores again; 1 turns that off",
         above=0,
         high=1,
         needs=("one side that starts from scratch", lambda c: not (c.has_sides or c.warm_start)),
     )
-    size_scaling: dict[str, Any] = option(
+    size_scaling: dict[str, float] = option(
         {},
-        "for a grown team of N > M agents, above=M NAME=P multiplies an option by (M / N)^P",
+        "above=M NAME=P multiplies the option NAME by (M / N)^P when a team that inherits its "
+        "weights has N > M agents",
         needs=INHERITS,
     )
 
@@ -104,7 +117,7 @@ class Config(ActorCriticOptions, LearnerConfig):
     def fewest_steps(self, copies: int) -> int:
         return 5 * copies * self.rollout_steps
 
-    def grown_options(self, spec: Spec) -> dict[str, Any]:
+    def grown_options(self, spec: Spec) -> Options:
         return scaled_by_size(self, self.size_scaling, spec.num_agents)
 
     def default_steps(self, spec: Spec, inherited: bool) -> int:
@@ -121,13 +134,25 @@ class Config(ActorCriticOptions, LearnerConfig):
             "--num_envs or --rollout_steps": 4 * samples * values
         }
 
+    def compute_advantages(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
+        """Estimate each step's advantage, for the actors, and its return, for the critics.
+
+        Both are (agents, time, parallel environments), in the units of the reward. This is
+        generalised advantage estimation. A subclass can override it to use another estimator.
+        """
+        from mappo_epc.losses import generalised_advantages
+
+        advantages = generalised_advantages(rollout, self.gamma, self.gae_lambda)
+        return advantages, advantages + rollout.values
+
     def make_policy(self, spec: Spec) -> Policy:
         from mappo_epc.networks import make_policy
 
         return make_policy(self, spec)
 
     def make_critic(self, spec: Spec) -> nn.Module:
-        """The critics: (agents, batch, values) to normalised state values, (agents, batch, 1)."""
+        """Build all agents' critics, which map (agents, batch, values) inputs to normalised state
+        values, (agents, batch, 1). A subclass can override this."""
         from mappo_epc.networks import make_critic
 
         return make_critic(self, spec)

@@ -1,4 +1,4 @@
-"""python -m mappo_epc.mappo: MAPPO alone, one game and one stage."""
+"""The command `python -m mappo_epc.mappo`, which trains one team by MAPPO with no curriculum."""
 
 import sys
 

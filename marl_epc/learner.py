@@ -1,4 +1,4 @@
-"""What the training loop asks of a learning algorithm."""
+"""The interface between the training loop and a learning algorithm, such as MAPPO."""
 
 from typing import Any, Protocol, runtime_checkable
 
@@ -9,61 +9,74 @@ from marl_epc.envs.base import View
 from marl_epc.envs.episodes import Transition
 from marl_epc.nn.policy import Policy
 
-
-class StoredNetworks(Protocol):
-    def part(self, network: str) -> dict[str, np.ndarray]:
-        """The state dict of one of a learner's `networks`."""
+State = dict[str, Any]
+"""A part of a checkpoint: nested dicts of tensors, NumPy arrays and JSON values."""
+Metrics = dict[str, Tensor]
+"""Numbers to log, by name. Each is a scalar, or has one value per agent."""
 
 
 class Learner(Protocol):
-    """The loop calls `act` and `record` up to `horizon` times, then `update`, and repeats."""
+    """A learning algorithm for one team of agents.
+
+    The training loop calls `act` and `record` for `horizon` steps, then `update`, and repeats.
+    """
 
     policy: Policy
     networks: nn.Module
-    """All that a child inherits, `policy` among it under that name. The first axis of every
-    tensor in its state dict runs over the weight sets of `policy.seats`. Only under the name
-    "team" are weights that belong to no seat, with a row for each side."""
+    """All the networks that a larger team inherits, with the actors under the name "policy".
+
+    The first axis of every tensor in its state dict runs over the agents, or over the groups of
+    agents that share parameters. A network named "team" belongs to no agent, as QMIX's mixer does,
+    and has a row for each of the opposed sides instead.
+    """
     horizon: int
+    """How many steps each parallel environment takes between two updates."""
     needs_state: bool
-    """Whether views must hold the global state."""
+    """Whether the learner needs the global state beside the observations, as for a critic."""
 
     def inherit(self, weights: dict[str, Tensor]) -> None:
-        """Start from these values of `networks`."""
+        """Start from a parent team's weights, given as a state dict of `networks`."""
 
     def act(self, view: View) -> np.ndarray:
-        """Exploring actions, (agents, copies)."""
+        """Choose actions, with exploration, as (agents, parallel environments, ...)."""
 
     def record(self, transition: Transition) -> None:
-        """Keep what followed from the last `act`."""
+        """Store the rewards and observations that followed the last call of `act`."""
 
-    def update(self, progress: float) -> dict[str, Tensor]:
-        """Learn, `progress` of the way along its schedules. Metrics are scalars or (agents,)."""
+    def update(self, progress: float) -> Metrics:
+        """Learn from the recorded steps. `progress`, from 0 to 1, says how far schedules such as
+        the learning rate's have advanced."""
 
-    def state_dict(self) -> dict[str, Any]:
-        """All that is needed to go on after an `update`: tensors, arrays and JSON values."""
+    def state_dict(self) -> State:
+        """Return everything that is needed to resume training after an `update`."""
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from a `state_dict`."""
+    def load_state_dict(self, state: State) -> None:
+        """Resume from what `state_dict` returned, with NumPy arrays in place of its tensors."""
 
 
 @runtime_checkable
 class CarriesStatistics(Protocol):
-    """A learner whose children need more than `networks`, such as a normaliser."""
+    """A learner that hands on more than its weights to a larger team, such as a normaliser."""
 
     def statistics(self) -> dict[str, np.ndarray]:
-        """Arrays whose first axis runs over the weight sets."""
+        """Return the arrays to hand on, each with a row per set of agent parameters."""
 
     def inherit_statistics(self, statistics: dict[str, np.ndarray]) -> None:
-        """Start from these. Any may be missing, as in a team from an earlier release."""
+        """Start from a parent team's statistics. Any may be missing if the parent is an old one."""
 
 
 @runtime_checkable
 class Shakeable(Protocol):
+    """A learner that can be made to explore again when its training has stalled."""
+
     def shake(self) -> None:
-        """The game has stalled before any success: forget enough to explore anew."""
+        """Forget enough of what has been learned for the policy to become nearly random again."""
 
 
 @runtime_checkable
-class Remembers(Protocol):
+class Recurrent(Protocol):
+    """A learner whose networks keep a hidden state from one step to the next."""
+
     def forget(self, copies: np.ndarray) -> None:
-        """New episodes have begun in these copies, with no transition to say so."""
+        """Clear the hidden state in the parallel environments with these indices, because their
+        episodes could not be restored from a checkpoint and have begun anew."""

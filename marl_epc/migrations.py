@@ -1,23 +1,31 @@
-"""One table that brings the records of earlier formats up to today's.
+"""Bring the files that earlier releases wrote up to today's format.
 
-`MIGRATIONS[n]` leads from format n to n + 1, and a record goes through all from its own on.
+`MIGRATIONS[n]` leads from format n to n + 1, and a file goes through all steps from its own format
+on.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from marl_epc.config import Config
+from marl_epc.envs import spec_of
+
 Record = dict[str, Any]
 
 
 class Migration(NamedTuple):
+    """What changed in a run's options between one file format and the next."""
+
     lacking: Record
-    """The options that came after this format, with the values that behave as it did."""
+    """The options that were added after this format, with the values that behave as before."""
     retuned: tuple[str, ...] = ()
-    """Its options whose defaults changed. A study that it began goes on with the old values."""
+    """The options whose defaults changed after this format. A study that was begun in it keeps the
+    old values, so that all its seeds stay comparable."""
     rewrite: Callable[[Record, str], None] = lambda options, algorithm: None
-    """Changes its options in place."""
+    """A function that rewrites a run's options in place, given them and the learner's name."""
 
 
 def _from_1(options: Record, algorithm: str) -> None:
@@ -26,7 +34,8 @@ def _from_1(options: Record, algorithm: str) -> None:
 
 
 def _old_budgets(options: Record, algorithm: str) -> list[int] | None:
-    """The default steps of each stage, where today's differ."""
+    """The training steps that each stage of a format 3 run had by default, or None if today's
+    defaults give the same."""
     sizes = options.get("sizes") or [
         options["num_agents"] * 2**i for i in range(min(options["stages"], 64))
     ]
@@ -147,15 +156,17 @@ ADDED_KEYS: dict[str, Record] = {
         "settings": None,
     },
 }
-"""By kind of record, the keys that earlier formats may lack. Not all of them have a version."""
+"""For each kind of stored record, the keys that older files may lack, with their values."""
 
 
 def since(version: int) -> list[Migration]:
+    """The migrations that lead from this format to today's, in order."""
     return [each for number, each in MIGRATIONS.items() if number >= version]
 
 
 def migrated_options(options: Record, algorithm: str, version: int, known: set[str]) -> Record:
-    """Of those that it lacks, a learner gets only the ones that are `known` to it."""
+    """A stored run's options, rewritten so that today's code does what its own release did. Of the
+    options that were added since, it gets only those whose names are `known` to its learner."""
     own = set(options) | known
     for step in since(version):
         options = step.lacking | options
@@ -178,8 +189,36 @@ def migrated_tensors(record: Record, version: int) -> Record:
     return migrated
 
 
-def migrated_learner(state: Record, version: int) -> Record:
-    """Up to format 3, MAPPO's and MADDPG's optimisers had a key each."""
+def migrated_critic(weights: Record, version: int, config: Config) -> Record:
+    """A team's weights, with today's names for those of MAPPO's critic.
+
+    Up to format 4, a critic without a scaler or memory was a bare MLP, or a `Sequential` of an
+    encoder and an MLP. Now it is always a `Policy`, unless a user's `make_critic` gives another.
+    """
+    make_critic = getattr(config, "make_critic", None)
+    if version > 4 or not hasattr(config, "value_lr") or make_critic is None:
+        return weights
+    if make_critic.__module__ != "mappo_epc.config":
+        import torch
+
+        from marl_epc.nn.policy import Policy
+
+        with torch.random.fork_rng(devices=[]):
+            if not isinstance(make_critic(spec_of(config, config.num_agents)), Policy):
+                return weights
+
+    def renamed(name: str) -> str:
+        name = re.sub(r"^critic\.0\.", "critic.encoder.", name)
+        return re.sub(r"^critic\.(1\.|(?=hidden\.|last\.))", "critic.head.", name)
+
+    return {renamed(name): value for name, value in weights.items()}
+
+
+def migrated_learner(state: Record, version: int, config: Config) -> Record:
+    """A learner's part of a checkpoint in today's form. Up to format 3, each of MAPPO's and
+    MADDPG's optimisers had a key of its own."""
+    if "networks" in state:
+        state = state | {"networks": migrated_critic(state["networks"], version, config)}
     if version > 3 or "policy_optimiser" not in state:
         return state
     optimisers = {name: state.get(f"{name}_optimiser") for name in ("policy", "critic")}

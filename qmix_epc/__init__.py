@@ -1,4 +1,4 @@
-"""QMIX, VDN and independent Q-learning, as a learner for `marl_epc`."""
+"""QMIX, VDN and independent Q-learning, as learning algorithms for the curricula of `marl_epc`."""
 
 from qmix_epc.config import Config
 

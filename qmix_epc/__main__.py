@@ -1,4 +1,4 @@
-"""python -m qmix_epc"""
+"""The command `python -m qmix_epc`, which trains a team by QMIX."""
 
 import sys
 

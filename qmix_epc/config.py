@@ -1,12 +1,12 @@
-"""The options of value decomposition."""
+"""The options of QMIX, VDN and independent Q-learning."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from marl_epc.config.replay import ReplayConfig
-from marl_epc.utils.options import TUNED, Need, option
+from marl_epc.utils.options import TUNED, Need, Options, option
 
 if TYPE_CHECKING:
     from marl_epc.envs.base import Spec
@@ -30,7 +30,8 @@ class Config(ReplayConfig):
 
     mixer: Literal["qmix", "vdn", "none"] = option(
         "qmix",
-        "the team's value is a monotonic mix of the agents', or their mean; or each has its own",
+        "how the agents' Q values make the team's: a monotonic network (qmix), their mean (vdn), "
+        "or not at all (none)",
     )
     replay: bool = option(
         True, "learn from a buffer, with target networks; or else from each rollout alone, as PQN"
@@ -40,13 +41,13 @@ class Config(ReplayConfig):
     )
     temperature: float = option(
         TUNED,
-        "the other actions are drawn from the softmax of Q over this; 0 for the best",
+        "non-random actions are drawn from the softmax of Q / temperature; 0 takes the best",
         low=0,
         search=(0.01, 3, "log"),
     )
     exploration_decay: float = option(
         TUNED,
-        "share of both that is left once they have fallen",
+        "the share of --epsilon and --temperature that is left once they have decayed",
         above=0,
         high=1,
         search=(0.003, 1, "log"),
@@ -54,20 +55,29 @@ class Config(ReplayConfig):
     )
     exploring: float = option(
         TUNED,
-        "share of training over which they fall, by a constant factor",
+        "the share of training over which --epsilon and --temperature decay",
         above=0,
         high=1,
         needs=_EXPLORES,
     )
     rollout_steps: int = option(
-        TUNED, "steps of every copy between updates", low=1, high=10**5, needs=_FRESH
+        TUNED,
+        "steps that each copy of the environment takes between updates",
+        low=1,
+        high=10**5,
+        needs=_FRESH,
     )
     minibatches: int = option(
         TUNED, "gradient steps per pass over a rollout", low=1, high=4096, needs=_FRESH
     )
     passes: int = option(TUNED, "passes over a rollout", low=1, high=1000, needs=_FRESH)
     td_lambda: float = option(
-        TUNED, "lambda of the returns", low=0, high=1, search=(0.1, 0.95, "horizon"), needs=_FRESH
+        TUNED,
+        "lambda of the Q(lambda) returns",
+        low=0,
+        high=1,
+        search=(0.1, 0.95, "horizon"),
+        needs=_FRESH,
     )
 
     @property
@@ -84,8 +94,8 @@ class Config(ReplayConfig):
     def fewest_steps(self, copies: int) -> int:
         return super().fewest_steps(copies) if self.replay else 5 * copies * self.rollout_steps
 
-    def bold_options(self, spec: Spec) -> dict[str, Any]:
-        # Softening brings exploration of its own. The rest starts at half, and ends the same.
+    def bold_options(self, spec: Spec) -> Options:
+        # Softened Q values already explore, so exploration starts at half and ends the same.
         share = max(0.5, self.exploration_decay)
         return super().bold_options(spec) | {
             "epsilon": self.epsilon * share,
@@ -115,7 +125,7 @@ class Config(ReplayConfig):
         return Exploring
 
     def make_learner(self, spec: Spec, num_envs: int, steps: int, seed: int) -> Learner:
-        from qmix_epc.fresh import PQN
-        from qmix_epc.replaying import DoubleDQN
+        from qmix_epc.double_dqn import DoubleDQN
+        from qmix_epc.pqn import PQN
 
         return (DoubleDQN if self.replay else PQN)(self, spec, num_envs, steps, seed)

@@ -1,9 +1,12 @@
-"""Value decomposition: what the two ways to learn it share.
+"""QMIX (Rashid et al., 2018) and its relatives, which split a team's Q value among its agents.
 
-Agent i has a Q function Q_i(o_i, a_i) and takes its best action. A mixer makes the team's value
-Q(o, a) of the agents', and all are trained together on (Q(o, a) - y)^2 / 2. The return y is of the
-team's mean reward, and ends in the value of each agent's best action. `fresh.py` and `replaying.py`
-differ in where the steps come from, and so in how y is made.
+Agent i has a Q function Q_i(o_i, a_i) of its own observation, and takes its best action. A mixer
+(mixers.py) combines the agents' values into the team's value Q_tot(o, a), in a way that rises with
+every Q_i. All networks are trained together on (Q_tot(o, a) - y)^2 / 2, in `gradient_step`.
+
+The target y is made from replay with target networks, as in the paper (double_dqn.py), or from each
+fresh rollout (pqn.py). We add two steps to the paper: rewards are rescaled (`team_rewards`), and
+agents explore by a softmax of Q as well as by epsilon-greedy (networks.py).
 """
 
 from collections.abc import Callable
@@ -15,25 +18,33 @@ from torch import Tensor, nn
 
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import ValueMask
+from marl_epc.learner import Metrics
 from marl_epc.nn.policy import masked, on_device
 from marl_epc.nn.stacked import Seats
 from marl_epc.nn.training import RunningScale, agent_mean, step_together
-from marl_epc.training.core import OBSERVE_EVERY, Core
+from marl_epc.training.learners import OBSERVE_EVERY, BaseLearner
+from qmix_epc import losses
 from qmix_epc.config import Config
 from qmix_epc.mixers import QMIX, VDN, Independent
 from qmix_epc.networks import Exploring
 
 REWARDS_PER_UNIT = 2
-"""The networks' values are in units of so many times the root mean square of the rewards."""
+"""Rewards are divided by this many times their root mean square before they are learned."""
 
 
-def chosen(values: Tensor, actions: Tensor) -> Tensor:
-    """(agents, batch, actions) values at (agents, batch) actions."""
+def values_of(values: Tensor, actions: Tensor) -> Tensor:
+    """Pick each agent's Q value for the action that it took: (agents, batch, actions) values and
+    (agents, batch) actions give (agents, batch)."""
     return values.gather(-1, actions.unsqueeze(-1)).squeeze(-1)
 
 
-class ValueLearner(Core):
-    """With a subclass's `record` and `learn`, a `Learner`."""
+class ValueLearner(BaseLearner):
+    """The acting and the gradient step of QMIX, VDN and independent Q-learning.
+
+    A subclass adds `record` and `learn`, which say where the training targets come from. A "team"
+    here is a group of agents whose values are mixed: a whole side, or with `--mixer none` one
+    agent.
+    """
 
     config: Config
     needs_state = False
@@ -52,7 +63,9 @@ class ValueLearner(Core):
             parts |= {"mixer": self.mixer.agents, "team": self.mixer.team}
         else:
             self.mixer = (VDN if config.mixer == "vdn" else Independent)(spec)
-        self.train(**{name: (part, config.learning_rate) for name, part in parts.items()})
+        self.set_up_optimisers(
+            **{name: (part, config.learning_rate) for name, part in parts.items()}
+        )
         self.mixer.to(self.device)
         self.is_mixed = config.mixer != "none"
         self.value_mask = ValueMask(spec, self.is_mixed or config.team_reward)
@@ -63,7 +76,8 @@ class ValueLearner(Core):
 
     @property
     def exploration(self) -> float:
-        """The share that is left of epsilon and the temperature."""
+        """The factor, from 1 down to `exploration_decay`, by which epsilon and the softmax
+        temperature have decayed so far."""
         return self.config.exploration_decay ** min(self.progress / self.config.exploring, 1)
 
     @torch.no_grad()
@@ -75,12 +89,12 @@ class ValueLearner(Core):
         self.steps += 1
         values, features = self.policy.with_features(inputs)
         values = masked(values, masks)
-        self._seen = inputs, values, features
+        self.last_choice = inputs, values, features
         left = (self.exploration * each for each in (self.config.epsilon, self.config.temperature))
         return Exploring(values, masks, *left).sample(self.generator).cpu().numpy()
 
-    def update(self, progress: float) -> dict[str, Tensor]:
-        self.anneal(progress)
+    def update(self, progress: float) -> Metrics:
+        self.anneal_learning_rates(progress)
         self.progress = progress
         history = self.learn()
         if not history:
@@ -89,45 +103,53 @@ class ValueLearner(Core):
         return {"value_loss": loss, "value": value, "exploration": torch.tensor(self.exploration)}
 
     def learn(self) -> list[Tensor]:
-        """The figures of each `descend`."""
+        """Take the gradient steps that are due, and return what `gradient_step` gave for each."""
         raise NotImplementedError
 
     def any_of_team(self, flags: Tensor) -> Tensor:
-        """(agents, batch) to (teams, batch)."""
-        return self.mixer.pooled(flags.float()) > 0
+        """Reduce (agents, batch) flags to (teams, batch): true where any agent of the team has the
+        flag."""
+        return self.mixer.team_mean(flags.float()) > 0
 
     def counted(self, alive: Tensor | None) -> Tensor | None:
-        """Which teams have a stake in each step."""
+        """Flag the (teams, batch) samples in which a team can still earn reward, given which agents
+        are alive. None means all of them."""
         return None if alive is None else self.any_of_team(self.value_mask.of(alive))
 
-    def unit(self) -> Tensor:
-        """What a value of 1 is worth to each team, (teams, 1)."""
+    def reward_unit(self) -> Tensor:
+        """The number by which each team's rewards are divided before they are learned, (teams,
+        1)."""
         return REWARDS_PER_UNIT * torch.hypot(*self.reward_scale())
 
-    def scaled(self, rewards: Tensor, alive: Tensor | None) -> Tensor:
-        """(agents, batch) rewards as the teams', in the networks' units, which they also update."""
-        rewards = self.mixer.pooled(rewards)
+    def team_rewards(self, rewards: Tensor, alive: Tensor | None) -> Tensor:
+        """Average (agents, batch) rewards over each team, and rescale them by their running size,
+        which this call also updates. The result is (teams, batch)."""
+        rewards = self.mixer.team_mean(rewards)
         self.reward_scale.update(rewards, self.counted(alive))
-        return rewards / self.unit()
+        return rewards / self.reward_unit()
 
-    def descend(
+    def gradient_step(
         self,
         inputs: Tensor,
         actions: Tensor,
         alive: Tensor | None,
         returns: Tensor,
-        weighted: Callable[[Tensor], Tensor] = lambda losses: losses,
+        weighted: Callable[[Tensor], Tensor] = lambda errors: errors,
     ) -> Tensor:
-        """One gradient step. Gives each team's loss and mean value, (2, teams)."""
+        """Move each team's value Q_tot(o, a) one step towards the (teams, batch) `returns`.
+
+        `weighted` may apply importance weights to the squared errors. The result is (2, teams):
+        each team's loss and mean value, for the logs.
+        """
         values, features = self.policy.with_features(inputs)
-        mixed = self.mixer(chosen(values, actions), features.detach(), alive)
+        team_values = self.mixer(values_of(values, actions), features.detach(), alive)
         counted = self.counted(alive)
-        loss = agent_mean(weighted((mixed - returns).square() / 2), counted)
+        loss = agent_mean(weighted(losses.td_loss(team_values, returns)), counted)
         step_together([*self.optimisers.values()], loss.sum())
-        return torch.stack([loss, agent_mean(mixed * self.unit(), counted)]).detach()
+        return torch.stack([loss, agent_mean(team_values * self.reward_unit(), counted)]).detach()
 
     def statistics(self) -> dict[str, np.ndarray]:
-        """The rewards' scale, without which inherited values mean nothing."""
+        """Hand on the scale of the rewards, without which inherited Q values mean nothing."""
         return {self._scale_name: self.reward_scale.per_sample()}
 
     def inherit_statistics(self, statistics: dict[str, np.ndarray]) -> None:

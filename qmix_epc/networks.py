@@ -1,4 +1,4 @@
-"""Each agent's Q function, from its own observation, and how it explores."""
+"""Each agent's Q function of its own observation, and the way in which it explores."""
 
 import itertools
 
@@ -18,9 +18,12 @@ from qmix_epc.config import Config
 
 
 class Exploring(Categorical):
-    """Takes Q values for logits. A sample is any allowed action by the chance epsilon, and else
-    from the softmax of Q over the temperature. So an agent whose action matters mostly keeps to it,
-    while one that sees no difference wanders."""
+    """The distribution of exploring actions, given Q values.
+
+    With probability `epsilon` an agent takes any allowed action. Otherwise it samples from the
+    softmax of Q / `temperature`. So an agent whose action matters mostly keeps to it, while one
+    that sees no difference wanders.
+    """
 
     def __init__(
         self, values: Tensor, masks: Tensor | None, epsilon: float = 0.3, temperature: float = 0
@@ -36,8 +39,13 @@ class Exploring(Categorical):
 
 
 class Duelling(nn.Module):
-    """Q = V + A. Of the outputs, the first so many `scores` get V. The hidden
-    layers are normalised, as in PQN, which keeps bootstrapping stable."""
+    """A duelling head, which gives Q(o, a) = V(o) + A(o, a), on an MLP with layers of the given
+    `sizes`.
+
+    V is added to the first `scores` outputs; any others are a query for scoring entities as
+    targets. The hidden layers have layer normalisation, as in PQN, which keeps bootstrapping
+    stable.
+    """
 
     def __init__(self, seats: Seats, sizes: tuple[int, ...], scores: int):
         super().__init__()
@@ -55,12 +63,14 @@ class Duelling(nn.Module):
 
     @torch.no_grad()
     def scale_output(self, factor: float) -> None:
-        """Only the advantages, so that new steps overturn old choices sooner."""
+        """Multiply the advantages by `factor`, but not V, so that new experience overturns old
+        choices sooner."""
         for parameter in self.last.parameters():
             parameter[..., 1:].mul_(factor)
 
 
 def make_policy(config: Config, spec: Spec) -> Policy:
+    """Build all agents' Q functions, which give a value for each action."""
     seats, layout, width = Seats.of(spec, config.share_parameters), spec.inputs, config.hidden_dim
     scaler = Standardiser(seats, layout) if config.scales_by_data else None
     encoder = EntityEncoder(seats, layout, config.embed_dim) if layout.has_sets else None

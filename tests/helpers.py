@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mappo_epc.losses import generalised_advantages
 from marl_epc.cli.train import read_layers
 from marl_epc.config import config_class
 from marl_epc.deploy.export import exported
 from marl_epc.teams.genome import Genome
 from marl_epc.teams.team import Team
+from marl_epc.training.checkpoint import restore, saved_state
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
 from marl_epc.utils.storage import pack, unpack
@@ -61,13 +63,19 @@ def assert_resumes_exactly(config):
     whole, resumed = (Game(Job(config, 0, 0)) for _ in range(2))
     while whole.progress < 0.5:
         whole.iterate()
-    resumed.load_state_dict(unpack("game state", pack("game state", whole.state_dict())))
+    restore(resumed, unpack("game state", pack("game state", saved_state(whole))))
     halfway = {name: each.copy() for name, each in weights_of(whole).items()}
     for game in (whole, resumed):
         while not game.ending:
             game.iterate()
     assert same(weights_of(whole), weights_of(resumed))
     assert not same(weights_of(whole), halfway)
+
+
+def advantages_of(game, values, last_values, gamma, gae_lambda):
+    """The rollout that a game has recorded and its advantages, both flat, for given values."""
+    rollout = game.learner.buffer.take(lambda _: (values, last_values))
+    return rollout.flattened(), generalised_advantages(rollout, gamma, gae_lambda).flatten(1)
 
 
 def team_of(game):

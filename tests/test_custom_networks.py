@@ -1,19 +1,24 @@
 import copy
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
-from helpers import ONE_GAME, ROOT, TINY, assert_same_run, onnx_of, played
+from helpers import ONE_GAME, ROOT, TINY, assert_same_run, onnx_of, played, spec_of, weights_of
 from torch import nn
 
 import maddpg_epc
 import mappo_epc
 import marl_epc
 from marl_epc.cli.commands import main
+from marl_epc.epc.curriculum import Survivor, offspring
+from marl_epc.epc.selection import survivors
 from marl_epc.nn.ordinary import with_weight_sets
 from marl_epc.nn.policy import Policy
 from marl_epc.nn.stacked import MLP, Linear, Seats
+from marl_epc.teams.genome import Genome
 from marl_epc.utils import storage
 
 
@@ -58,7 +63,7 @@ def test_a_learner_trains_the_networks_that_its_config_builds(package):
             return built.setdefault("critic", super().make_critic(spec))
 
     game = played(Own.from_options(ONE_GAME[package.__name__.removesuffix("_epc")]))
-    assert dict(game.learner.networks) == built and game.metrics
+    assert dict(game.learner.networks) == built and game.log.metrics
 
 
 def examples():
@@ -69,6 +74,39 @@ def test_the_network_in_the_docs_learns(in_tmp):
     scope = {"__name__": __name__}
     exec(examples()[0], scope)
     assert scope["summary"]["evaluation"]["success_rate"] > 0.9
+
+
+def test_the_advantages_in_the_docs_are_gae_with_a_lambda_of_zero(in_tmp):
+    exec(examples()[1], scope := {"__name__": "__main__"})
+    options = scope["OneStep"].from_options({"stages": 1, "total_steps": 20_000}).origin.layers[0]
+    ours = weights_of(Path(scope["summary"]["run_dir"], "stage-0/game-0/latest.npz"))
+    for gae_lambda in (0, 0.9):
+        theirs = weights_of(played(mappo_epc.Config(**options, gae_lambda=gae_lambda)))
+        is_close = all(np.allclose(ours[name], theirs[name], atol=0.01) for name in ours)
+        assert is_close == (gae_lambda == 0)
+
+
+def test_the_rules_of_evolution_in_the_docs_are_followed(in_tmp):
+    exec(
+        examples()[2].replace("20_000", "128, 'first_games': 6"), scope := {"__name__": "__main__"}
+    )
+    first, _ = scope["summary"]["stages"]
+    config = scope["Varied"].from_options({"parallel_games": 2})
+    kept = {
+        tuple(survivors(replace(config, seed=seed), 0, first["games"])[0]) for seed in range(20)
+    }
+    assert {pair[0] for pair in kept} == {first["winner"]} and len(kept) > 2
+    roles = spec_of(config, 2).roles
+    parents = {g: Survivor(Genome(config, (0, 1), roles, {"w": np.full(2, g)}), {}) for g in (0, 1)}
+    children = [offspring(replace(config, seed=seed), 1, parents)[1].start for seed in range(30)]
+    assert {child.weights["w"].sum() for child in children} == {0, 1, 2, 3, 4}
+
+
+@pytest.mark.parametrize("rule", ["choose_parents", "select_survivors"])
+def test_a_rule_that_gives_nonsense_is_named(rule, in_tmp):
+    odd = type("Odd", (mappo_epc.Config,), {rule: lambda *_: [7]})
+    with pytest.raises(marl_epc.RunError, match=rule):
+        marl_epc.train(odd.from_options(TINY["mappo"], {"total_steps": 16}))
 
 
 def test_the_example_learner_learns_and_evolves(in_tmp, monkeypatch):

@@ -130,7 +130,7 @@ def test_a_converted_game_whose_masks_follow_the_moves_is_played_in_turns():
 def test_final_evaluations_keep_to_their_share_and_are_counted(algorithm, tmp_path, monkeypatch):
     options = dict(total_steps=192, eval_every=None, eval_episodes=10, gamma=0, keep="last")
     config = setting("Stalemate", options, algorithm)
-    monkeypatch.setattr("marl_epc.training.judge.FEWEST_EPISODES", 1)
+    monkeypatch.setattr("marl_epc.training.evaluator.FEWEST_EPISODES", 1)
     spec_of(config, 2)
     declared_env.PLAYED.clear()
     summary = marl_epc.train(config, run_dir=tmp_path, quiet=True)

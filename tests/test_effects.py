@@ -102,7 +102,7 @@ def outcome(algorithm, text):
     options = json.loads(text)
     if "parallel_games" not in options:
         game = played(config_of(algorithm, **options))
-        weights, scores = [weights_of(game)], [row.get("eval") for row in game.rows]
+        weights, scores = [weights_of(game)], [row.get("eval") for row in game.log.rows]
     else:
         with tempfile.TemporaryDirectory() as run:
             given = {k: v for k, v in (TINY[algorithm] | options).items() if k != "stages"}

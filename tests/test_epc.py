@@ -7,7 +7,7 @@ from helpers import ONE_GAME, ROOT, config_of, summary_of, weights_of
 import marl_epc
 from marl_epc.envs import spec_of
 from marl_epc.epc.crossing import choose_pairs, cross, source_seats
-from marl_epc.epc.selection import select
+from marl_epc.epc.selection import by_fitness
 from marl_epc.teams.genome import Genome
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
@@ -17,8 +17,8 @@ CONFIG = config_of("mappo", stages=2)
 
 
 def test_selection_keeps_the_fittest_and_never_the_diverged():
-    assert select([-5, None, -1, -5, -9], 3) == [2, 0, 3]
-    assert select([None, -1], 2) == [1]
+    assert by_fitness([-5, None, -1, -5, -9]) == [2, 0, 3, 4]
+    assert by_fitness([None, -1]) == [1]
 
 
 def test_pairs():
@@ -46,14 +46,14 @@ def test_seating(env, old, new, seating, expected):
 def test_a_child_takes_half_its_seats_from_each_parent():
     roles = spec_of(CONFIG, 4).roles
     parents = [Genome(CONFIG, (0, 1, 2, 3), roles, {"w": np.arange(4) + base}) for base in (10, 20)]
-    child, donors = cross(parents, CONFIG, spec_of(CONFIG, 8))
-    assert (child.weights["w"].tolist(), donors) == ([10, 11, 12, 11, 22, 21, 22, 23], [0, 1])
+    child, donors = cross([parents], CONFIG, spec_of(CONFIG, 8))
+    assert (child.weights["w"].tolist(), donors) == ([10, 11, 12, 11, 22, 21, 22, 23], [[0, 1]])
 
 
 def test_children_are_independent_of_parents_and_of_their_twins(tiny_run):
     path = tiny_run / "stage-0" / "game-0" / "best.npz"
     parent = Genome.read(path)
-    child, _ = cross([parent, parent], parent.config, spec_of(parent.config, 4))
+    child, _ = cross([[parent, parent]], parent.config, spec_of(parent.config, 4))
     game = Game(Job(parent.config, 1, 0, (0, 0), child))
     for name, values in weights_of(game).items():
         assert values == pytest.approx(parent.weights[name][[0, 1, 0, 1]])

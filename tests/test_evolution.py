@@ -27,7 +27,7 @@ from marl_epc.config import config_class
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.adapters.sizes import count_for
 from marl_epc.envs.episodes import Episodes
-from marl_epc.epc.crossing import cross
+from marl_epc.epc.crossing import cloned
 from marl_epc.epc.curriculum import Survivor, offspring
 from marl_epc.epc.mutation import first_options, inherited_options
 from marl_epc.epc.preflight import checked
@@ -39,10 +39,11 @@ from marl_epc.plots import plot
 from marl_epc.teams.comparison import lead, pooled
 from marl_epc.teams.evaluation import summarise
 from marl_epc.teams.genome import Genome
+from marl_epc.training.checkpoint import restore, saved_state
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
-from marl_epc.training.judge import has_stalled
 from marl_epc.training.replay import ReplayBuffer
+from marl_epc.training.shaking import has_stalled
 from marl_epc.utils import storage
 from marl_epc.utils.compute import torch_settings
 
@@ -64,7 +65,7 @@ def solved(tmp_path_factory):
 def heir(solved, size, once_succeeded=True, **options):
     base = dict(num_agents=size, stages=1, warm_start=solved, total_steps=40_000)
     config = config_class("mappo").from_options(base, options)
-    clone = cross([Genome.read(solved / "team.npz")], config, spec_of(config, size))[0]
+    clone = cloned(Genome.read(solved / "team.npz"), config, spec_of(config, size))
     return Game(Job(config, 0, 0, (), clone, once_succeeded=once_succeeded))
 
 
@@ -85,11 +86,14 @@ def result(mean, success=None, deviation=1.0):
 
 def test_a_good_clone_is_treated_gently_and_a_bad_one_boldly(solved):
     good, bad = heir(solved, 2), heir(solved, 4)
-    assert good.start["success_rate"] > 0.9 and bad.start["success_rate"] == 0
+    assert good.playoff.clone_result["success_rate"] > 0.9
+    assert bad.playoff.clone_result["success_rate"] == 0
     assert same(weights_of(good), good.job.start.weights)
     assert (good.plan.along_schedules(0), bad.plan.along_schedules(0)) == (0.5, 0)
     assert good.plan.along_schedules(1) == 1
-    assert heir(solved, 4, once_succeeded=False).gentle, "no evidence that it is stuck"
+    assert heir(solved, 4, once_succeeded=False).plan.fine_tuning == "gentle", (
+        "no evidence that it is stuck"
+    )
     large = heir(solved, 12, fine_tuning="bold", eval_episodes=1, max_steps=2)
     assert (
         large.learner.optimisers["critic"].learning_rate
@@ -97,25 +101,20 @@ def test_a_good_clone_is_treated_gently_and_a_bad_one_boldly(solved):
     )
     name = "policy.head.last.weight"
     assert weights_of(bad)[name] == pytest.approx(0.6 * bad.job.start.weights[name])
-    assert (
-        heir(solved, 4, fine_tuning="gentle").gentle
-        and not heir(solved, 2, fine_tuning="bold").gentle
-    )
+    for size, mode in ((4, "gentle"), (2, "bold")):
+        assert heir(solved, size, fine_tuning=mode).plan.fine_tuning == mode
 
 
 def test_a_gentle_game_resumes_exactly(solved):
     whole, resumed = (heir(solved, 2, total_steps=8000, fine_tuning="gentle") for _ in range(2))
     whole.iterate()
-    resumed.gentle = False  # as if it had been judged otherwise this time
-    resumed.learner.optimisers["policy"].learning_rate = 1
-    resumed.load_state_dict(
-        storage.unpack("game state", storage.pack("game state", whole.state_dict()))
-    )
+    resumed.set_up_learner("bold")  # as if it had been judged otherwise this time
+    restore(resumed, storage.unpack("game state", storage.pack("game state", saved_state(whole))))
     for game in (whole, resumed):
         while not game.ending:
             game.iterate()
     assert same(weights_of(whole), weights_of(resumed))
-    assert whole.evaluation_steps == resumed.evaluation_steps
+    assert whole.evaluator.steps == resumed.evaluator.steps
 
 
 def test_the_inherited_critic_keeps_its_scale(solved):
@@ -181,11 +180,11 @@ def test_gradients_are_pooled_in_gentle_games_alone(solved):
 
 def test_training_is_thrown_away_only_after_a_second_look(monkeypatch):
     def playoff(truth, **first):
-        judge = Game(Job(config_of("mappo", eval_episodes=100), 0, 0)).judge
+        game = Game(Job(config_of("mappo", eval_episodes=100), 0, 0))
         monkeypatch.setattr(
-            judge, "_play", lambda name, count, _: truth[name] | {"episodes": count}
+            game.evaluator, "_play", lambda name, count, _: truth[name] | {"episodes": count}
         )
-        return judge.playoff({name: name for name in truth}, truth | first)
+        return game.playoff.winner({name: name for name in truth}, truth | first)
 
     level = {"last": evaluation(0), "inherited": evaluation(0)}
     assert playoff(level, inherited=evaluation(0.6, episodes=8)) == "last"
@@ -439,7 +438,7 @@ def test_a_game_is_shaken_only_when_it_stalls_without_success(monkeypatch):
     assert stalled([-900, -400, -390]) and not stalled([-900, -400, -300])
     assert not stalled([-900, -400, -500]), "as after a shake"
     assert not stalled([-900, -400, -390], 0.1) and not stalled([-900, -400, -390], None)
-    monkeypatch.setattr("marl_epc.training.game.has_stalled", lambda *_: True)
+    monkeypatch.setattr("marl_epc.training.shaking.has_stalled", lambda *_: True)
     usual, shaken = (Game(Job(config_of("mappo", shake=factor), 0, 0)) for factor in (1, 0.25))
     for game in (usual, shaken):
         game.iterate()

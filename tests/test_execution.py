@@ -157,7 +157,7 @@ def test_a_run_ends_clearly_if_all_games_diverge(tmp_path):
 
 
 def test_an_environment_that_raises_leaves_a_run_that_resumes(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("marl_epc.training.game.REPORT_SECONDS", 0)
+    monkeypatch.setattr("marl_epc.training.worker.REPORT_SECONDS", 0)
     options, run = toy(tmp_path, "raise", checkpoint_seconds=0), tmp_path / "run"
     with pytest.raises(marl_epc.RunError, match="the simulator broke"):
         marl_epc.train("mappo", run_dir=run, **options)
@@ -180,7 +180,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, capsys, monkeypa
     options = ONE_GAME["mappo"] | {"run_dir": tmp_path, "checkpoint_seconds": 0}
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
-        patch.setattr("marl_epc.training.game.REPORT_SECONDS", 0)
+        patch.setattr("marl_epc.training.worker.REPORT_SECONDS", 0)
         assert train(Config, "mappo_epc", flags(options)) == 1
     assert "No space left on device. The last checkpoint is whole" in capsys.readouterr().err
     assert not list(tmp_path.rglob("*.partial"))

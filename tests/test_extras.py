@@ -218,7 +218,7 @@ def test_vmas_pays_at_the_peaks_that_each_reset_drew():
 )
 def test_stock_tasks_with_habits_train(env, arguments):
     config = config_of("mappo", env=env, env_args=arguments, num_agents=None, total_steps=32)
-    assert played(checked(config)).metrics
+    assert played(checked(config)).log.metrics
 
 
 @needs_vmas

@@ -7,6 +7,7 @@ import torch
 from helpers import TINY, config_of, summary_of, weights_of
 
 import marl_epc
+from marl_epc.training.checkpoint import restore, saved_state
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
 from marl_epc.utils import storage
@@ -62,8 +63,8 @@ def test_a_game_goes_on_from_its_checkpoint(algorithm, options):
     whole, resumed = (Game(Job(config, 0, 0)) for _ in range(2))
     while whole.progress < 0.5:
         whole.iterate()
-    saved = storage.pack("game state", whole.state_dict())
-    resumed.load_state_dict(storage.unpack("game state", saved))
+    saved = storage.pack("game state", saved_state(whole))
+    restore(resumed, storage.unpack("game state", saved))
     for game in (whole, resumed):
         while not game.ending:
             game.iterate()

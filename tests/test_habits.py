@@ -7,7 +7,7 @@ import pytest
 import torch
 from gymnasium import spaces
 from habit_env import Alternate, Plain, Relay, TeamRelay
-from helpers import config_of, onnx_of, played
+from helpers import advantages_of, config_of, onnx_of, played
 
 import marl_epc
 from marl_epc.cli.commands import main
@@ -214,6 +214,5 @@ def test_the_dead_are_discounted_once_a_round_of_turns():
     for _ in range(6):
         step = game.episodes.step(game.learner.act(game.episodes.view))
         game.learner.record(step._replace(rewards=np.ones((2, 1), np.float32)))
-    game.learner.buffer.sequences()
-    rollout = game.learner.buffer.take(torch.zeros(2, 6), torch.zeros(2, 1), 0.5, 1)
-    assert rollout.advantages[:, 0].tolist() == [2 - 0.5**5] * 2
+    _, advantages = advantages_of(game, torch.zeros(2, 6), torch.zeros(2, 1), 0.5, 1)
+    assert advantages[:, 0].tolist() == [2 - 0.5**5] * 2

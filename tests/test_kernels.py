@@ -9,14 +9,12 @@ import pytest
 import torch
 from helpers import ONE_GAME, start
 
-from mappo_epc.learner import policy_objective, value_objective
 from marl_epc import UsageError
 from marl_epc.envs.base import Entity, Layout
 from marl_epc.nn.attention import attend_rows
 from marl_epc.nn.entities import EntityEncoder
 from marl_epc.nn.kan import KANLinear
 from marl_epc.nn.kernels import plain_torch
-from marl_epc.nn.policy import masked
 from marl_epc.nn.stacked import MLP, Linear, Seats
 from marl_epc.nn.training import Optimiser
 from marl_epc.utils.compiled import _fingerprint, kernel
@@ -213,54 +211,6 @@ def test_the_kernels_can_be_switched_off(monkeypatch):
         "MLP(Seats((0,)), (2, 2))(torch.ones(1, 1, 2)); print('numba' in sys.modules)"
     )
     assert start("-c", program).communicate()[0] == "False\n"
-
-
-def ppo_batch(has_flags, shape=(2, 300)):
-    masks, alive = torch.rand(*shape, 5) < 0.7, torch.rand(shape) < 0.7
-    masks[..., 0], actions = True, torch.zeros(*shape, 1, dtype=int)
-    return types.SimpleNamespace(
-        actions=actions if has_flags else torch.randint_like(actions, 5),
-        old_log_probs=-2 * torch.rand(shape),
-        masks=masks if has_flags else None,
-        alive=alive if has_flags else None,
-        logits=torch.randn(*shape, 5),
-        values=torch.randn(*shape, 1),
-        **{name: torch.randn(shape) for name in ("advantages", "old_values", "returns")},
-    )
-
-
-def ppo_results(batch):
-    """Each objective's figures, and its gradient."""
-    logits, values = (each.clone().requires_grad_() for each in (batch.logits, batch.values))
-    policy, figures = policy_objective(masked(logits, batch.masks), batch, 0.2, 0.3, 0.4)
-    value, losses = value_objective(values, batch, 0.5)
-    return figures, losses, *torch.autograd.grad(policy + value, [logits, values])
-
-
-@pytest.mark.parametrize("has_flags", [False, True])
-def test_the_losses_of_ppo(has_flags):
-    batch = ppo_batch(has_flags)
-    with plain_torch():
-        expected = ppo_results(batch)
-    torch.testing.assert_close(ppo_results(batch), expected, atol=1e-6, rtol=1e-4)
-    batch.actions[0, 0] = 5
-    with pytest.raises(RuntimeError, match="no logit"):
-        ppo_results(batch)
-
-
-@pytest.mark.parametrize("is_alive", [True, False])
-@pytest.mark.parametrize(
-    "name", ["logits", "values", "old_log_probs", "advantages", "old_values", "returns"]
-)
-def test_a_nan_shows_in_the_losses_wherever_torch_shows_it(name, is_alive):
-    batch = ppo_batch(True)
-    batch.alive[1, 7], getattr(batch, name)[1, 7] = is_alive, torch.nan
-    with plain_torch():
-        expected = [bool(each.isnan().any()) for each in ppo_results(batch)]
-    found = [bool(each.isnan().any()) for each in ppo_results(batch)]
-    assert any(found) and all(
-        ours or not theirs for ours, theirs in zip(found, expected, strict=True)
-    )
 
 
 def test_without_the_compiler_torch_and_python_do_the_work(monkeypatch, tmp_path):

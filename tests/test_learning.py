@@ -61,7 +61,7 @@ def test_a_time_limit_is_not_a_termination(algorithm, ending, expected):
             values = learner.value_of(torch.as_tensor(view.state))
         else:
             moment = JointObservations(torch.ones(1, 4), torch.zeros(2, 1, dtype=torch.long))
-            situation = learner.critic.situation(moment, moment.row_of)
+            situation = learner.critic.context(moment, moment.row_of)
             roots = learner.critic(situation, torch.eye(3)[moment.row_of[:, None]])
             values = from_sqrt_scale(roots) * learner.reward_unit()
     assert values.mean().item() == pytest.approx(expected, rel=0.1)
@@ -103,7 +103,7 @@ def test_the_original_presets_run(tmp_path):
         0.01,
     )
     short = {"episodes": 1, "batch_size": 32, "eval_episodes": 1, "update_every": 32}
-    assert played(config.from_options({"preset": "original"}, short)).metrics
+    assert played(config.from_options({"preset": "original"}, short)).log.metrics
 
 
 @pytest.mark.parametrize("algorithm", ["mappo", "maddpg"])

@@ -1,16 +1,19 @@
 """Each equation against values worked out on paper."""
 
 import dataclasses
+import importlib
 import math
 
 import numpy as np
 import pytest
 import torch
+from helpers import played, same, weights_of
 from torch import tensor
 
 from maddpg_epc import losses as ddpg
 from mappo_epc import losses as ppo
-from mappo_epc.rollout import RolloutBuffer
+from mappo_epc.rollout import Rollout, RolloutBuffer
+from marl_epc.config import config_class
 from marl_epc.envs.base import View
 from marl_epc.envs.episodes import Episodes, Transition, ValueMask
 from marl_epc.envs.registry import make_built_in
@@ -22,10 +25,10 @@ from marl_epc.nn.categorical import (
     masked,
     straight_through,
 )
-from marl_epc.nn.distributions import Categorical
 from marl_epc.nn.stacked import Linear, Seats
 from marl_epc.nn.training import Optimiser, RunningScale, from_sqrt_scale, to_sqrt_scale
 from marl_epc.training.replay import ReplayBuffer
+from qmix_epc import losses as qmix
 
 
 @pytest.mark.parametrize(
@@ -35,22 +38,21 @@ from marl_epc.training.replay import ReplayBuffer
 def test_gae(terminated, truncated, expected):
     # With gamma = lambda = 1/2 the errors are 1, 3 (0 if terminated) and 4.
     column = lambda *values: tensor(values).view(1, 3, 1)  # noqa: E731
-    advantages = ppo.generalised_advantages(
-        column(1.0, 2, 3),
-        column(1.0, 2, 3),
-        column(2.0, 6, 8),
-        column(False, terminated, False),
-        column(False, truncated, False),
-        0.5,
-        0.5,
+    rollout = Rollout._make([None] * len(Rollout._fields))._replace(
+        rewards=column(1.0, 2, 3),
+        values=column(1.0, 2, 3),
+        next_values=column(2.0, 6, 8),
+        terminated=column(False, terminated, False),
+        truncated=column(False, truncated, False),
     )
+    advantages = ppo.generalised_advantages(rollout, 0.5, 0.5)
     assert advantages.flatten().tolist() == expected
 
 
 def test_a_truncation_bootstraps_from_the_last_view_and_not_from_the_reset():
     spec = make_built_in("swarm", {}, 2, 1, 0).spec
     spec = dataclasses.replace(spec, num_agents=1, state_holds_inputs=False)
-    buffer = RolloutBuffer(spec, 3, False, ValueMask(spec, 0), 1, Categorical)
+    buffer = RolloutBuffer(spec, 3, False, ValueMask(spec, 0), 1)
 
     def step(before, after, truncated):
         views = [View(np.full((1, 1, 1), value, np.float32)) for value in (before, after)]
@@ -62,14 +64,13 @@ def test_a_truncation_bootstraps_from_the_last_view_and_not_from_the_reset():
 
     for each in ((1, 10, True), (2, 3, False), (3, 7, False)):
         step(*each)
-    states = buffer.sequences()
-    batch = buffer.take(states.inputs[..., 0], states.last_inputs[..., 0], 1, 0)
-    assert batch.advantages.tolist() == [[10 - 1, 3 - 2, 7 - 3]]
+    rollout = buffer.take(lambda inputs: (inputs.states[..., 0], inputs.last_states[..., 0]))
+    assert ppo.generalised_advantages(rollout, 1, 0).flatten().tolist() == [10 - 1, 3 - 2, 7 - 3]
 
 
 def test_ppo_losses():
-    log_ratio = tensor([1.5, 1.5, 0.5, 0.5]).log()
-    loss = ppo.clipped_policy_loss(log_ratio, tensor([1.0, -1, 1, -1]), 0.2)
+    ratio = tensor([1.5, 1.5, 0.5, 0.5])
+    loss = ppo.clipped_policy_loss(ratio, tensor([1.0, -1, 1, -1]), 0.2)
     assert loss.tolist() == pytest.approx([-1.2, 1.5, -0.5, 0.8])
     loss = ppo.clipped_value_loss(tensor([1.0, 1]), tensor([0.0, 0]), tensor([1.0, -1]), 0.2)
     assert loss.tolist() == pytest.approx([0.32, 2])
@@ -112,12 +113,44 @@ def test_gradients_are_clipped_per_agent():
 
 
 def test_maddpg_losses():
-    # Q' = 8 and y = 11 + 8 / 2 = 15, which are 2 and 3 on the square-root scale.
-    assert ddpg.td_loss(tensor(1.0), tensor(11.0), tensor(0.5), tensor(2.0)).item() == 2
+    assert ddpg.td_target(tensor(11.0), tensor(0.5), tensor(8.0)).item() == 15
+    assert ddpg.critic_loss(tensor(12.0), tensor(15.0)).item() == 9
     assert ddpg.actor_loss(tensor([0.25, 0.75]), tensor([4.0, 8])).item() == -7
     masks = tensor([[[True, True, False]]])
     gradient = ddpg.unit_sized(centred(tensor([[[1.0, 3, 50]]]), masks), masks, None)
     assert gradient.flatten().tolist() == pytest.approx([-1, 1, 0])
+
+
+def test_qmix_losses():
+    assert qmix.td_target(tensor(11.0), tensor(0.5), tensor(8.0)).item() == 15
+    assert qmix.td_loss(tensor(12.0), tensor(15.0)).item() == 4.5
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "equation"),
+    [
+        ("mappo", "clipped_policy_loss"),
+        ("mappo", "clipped_value_loss"),
+        ("mappo", "generalised_advantages"),
+        ("maddpg", "actor_loss"),
+        ("maddpg", "critic_loss"),
+        ("maddpg", "td_target"),
+        ("qmix", "td_loss"),
+        ("qmix", "td_target"),
+    ],
+)
+def test_the_equation_that_is_read_is_the_one_that_runs(algorithm, equation, monkeypatch):
+    """Flipping its sign changes the weights of a short run with the learner's defaults."""
+
+    def trained():
+        options = dict(stages=1, total_steps=1024, eval_episodes=1, max_steps=5)
+        return weights_of(played(config_class(algorithm).from_options(options)))
+
+    module = importlib.import_module(f"{algorithm}_epc.losses")
+    usual, original = trained(), getattr(module, equation)
+    assert same(trained(), usual)
+    monkeypatch.setattr(module, equation, lambda *arguments: -original(*arguments))
+    assert not same(trained(), usual)
 
 
 def test_straight_through_is_hard_forwards_and_soft_backwards():

@@ -19,7 +19,7 @@ def random_play(spec, batch=6):
 
 
 def q_values(critic, moment, actions):
-    return critic(critic.situation(moment, actions), torch.eye(5)[actions].unsqueeze(1))[:, 0]
+    return critic(critic.context(moment, actions), torch.eye(5)[actions].unsqueeze(1))[:, 0]
 
 
 @pytest.mark.parametrize("env", ["pressureplate", "food_collection"])
@@ -39,7 +39,7 @@ def test_q_ignores_the_order_of_the_others_but_not_what_they_see_and_do():
     moment = moment._replace(rows=moment.rows.double())
 
     def own(index, actions):
-        situation = critic.situation(moment._replace(row_of=index), actions)
+        situation = critic.context(moment._replace(row_of=index), actions)
         return critic(situation, torch.eye(5).double()[actions].unsqueeze(1))[0]
 
     expected, order = own(moment.row_of, actions), [0, 3, 1, 2]

@@ -7,7 +7,7 @@ import numpy as np
 import pettingzoo
 import pytest
 import torch
-from helpers import ONE_GAME, assert_same_run, config_of, played, read_config
+from helpers import ONE_GAME, advantages_of, assert_same_run, config_of, played, read_config
 from odd_env import Odd, OddTuples
 
 import marl_epc
@@ -21,6 +21,7 @@ from marl_epc.nn.scaling import Standardiser
 from marl_epc.nn.stacked import Seats
 from marl_epc.records.rows import scalars
 from marl_epc.teams.team import Team
+from marl_epc.training.checkpoint import restore, saved_state
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
 
@@ -75,7 +76,7 @@ def test_new_arguments_bring_their_time_limit():
 
 
 def test_numbers_in_the_last_infos_are_logged():
-    logged = dict(scalars(played(config_of("mappo", env=PARALLEL, total_steps=128)).rows[-1]))
+    logged = dict(scalars(played(config_of("mappo", env=PARALLEL, total_steps=128)).log.rows[-1]))
     assert logged["train/clock"] == logged["eval/clock"] == 5
 
 
@@ -189,11 +190,9 @@ def test_an_agent_that_is_cut_short_alone_bootstraps():
         step = game.episodes.step(game.learner.act(game.episodes.view))
         game.learner.record(step)
         replay.add(step)
-    buffer = game.learner.buffer
-    states = buffer.sequences()
-    assert states.inputs[0, 1, :2].any()  # its last observation, and not the zeros of the dead
-    rollout = buffer.take(torch.full((2, 2), 10.0), torch.full((2, 2), 10.0), 0.5, 1)
-    assert rollout.advantages[:, 0].tolist() == [1 + 5 - 10, 1 + 0.5 * (1 + 5) - 10]
+    rollout, advantages = advantages_of(game, *torch.full((2, 2, 2), 10.0), 0.5, 1)
+    assert rollout.critic_inputs[0, 1, :2].any()  # its last observation, and not zeros
+    assert advantages[:, 0].tolist() == [1 + 5 - 10, 1 + 0.5 * (1 + 5) - 10]
     batch = replay.sample(20, 3, 0.5, "cpu")
     assert batch.discounts[0, batch.now.alive[0]].unique().tolist() == [0.5]
 
@@ -209,8 +208,8 @@ def test_an_episode_that_cannot_be_replayed_starts_afresh_and_says_so():
     config = odd("no_seed", env_args={"max_cycles": 40}, rollout_steps=20)
     first, second = (Game(Job(config, 0, 0)) for _ in range(2))
     first.iterate()
-    second.load_state_dict(first.state_dict())  # the environment refuses a masked action
-    assert "ignores its seed" in first.spec.notes[0] and "fresh episodes" in second.episode_lines[0]
+    restore(second, saved_state(first))  # the environment refuses a masked action
+    assert "ignores its seed" in first.spec.notes[0] and "fresh episodes" in second.log.lines[0]
     assert not second.episodes.lengths[second.episodes.restarted].any()
 
 

@@ -227,7 +227,7 @@ def test_the_diagnostics_are_logged(tiny_run):
     if summary_of(tiny_run)["algorithm"] == "mappo_epc":
         assert tags["learner/explained_variance"] <= 1
         tight, loose = (
-            dict(scalars(played(config_of("mappo", ppo_clip_val=clip)).rows[-1]))
+            dict(scalars(played(config_of("mappo", ppo_clip_val=clip)).log.rows[-1]))
             for clip in (1e-5, 9)
         )
         assert tight["learner/clip_fraction"] > 0.4 and loose["learner/clip_fraction"] == 0
@@ -256,7 +256,7 @@ def test_the_penalty_holds_the_logits_down():
 
 def test_learning_waits_for_its_start():
     game = Game(Job(config_of("maddpg", learning_starts=100, update_every=8), 0, 0))
-    while not game.metrics:
+    while not game.log.metrics:
         game.iterate()
     assert game.episodes.steps == 104
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import config_of, played, weights_of
+from helpers import advantages_of, config_of, played, weights_of
 from odd_env import Odd, Turns
 
 import marl_epc
@@ -11,6 +11,7 @@ from marl_epc.envs import make_env, spec_of
 from marl_epc.nn.memory import GRU
 from marl_epc.nn.stacked import Seats
 from marl_epc.teams.team import Team
+from marl_epc.training.checkpoint import restore, saved_state
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
 from marl_epc.utils.compute import torch_settings
@@ -109,10 +110,10 @@ def test_no_memory_leaks_across_episodes_or_copies():
     game = Game(Job(odd("cue_once", memory="gru", rollout_steps=9, share_parameters=False), 0, 0))
     learner, steps = game.learner, collected(game)
     with torch.no_grad():
-        values, last, _ = learner._values(learner.buffer.sequences())
-    logits, values = learner.buffer.logits.reshape(2, 9, 8, -1), values.view(2, 9, 8)
+        rollout = learner.buffer.take(learner._evaluate_states)
+    logits, values = rollout.logits, rollout.values
     truncations = [(t, c) for t, step in enumerate(steps) for c in np.flatnonzero(step.truncated)]
-    for index, (end, copy) in enumerate(truncations):
+    for end, copy in truncations:
         if end >= 3:  # a whole episode, played again alone
             views = [step.before for step in steps[end - 2 : end + 1]] + [steps[end].after]
             states = torch.tensor(np.stack([view.state[:, copy] for view in views], axis=1))
@@ -121,7 +122,7 @@ def test_no_memory_leaks_across_episodes_or_copies():
                 alone = learner._in_reward_units(learner.critic.unroll(states, empty)[0])
                 acted = learner.policy.unroll(states[:, :3, :2], empty)[0]
             torch.testing.assert_close(alone[:, :3], values[:, end - 2 : end + 1, copy])
-            torch.testing.assert_close(alone[:, 3], last[:, index])
+            torch.testing.assert_close(alone[:, 3], rollout.next_values[:, end, copy])
             np.testing.assert_allclose(acted, logits[:, end - 2 : end + 1, copy], atol=1e-6)
     assert len(truncations) > 16
 
@@ -133,7 +134,7 @@ def test_a_checkpoint_changes_nothing(options):
     config = config_of("mappo", rollout_steps=3, total_steps=120, eval_every=999, **options)
     first, second = Game(Job(config, 0, 0)), Game(Job(config, 0, 0))
     first.iterate()
-    second.load_state_dict(unpack("state", pack("state", first.state_dict())))
+    restore(second, unpack("state", pack("state", saved_state(first))))
     for game in (first, second):
         while not game.ending:
             game.iterate()
@@ -159,15 +160,14 @@ def test_rewards_between_turns_go_to_the_move_before_them():
     game = Game(Job(config_of("mappo", env=Turns, num_envs=1), 0, 0))
     game.episodes.head_start[:] = 0
     collected(game)
-    game.learner.buffer.sequences()
     values = torch.tensor([[1.0, 99, 3, 99], [99, 2, 99, 4]])  # those while waiting must cancel
-    rollout = game.learner.buffer.take(values, torch.zeros(2, 1), gamma=0.5, gae_lambda=0.1)
+    rollout, advantages = advantages_of(game, values, torch.zeros(2, 1), gamma=0.5, gae_lambda=0.1)
     a_last, b_last = 100 + 1000 - 3, 2000 - 4
     a_first = (1 + 10) + 0.5 * 3 - 1 + 0.05 * a_last
     b_first = (20 + 200) + 0.5 * 4 - 2 + 0.05 * b_last
     moves = rollout.masks.any(dim=-1)
     assert moves.tolist() == [[1, 0, 1, 0], [0, 1, 0, 1]]
-    assert rollout.advantages[moves].tolist() == pytest.approx([a_first, a_last, b_first, b_last])
+    assert advantages[moves].tolist() == pytest.approx([a_first, a_last, b_first, b_last])
 
 
 def test_an_actor_learns_nothing_from_the_turns_of_another():

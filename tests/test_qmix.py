@@ -10,14 +10,14 @@ from helpers import TINY, assert_resumes_exactly, config_of, played, summary_of,
 import marl_epc
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
-from marl_epc.epc.crossing import cross_sides
+from marl_epc.epc.crossing import cross
 from marl_epc.errors import UsageError
 from marl_epc.nn.stacked import Seats
 from marl_epc.teams.genome import Genome
 from marl_epc.training.priorities import Priorities
 from marl_epc.training.replay import ReplayBuffer
-from qmix_epc.fresh import lambda_returns
-from qmix_epc.learner import chosen
+from qmix_epc.learner import values_of
+from qmix_epc.losses import lambda_returns
 from qmix_epc.mixers import QMIX, VDN
 from qmix_epc.networks import Exploring
 
@@ -49,10 +49,10 @@ def test_the_greedy_joint_action_maximises_the_mixed_value(size, seed):
     values, features = (torch.randn(size, 1, n).double().expand(-1, 3**size, -1) for n in (3, 4))
     alive = (torch.arange(size) >= seed % size)[:, None].expand_as(joint)
     for mixer in (qmix, VDN(spec).double()):
-        mixed = mixer(chosen(values, joint), features, alive)[0]
+        mixed = mixer(values_of(values, joint), features, alive)[0]
         best = mixer(values.amax(dim=-1), features, alive)[0, 0]
         assert best.item() == pytest.approx(mixed.max().item())
-        of_the_dead = torch.where(alive, chosen(values, joint), 99)
+        of_the_dead = torch.where(alive, values_of(values, joint), 99)
         assert torch.equal(mixer(of_the_dead, features, alive)[0], mixed)
 
 
@@ -75,7 +75,7 @@ def test_the_teams_value_outlives_a_death_and_a_time_limit(recipe):
         total_steps=6400,
     )
     game = played(config_of("qmix", mixer="vdn", env_args={"sight": 0}, **options, **recipe))
-    assert game.metrics["value"].item() == pytest.approx(1, abs=0.15)
+    assert game.log.metrics["value"].item() == pytest.approx(1, abs=0.15)
 
 
 def test_exploration_keeps_to_the_masks():
@@ -95,7 +95,7 @@ def test_each_side_inherits_its_first_parents_mixer(tmp_path):
     marl_epc.train("qmix", run_dir=tmp_path, quiet=True, **options)
     first, second = (Genome.read(tmp_path / f"stage-0/game-{i}/latest.npz") for i in range(2))
     spec = spec_of(first.config, 8)
-    child, _ = cross_sides([(first, second), (second, first)], first.config, spec)
+    child, _ = cross([(first, second), (second, first)], first.config, spec)
     for field, name in (("weights", "team.last.weight"), ("statistics", "team.rewards")):
         ours, one, other = (getattr(each, field)[name] for each in (child, first, second))
         assert np.array_equal(ours, [one[0], other[1]]) and not np.array_equal(one, other)

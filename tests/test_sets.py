@@ -38,7 +38,7 @@ def test_a_dicts_tables_are_sets_at_any_size(capsys):
 @pytest.mark.parametrize("algorithm", ["mappo", "maddpg"])
 def test_absent_rows_change_nothing(algorithm):
     games = [played(config_of(algorithm, **TABLES, env_args={"junk": x})) for x in (0, 1e6)]
-    assert games[0].metrics and same(*map(weights_of, games))
+    assert games[0].log.metrics and same(*map(weights_of, games))
 
 
 @pytest.mark.parametrize(

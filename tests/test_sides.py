@@ -25,6 +25,7 @@ from marl_epc.records.rows import scalars
 from marl_epc.teams.genome import Genome
 from marl_epc.teams.team import Team
 from marl_epc.teams.tournament import tournament
+from marl_epc.training.checkpoint import restore, saved_state
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
 from marl_epc.training.replay import JointObservations
@@ -112,13 +113,15 @@ def test_a_checkpoint_in_mid_episode_changes_nothing(algorithm):
     first, second = Game(Job(config, 0, 0)), Game(Job(config, 0, 0))
     for _ in range(3):
         first.iterate()
-    second.load_state_dict(unpack("state", pack("state", first.state_dict())))
+    restore(second, unpack("state", pack("state", saved_state(first))))
     for game in (first, second):
         while not game.ending:
             game.iterate()
     np.testing.assert_equal(weights_of(first), weights_of(second))
-    assert any("train" in row for row in first.rows)
-    assert [row.get("train") for row in first.rows] == [row.get("train") for row in second.rows]
+    assert any("train" in row for row in first.log.rows)
+    assert [row.get("train") for row in first.log.rows] == [
+        row.get("train") for row in second.log.rows
+    ]
 
 
 def test_team_reward_returns_and_logs_go_by_side():
@@ -127,7 +130,7 @@ def test_team_reward_returns_and_logs_go_by_side():
     plain, shared = (each.step(np.ones((5, 3), int)).rewards for each in (own, mixed))
     np.testing.assert_allclose(shared[[0, 4]], [plain[:2].mean(0), plain[2:].mean(0)], atol=1e-6)
     np.testing.assert_allclose(mixed.recent_scores()["sides/return/sheep"], plain[2:].sum(0), 1e-5)
-    tags = dict(scalars(played(config).rows[-1]))
+    tags = dict(scalars(played(config).log.rows[-1]))
     assert {"train/wolf/return", "eval/sheep/survival", "agent_return/agent_04"} <= tags.keys()
 
 
@@ -213,11 +216,11 @@ def test_the_mean_field_critic_sees_only_the_mean_action_of_the_living():
     moment = JointObservations(rows, torch.arange(5)[:, None], None, torch.arange(5)[:, None] < 4)
 
     def first_agents(*actions):
-        return critic.situation(moment, torch.tensor(actions)[:, None]).own[0]
+        return critic.context(moment, torch.tensor(actions)[:, None]).own[0]
 
     torch.testing.assert_close(first_agents(0, 1, 2, 3, 4), first_agents(4, 3, 1, 2, 0))
     assert not torch.allclose(first_agents(0, 1, 2, 3, 4), first_agents(0, 1, 2, 2, 4))
-    assert played(config).metrics["value_loss"].isfinite().all()
+    assert played(config).log.metrics["value_loss"].isfinite().all()
 
 
 def test_seats_keep_their_weights_when_sides_are_named_or_dropped():

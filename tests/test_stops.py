@@ -26,11 +26,12 @@ from helpers import (
 import marl_epc
 from mappo_epc.learner import MAPPO
 from marl_epc.cli.commands import main
-from marl_epc.epc.selection import select
+from marl_epc.epc.selection import by_fitness
 from marl_epc.plots import plot
 from marl_epc.records.progress import Progress
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams import video
+from marl_epc.training.checkpoint import restore, saved_state
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
 from marl_epc.utils import console, storage
@@ -67,7 +68,7 @@ def assert_valid_json(run):
 
 
 def test_nan_is_never_selected():
-    assert select([-5, np.nan, -1, np.inf], 3) == [2, 0]
+    assert by_fitness([-5, np.nan, -1, np.inf]) == [2, 0]
 
 
 def test_nan_in_a_validation_loses_selection(tmp_path):
@@ -189,9 +190,7 @@ def test_global_generators_repeat_in_workers_and_after_a_stop(tmp_path):
     assert np.random.rand() == np.random.RandomState(5).rand()  # noqa: NPY002
     first, second = (Game(Job(config_of("mappo", **options), 0, 0)) for _ in range(2))
     first.iterate()
-    second.load_state_dict(
-        storage.unpack("game state", storage.pack("game state", first.state_dict()))
-    )
+    restore(second, storage.unpack("game state", storage.pack("game state", saved_state(first))))
     while not second.ending:
         second.iterate()
     assert same(weights_of(whole), weights_of(spread)) and same(

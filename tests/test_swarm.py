@@ -11,7 +11,7 @@ from helpers import assert_same_run, config_of, summary_of
 from pettingzoo.test import parallel_api_test
 
 import marl_epc
-from mappo_epc.losses import standardised_by_set
+from mappo_epc.losses import standardised
 from marl_epc.cli.commands import main
 from marl_epc.config import config_class
 from marl_epc.config.plan import plan_game
@@ -202,7 +202,7 @@ def test_what_does_not_scale_is_refused(in_tmp):
 
 def test_a_large_teams_pooled_sums():
     values, sets = torch.tensor([[1.0, 99], [3, 99], [5, 9]]), torch.tensor([0, 0, 1])
-    result = standardised_by_set(values, values < 99, sets)
+    result = standardised(values, values < 99, sets)
     assert result[values < 99].tolist() == pytest.approx([-1, 1, -1, 1], abs=1e-5)
     network, x = MLP(Seats((0,) * 70), (5, 9, 2)), torch.randn(70, 3, 5)
     with torch_settings(1):

@@ -12,6 +12,7 @@ from marl_epc.envs.adapters.spares import Spares
 from marl_epc.envs.episodes import Episodes
 from marl_epc.errors import UsageError
 from marl_epc.teams.video import preview
+from marl_epc.training.checkpoint import restore, saved_state
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Job
 
@@ -75,9 +76,9 @@ def test_without_a_state_dict_a_resumed_game_says_so():
     config = config_of("mappo", **RELAY)
     first, second = (Game(Job(config, 0, 0)) for _ in range(2))
     first.iterate()
-    second.load_state_dict(first.state_dict())
+    restore(second, saved_state(first))
     assert "no state_dict()" in first.spec.notes[0]
-    assert "fresh episodes in 8 copies" in second.episode_lines[0]
+    assert "fresh episodes in 8 copies" in second.log.lines[0]
 
 
 def test_check_and_explain_know_that_it_is_batched(capsys):

@@ -1,7 +1,8 @@
-"""A run's options, and what a learner's package adds to them.
+"""The options of a training run, and the methods by which a learner's package plugs into the
+curriculum.
 
-Each concern declares its own in a module here. `layers.py` works out their values, with the
-defaults that `defaults.py` reads, and `plan.py` the values of each game.
+The modules beside this one declare the options by topic. layers.py works out a run's values from
+defaults, files and flags, and plan.py the values with which each team trains.
 """
 
 from __future__ import annotations
@@ -21,30 +22,35 @@ from marl_epc.config.training import TrainingOptions
 from marl_epc.envs.base import SMALL_TEAM, Spec
 from marl_epc.errors import UsageError
 from marl_epc.utils.literals import to_stored
-from marl_epc.utils.options import Need, no_effect, options_of, parse_fields
+from marl_epc.utils.options import Need, Options, no_effect, options_of, parse_fields
 
 if TYPE_CHECKING:  # these import torch, which --help and bad input should not wait for
-    import numpy as np
-
-    from marl_epc.learner import Learner, StoredNetworks
+    from marl_epc.learner import Learner
     from marl_epc.nn.distributions import DistributionFactory
     from marl_epc.nn.policy import Policy
     from marl_epc.nn.stacked import Seats
 
+Reasoned = dict[str, tuple[object, str]]
+"""Values for some options, by name, each with the reason that `--explain` gives for it."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
-    """A run's settings. A learner's package subclasses this and exports it as `Config`."""
+    """The settings of a training run. A learner's package subclasses this, and exports the subclass
+    under the name `Config`."""
 
     algorithm: ClassVar[str] = ""
-    """The name of the learner's package. A defaults.toml beside the class that sets it is read."""
+    """The name of the learner's package, such as "mappo_epc". If a file defaults.toml lies beside
+    the class that sets this name, the options' defaults are read from it."""
     takes_any_actions: ClassVar[bool] = False
-    """Whether it takes Box and MultiDiscrete actions too."""
+    """Whether the learner takes Box and MultiDiscrete actions, as well as Discrete ones."""
     needs: ClassVar[dict[str, Need]] = {}
-    """What inherited options depend on in this learner."""
+    """For options that a base class declares, the condition without which they have no effect in
+    this learner. Changing such an option is then refused."""
 
     def __new__(cls, **given: Any) -> Self:
-        """A dataclass cannot tell what it was given, and the other options depend on that."""
+        """Note which options the caller gave, which a dataclass cannot otherwise tell, since the
+        defaults of the others depend on them."""
         config = super().__new__(cls)
         vars(config)["_origin"] = Origin([Layer(given)])
         return config
@@ -66,37 +72,42 @@ class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
         return vars(self)["_origin"]
 
     @classmethod
-    def from_options(cls, *layers: Mapping[str, Any]) -> Self:
-        """A config from mappings with the names of the flags; later ones override earlier ones."""
+    def from_options(cls, *layers: Mapping[str, object]) -> Self:
+        """Make a config from dicts whose keys are the names of the flags. A later dict overrides an
+        earlier one, and all other options get their defaults for the task."""
         values, origin = resolve(cls, layers)
         config = cls(**values)
         vars(config)["_origin"] = origin
         return config
 
     def revised(self, source: str, **changes: Any) -> Self:
-        """With these values, which are put down to this source unless the user gave the option."""
+        """Return a copy with some options changed. `--explain` will name `source` as where their
+        values came from, unless the user gave them."""
         config, origin = dataclasses.replace(self, **changes), self.origin
         changed = {name for name, value in changes.items() if value != getattr(self, name)}
         sources = origin.sources | dict.fromkeys(changed - origin.chosen, source)
         vars(config)["_origin"] = dataclasses.replace(origin, sources=sources)
         return config
 
-    def as_options(self) -> dict[str, Any]:
-        """Every option, in the form that `from_options` takes."""
+    def as_options(self) -> Options:
+        """Return every option as a dict, in the form that `from_options` takes."""
         return dataclasses.asdict(self)
 
-    def stored_options(self) -> dict[str, Any]:
-        """Every option, in a form that keeps the environment's arguments whole through JSON."""
+    def stored_options(self) -> Options:
+        """Return every option as a dict for a JSON file, with any tuples among the environment's
+        arguments tagged so that they are read back as tuples."""
         return self.as_options() | {"env_args": to_stored(self.env_args)}
 
-    def identity(self) -> dict[str, Any]:
-        """The learner's name and the `stored_options` on which a run's result depends."""
+    def identity(self) -> Options:
+        """Return the learner's name and the options on which a run's result depends, which leaves
+        out those such as the run's folder and the number of workers."""
         options = {k: v for k, v in self.stored_options().items() if k not in EXECUTION_OPTIONS}
         return {"algorithm": self.algorithm} | options
 
-    def implied_options(self, origin: Origin) -> dict[str, tuple[Any, str]]:
-        """Values that follow from others, each with the reason."""
-        implied: dict[str, tuple[Any, str]] = {}
+    def implied_options(self, origin: Origin) -> Reasoned:
+        """Return the values of options that follow from other options, each with the reason.
+        `origin` says which options the user gave."""
+        implied: Reasoned = {}
         is_limited = self.agents_at_once or max(self.team_sizes) > SMALL_TEAM
         if is_limited and "num_envs" in origin.chosen and "agents_at_once" not in origin.chosen:
             implied["agents_at_once"] = 0, "no limit, since --num_envs is given"
@@ -106,28 +117,35 @@ class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
         return implied
 
     def refuse_change(self, name: str, lack: str) -> None:
-        """For an option that can have no effect in this environment."""
+        """Raise a `UsageError` if the user changed the option `name`, which has no effect in this
+        environment. `lack` says in words what the option would need."""
         if name in self.origin.chosen and getattr(self, name) != self.origin.defaults[name]:
             raise no_effect(name, lack)
 
-    def grown_options(self, spec: Spec) -> dict[str, Any]:
-        """The options that differ in any game that inherits its team."""
+    def grown_options(self, spec: Spec) -> Options:
+        """Return the options that take other values whenever a team inherits its weights from
+        smaller teams. `spec` describes the environment at the new size."""
         return {}
 
-    def gentle_options(self, spec: Spec) -> dict[str, Any]:
-        """The options that differ while an inherited team carries on learning."""
+    def gentle_options(self, spec: Spec) -> Options:
+        """Return the options that take other values in gentle fine-tuning, where a team that has
+        inherited its weights simply carries on learning."""
         return {"soften": 1.0}
 
-    def bold_options(self, spec: Spec) -> dict[str, Any]:
-        """The same for one that explores again, whose copies may have to learn different jobs."""
+    def bold_options(self, spec: Spec) -> Options:
+        """Return the options that take other values in bold fine-tuning, where a team that has
+        inherited its weights starts to explore again. Its copied agents may need to learn different
+        jobs, so they do not pool their gradients."""
         return {"kin_pooling": 0.0}
 
-    def limited_options(self, spec: Spec, steps: int) -> dict[str, tuple[Any, str]]:
-        """Values that a game of this size and length cannot have in full, each with the reason."""
+    def limited_options(self, spec: Spec, steps: int) -> Reasoned:
+        """Return the options that cannot have their requested values in this environment or with a
+        budget of `steps`, each with the value to use instead and the reason."""
         return {}
 
     def fewest_steps(self, copies: int) -> int:
-        """The steps that a handful of updates take; a smaller budget gets a warning."""
+        """The environment steps that a handful of updates take with so many parallel environments.
+        A user whose budget is smaller gets a warning."""
         return 0
 
     def check_spec(self, spec: Spec) -> None:
@@ -145,30 +163,35 @@ class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
             )
 
     def checkpoint_bytes(self, spec: Spec, steps: int) -> int:
-        """The rough size of what a checkpoint holds beside the networks."""
+        """Estimate the bytes that a checkpoint holds beside the networks, such as a replay buffer,
+        for a training of so many steps."""
         return 0
 
     @abc.abstractmethod
     def memory_bytes(self, spec: Spec, steps: int) -> dict[str, int]:
-        """Rough sizes of a game's large arrays, by the flags that set them."""
+        """Estimate the bytes of the large arrays in a training of so many steps. Each key names the
+        flags that would make that array smaller, for the message if memory is short."""
 
     @abc.abstractmethod
     def make_policy(self, spec: Spec) -> Policy:
-        """The actors, with weights from torch's global generator."""
+        """Build all agents' actors, drawing their initial weights from torch's global generator."""
 
     @abc.abstractmethod
     def make_learner(self, spec: Spec, num_envs: int, steps: int, seed: int) -> Learner:
-        """A learner for one game of about `steps` steps."""
+        """Build the learning algorithm for one team, which will train for about `steps` steps in
+        `num_envs` parallel environments."""
 
     def build(self, make: Callable[[Spec], Any], spec: Spec) -> Any:
-        """The network of `make_policy` or the like, with weight sets for any ordinary modules."""
+        """Call a network's factory, such as `make_policy`, and give each agent its own copy of any
+        ordinary torch modules in the result."""
         from marl_epc.nn.ordinary import with_weight_sets
         from marl_epc.nn.stacked import Seats
 
         return with_weight_sets(lambda: make(spec), Seats.of(spec, self.share_parameters))
 
     def build_policy(self, spec: Spec) -> Policy:
-        """The same for the actors, which may also be one bare module from inputs to logits."""
+        """Build all agents' actors with `make_policy`, ready to act. If that gives a bare module
+        from inputs to logits, it is wrapped in a `Policy`."""
         from marl_epc.nn.policy import Policy
 
         policy = self.build(self.make_policy, spec)
@@ -178,30 +201,19 @@ class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
         return policy
 
     def make_distribution(self, spec: Spec, seats: Seats) -> DistributionFactory:
-        """What the actors' outputs mean."""
+        """Return the factory that turns the actors' outputs into a distribution over actions."""
         from marl_epc.nn.distributions import distribution_factory
 
         return distribution_factory(spec, seats)
 
     def plays_greedily(self, spec: Spec) -> bool:
-        """Whether a team is its most likely actions, and is evaluated, chosen and shown so."""
+        """Whether this learner's agents take their best action in evaluation and selection, instead
+        of sampling one."""
         return False
 
-    def attention(
-        self,
-        spec: Spec,
-        genome: StoredNetworks,
-        inputs: np.ndarray,
-        actions: np.ndarray,
-        alive: np.ndarray | None = None,
-    ) -> dict[str, np.ndarray]:
-        """A team's attention at these (agents, steps, ...) inputs and actions, if it has any:
-        (agents, other agents, steps) weights by what is attended to."""
-        return {}
 
-
-def learner_package(algorithm: Any) -> str:
-    """`NAME_epc`, for a name with or without that ending."""
+def learner_package(algorithm: object) -> str:
+    """The name of a learner's package: "mappo" and "mappo_epc" both give "mappo_epc"."""
     return str(algorithm).strip().lower().removesuffix("_epc") + "_epc"
 
 
@@ -209,8 +221,8 @@ def unknown_learner(algorithm: object) -> UsageError:
     return UsageError(f"There is no learner called {algorithm!r}. Choose mappo, maddpg or qmix.")
 
 
-def config_class(algorithm: Any) -> type[Config]:
-    """The `Config` of a learner's package."""
+def config_class(algorithm: object) -> type[Config]:
+    """Import a learner's package by its name, such as "mappo", and return its `Config` class."""
     name = learner_package(algorithm)
     try:
         package = importlib.import_module(name) if re.fullmatch(r"\w+", name) else None

@@ -1,7 +1,10 @@
-"""The options of EPC itself: stages, crossing, fine-tuning and selection."""
+"""The options of EPC itself, with its rules for crossing and selection."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from marl_epc.envs.base import MAX_AGENTS
 from marl_epc.envs.options import EnvOptions
@@ -9,7 +12,7 @@ from marl_epc.errors import UsageError, nearest
 from marl_epc.utils.options import Need, idle_options, option, options_of
 
 MOST_STAGES = 64
-ONE_SIDE = "a game with one side"
+ONE_SIDE = "an environment with one side"
 
 _CROSSES: Need = ("--stages 2 or more", lambda config: config.stages > 1)
 INHERITS: Need = (
@@ -24,15 +27,20 @@ def _tuned(mode: str) -> Need:
 
 
 def matings(survivors: int, has_sides: bool) -> int:
-    """Every unordered pair of survivors; with two sides, every such pair against every other."""
+    """How many children so many surviving teams can have: one for every unordered pair of them,
+    counting a team paired with itself. With two sides, every pair of one side meets every pair of
+    the other."""
     return (survivors * (survivors + 1) // 2) ** (1 + has_sides)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CurriculumOptions(EnvOptions):
-    """How teams grow, breed and are chosen."""
+    """The options that say how teams grow from stage to stage, and how they are crossed and
+    selected."""
 
-    stages: int = option(1, "number of stages; each one doubles the team", low=1, high=MOST_STAGES)
+    stages: int = option(
+        1, "number of stages of the curriculum; each doubles the team", low=1, high=MOST_STAGES
+    )
     sizes: tuple[int, ...] | None = option(
         None,
         "each stage's team size, in place of --num_agents and --stages",
@@ -41,50 +49,55 @@ class CurriculumOptions(EnvOptions):
     )
     parallel_games: int | None = option(
         None,
-        "K, the teams kept per stage and side (default: 3; 2 with sides; 1 with one stage)",
+        "K, the number of teams that survive a stage, on each side if there are two (default: 3; "
+        "2 with two sides; 1 with one stage)",
         low=1,
         high=16,
     )
-    first_games: int | None = option(None, "games in the first stage (default: K)", low=1, high=256)
+    first_games: int | None = option(
+        None, "teams trained in the first stage (default: K)", low=1, high=256
+    )
     pairs: int | None = option(
         None,
-        "C, the games of a later stage, sampled from the matings (default: all)",
+        "C, the teams trained in a later stage, drawn from the pairs of survivors (default: all)",
         low=1,
         needs=_CROSSES,
     )
     crossing: Literal["either", "fitter_first"] = option(
         "either",
-        "which parent gives the first half of a child",
+        "which parent gives the first half of a child's agents: either in turn, or the fitter",
         needs=("two or more stages and survivors", lambda c: c.stages > 1 and c.survivors > 1),
     )
     seating: Literal["likeness", "end_to_end"] = option(
         "likeness",
-        "which parent seat a new seat copies; the paper's is end_to_end",
+        "which of a parent's agents a new agent copies: the one with the most similar job "
+        "(likeness), or agent i for agent N + i, as in the paper (end_to_end)",
         needs=INHERITS,
     )
     fine_tuning: Literal["adaptive", "gentle", "bold"] = option(
         "adaptive",
-        "a grown team carries on learning (gentle), or starts to explore again (bold); adaptive "
-        "is bold only where its forebears succeeded and it does not",
+        "a team that inherits its weights carries on learning (gentle), or starts to explore again "
+        "(bold); adaptive is bold only if smaller teams succeeded and this one does not",
         needs=INHERITS,
     )
     soften: float = option(
         0.6,
-        "factor on a policy's last layer before bold fine-tuning",
+        "multiply the actors' last layer by this before bold fine-tuning, to make them more random",
         above=0,
         high=1,
         needs=_tuned("bold"),
     )
     kin_pooling: float = option(
         0.8,
-        "in gentle fine-tuning, the share of an agent's gradient that is its near-copies' mean",
+        "in gentle fine-tuning, the share of an agent's gradient that is replaced by the mean over "
+        "agents with nearly the same weights",
         low=0,
         high=1,
         needs=_tuned("gentle"),
     )
     mutate: tuple[str, ...] | None = option(
         None,
-        "options that games inherit with a random change",
+        "hyperparameters that evolve with the weights: a child inherits each with a random change",
         needs=(
             "--first_games or --parallel_games 2 or more",
             lambda config: config.games_in(0) > 1,
@@ -92,17 +105,39 @@ class CurriculumOptions(EnvOptions):
     )
     keep: Literal["playoff", "best", "last"] = option(
         "playoff",
-        "a game's team: the winner among its last, best-evaluated and inherited weights, or always "
-        "the best-evaluated or the last. Two sides each play off last and inherited ones",
+        "which weights a team keeps: the winner of a play-off between its last, best-evaluated and "
+        "inherited ones, or always the best-evaluated, or always the last",
         needs=(ONE_SIDE, lambda config: not config.has_sides or config.keep != "best"),
     )
     selection: Literal["race", "even"] = option(
         "race",
-        "race limits evaluations to 15% of the steps, spends them on close calls and ranks teams "
-        "that never succeed below those that often do; even plays --eval_episodes every time "
-        "and ranks by return",
+        "race limits evaluations to 15% of the steps, gives more episodes to teams that are hard "
+        "to tell apart, and ranks those that never succeed lower; even plays --eval_episodes "
+        "every time, and ranks by return alone",
     )
     warm_start: str | None = option(None, "start from this run's team, at any team size")
+
+    def choose_parents(self, num_agents: int, rng: np.random.Generator) -> Sequence[int]:
+        """The crossing rule: for each agent of a child, say whether it copies an agent of the first
+        parent team (0) or of the second (1).
+
+        As in the EPC paper, each parent gives half the agents. A subclass can override this, and
+        should draw any chance from `rng`. Agents that share parameters count as one, and with two
+        opposed sides the rule is applied to each.
+        """
+        return [2 * agent // num_agents for agent in range(num_agents)]
+
+    def select_survivors(
+        self, ranking: list[int], results: Sequence[Mapping[str, Any]], rng: np.random.Generator
+    ) -> Sequence[int]:
+        """The selection rule: choose at most K of a stage's games to be the next stage's parents.
+        The first one chosen is the stage's winner.
+
+        `ranking` lists the indices of the games from fittest to least fit, and `results` has each
+        game's entry in summary.json. As in the EPC paper, the K fittest survive. A subclass can
+        override this, and should draw any chance from `rng`.
+        """
+        return ranking[: self.survivors]
 
     def _check_curriculum(self) -> None:
         if self.sizes is not None:
@@ -143,16 +178,17 @@ class CurriculumOptions(EnvOptions):
 
     @property
     def survivors(self) -> int:
-        """K, the teams kept per stage."""
+        """The paper's K: how many teams survive each stage, to be the parents of the next."""
         return self.parallel_games or (1 if self.stages == 1 else 2 if self.has_sides else 3)
 
     @property
     def keeping(self) -> str:
-        """Among its own weights. With two sides the last: earlier scores met a weaker rival."""
+        """Which of its own checkpoints a team keeps, as `--keep` says. With two opposed sides it is
+        always the last, since earlier ones were scored against a weaker opponent."""
         return "last" if self.has_sides else self.keep
 
     def games_in(self, stage: int) -> int:
-        """How many games a stage plays, unless some of the stage before diverge."""
+        """How many teams are trained in a stage, unless too few of the stage before survive."""
         if stage == 0:
             return self.first_games or self.survivors
         return self.pairs or matings(self.survivors, self.has_sides)

@@ -1,4 +1,5 @@
-"""The options that our learners have in common. Their defaults are in each one's defaults.toml."""
+"""The options that MAPPO, MADDPG and QMIX have in common. Their defaults are in each learner's
+defaults.toml."""
 
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ from marl_epc.envs.base import Spec
 from marl_epc.utils.options import TUNED, Need, option
 
 LEARNING_RATES = (1e-5, 3e-2, "log")
-"""Where `--mutate` looks for one."""
+"""The range and the scale on which `--mutate` tries learning rates."""
 _BONUS: Need = (
     "an --entropy_coef above 0",
     lambda c: c.entropy_coef or "entropy_coef" in (c.mutate or ()),
@@ -16,7 +17,7 @@ _BONUS: Need = (
 
 @dataclass(frozen=True, kw_only=True)
 class LearnerConfig(Config):
-    """For `marl_epc.training.core.Core`."""
+    """The options of the networks and optimisers that all our learners have."""
 
     hidden_dim: int = option(TUNED, "width of the hidden layers", low=1, high=4096)
     embed_dim: int = option(TUNED, "width of entity embeddings, and of a mixer", low=1, high=4096)
@@ -24,14 +25,22 @@ class LearnerConfig(Config):
         None, "MODULE:NAME of your own torch module, in place of the actors' MLP", is_import=True
     )
     lr_decay: float = option(
-        TUNED, "share of a learning rate left at the end", low=0, high=1, search=(0.01, 1, "log")
+        TUNED,
+        "the share of the learning rate that is left at the end",
+        low=0,
+        high=1,
+        search=(0.01, 1, "log"),
     )
     max_grad_norm: float = option(
-        TUNED, "gradient clip, per agent and network", above=0, search=(0.1, 10, "log")
+        TUNED,
+        "the norm at which each agent's gradient is clipped",
+        above=0,
+        search=(0.1, 10, "log"),
     )
 
     def weight_bytes(self, spec: Spec, width: int) -> dict[str, int]:
-        """For `memory_bytes`. With several kinds of agent, each agent's weights are written out."""
+        """Estimate the memory that networks with hidden layers of this `width` take in training,
+        under the flag that would reduce each part."""
         sets = 1 if self.share_parameters and not any(spec.kinds) else spec.num_agents
         return {
             "--hidden_dim": 40 * sets * width * (self.hidden_dim + spec.inputs.size),
@@ -41,12 +50,14 @@ class LearnerConfig(Config):
 
 @dataclass(frozen=True, kw_only=True)
 class ActorCriticOptions:
+    """The options that MAPPO and MADDPG share, for their exploration bonuses and critics."""
+
     entropy_coef: float = option(
         TUNED, "entropy bonus at the start", low=0, search=(1e-3, 0.3, "log")
     )
     entropy_decay: float = option(
         TUNED,
-        "share of that bonus left at the end",
+        "the share of the entropy bonus that is left at the end",
         above=0,
         high=1,
         search=(0.01, 1, "log"),
@@ -54,11 +65,11 @@ class ActorCriticOptions:
     )
     barrier: float = option(
         TUNED,
-        "log-barrier bonus, as a multiple of the entropy bonus",
+        "bonus for the mean log-probability of all actions, as a multiple of the entropy bonus",
         low=0,
         search=(0, 1.5, "linear"),
         needs=_BONUS,
     )
     critic_warm_up: float = option(
-        0.0, "share of a game in which only the critics learn", low=0, high=0.9
+        0.0, "the share of training, at its start, in which only the critics learn", low=0, high=0.9
     )

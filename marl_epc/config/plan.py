@@ -1,52 +1,61 @@
-"""The values with which one game trains. Nothing else changes an option on its way to a learner."""
+"""Work out the values with which one team trains, where they differ from its run's options. Nothing
+else changes an option on its way to a learner."""
 
 import copy
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.envs.base import SMALL_TEAM, Spec
-from marl_epc.utils.options import idle_options
+from marl_epc.utils.options import Options, idle_options
 
 EVALUATIONS_PER_GAME = 10
 
 
 class Change(NamedTuple):
-    """A game's value of an option, where that is not the run's."""
+    """A value that an option has for one team, in place of the run's value, with the reason."""
 
-    value: Any
+    value: object
     reason: str
 
 
 @dataclass(frozen=True)
 class GamePlan:
+    """The environment, budget and options with which one team trains in one stage."""
+
     config: Config
-    """What the learner gets."""
+    """The run's config with this team's changes applied, as the learner gets it."""
     spec: Spec
     steps: int
     fine_tuning: str | None
-    """Gentle or bold; None from scratch."""
+    """How inherited weights are fine-tuned, "gentle" or "bold". It is None from scratch."""
     changes: Mapping[str, Change]
     schedule_start: float
-    """How far along its schedules, of learning rates and exploration, the learner begins."""
+    """How far the learning rates and exploration have already decayed at the start, from 0 to 1."""
 
     def along_schedules(self, progress: float) -> float:
+        """Convert the share of this team's training that is done into how far its learning rates
+        and exploration have decayed. Both run up to 1."""
         return self.schedule_start + (1 - self.schedule_start) * progress
 
     @property
-    def settings(self) -> dict[str, Any]:
-        """The values that differ from the run's."""
+    def settings(self) -> Options:
+        """The options whose values for this team differ from the run's, by name."""
         return {name: change.value for name, change in self.changes.items()}
 
 
 def plan_game(
-    run: Config, stage: int, fine_tuning: str | None, mutated: Mapping[str, Any] | None = None
+    run: Config, stage: int, fine_tuning: str | None, mutated: Options | None = None
 ) -> GamePlan:
-    """`mutated` has the game's own values of the options that `--mutate` names."""
+    """Plan the training of one team in a stage of a run.
+
+    `fine_tuning` is "gentle" or "bold" for a team that inherits its weights, and otherwise None.
+    `mutated` holds the team's own values of the hyperparameters that `--mutate` names.
+    """
     config = dataclasses.replace(run, **mutated) if mutated else run
     spec = spec_of(config, config.team_sizes[stage])
     steps = config.steps_for(stage, spec)
@@ -71,21 +80,27 @@ def plan_game(
 
 
 def agent_steps(config: Config, stage: int) -> int:
-    """In one game of a stage."""
+    """The training budget of one team in this stage, as environment steps times the number of
+    agents."""
     size = config.team_sizes[stage]
     return size * config.steps_for(stage, spec_of(config, size))
 
 
 def _share_behind(config: Config, stage: int) -> float:
-    """Of a line's agent-steps up to this stage's end. Later stages do not count, so that a stage
-    is the same whatever follows it. A warm start counts for as much as the first stage."""
+    """The share of all agent-steps up to this stage's end that a team's ancestors have already
+    trained.
+
+    Later stages do not count, so that a stage is the same whatever follows it. A warm start counts
+    for as much as the first stage.
+    """
     work = [agent_steps(config, each) for each in range(stage + 1)]
     behind = sum(work[:-1]) + (work[0] if config.warm_start else 0)
     return behind / (behind + work[-1])
 
 
 def possible_plans(run: Config, stage: int) -> list[GamePlan]:
-    """The usual one first. Where success is measured, a game may turn out to need another."""
+    """The plans that a team of this stage may get, with the usual one first. With adaptive
+    fine-tuning, a team that turns out to be stuck gets the second, bold one."""
     if stage == 0 and run.warm_start is None:
         return [plan_game(run, stage, None)]
     if run.fine_tuning != "adaptive":
@@ -96,6 +111,7 @@ def possible_plans(run: Config, stage: int) -> list[GamePlan]:
 
 
 def _limits(config: Config, spec: Spec, steps: int) -> dict[str, Change]:
+    """The options that must be lowered to fit this team's size and budget, such as `--num_envs`."""
     changes = {name: Change(*each) for name, each in config.limited_options(spec, steps).items()}
     # Progress is counted in finished episodes, so they must not all be played at once.
     most = max(1, config.episodes // EVALUATIONS_PER_GAME) if config.episodes else steps

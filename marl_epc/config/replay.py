@@ -1,8 +1,8 @@
-"""The options of a learner that keeps its steps for replay."""
+"""The options of the learners that have a replay buffer, MADDPG and QMIX."""
 
 from dataclasses import dataclass
-from typing import Any
 
+from marl_epc.config import Reasoned
 from marl_epc.config.layers import Origin
 from marl_epc.config.learning import LEARNING_RATES, LearnerConfig
 from marl_epc.envs.base import Spec
@@ -20,12 +20,14 @@ def _transition_bytes(spec: Spec) -> int:
 
 @dataclass(frozen=True, kw_only=True)
 class ReplayConfig(LearnerConfig):
-    """For `marl_epc.training.core.OffPolicy`."""
+    """The options of an off-policy learner: its replay buffer, updates and target networks."""
 
-    learning_rate: float = option(TUNED, "of all networks", above=0, search=LEARNING_RATES)
+    learning_rate: float = option(
+        TUNED, "learning rate of all networks", above=0, search=LEARNING_RATES
+    )
     tau: float = option(
         TUNED,
-        "step of the target networks towards the trained",
+        "how far the target networks move towards the trained ones at each update",
         above=0,
         high=1,
         search=(0.003, 0.7, "log"),
@@ -40,14 +42,15 @@ class ReplayConfig(LearnerConfig):
     )
     buffer_gb: float = option(
         0.6,  # a checkpoint triples it, and the paper's largest games should still fit in 4 GB
-        "keep fewer transitions if they take more GB; 0, as with --buffer_size, for no limit",
+        "the most GB that the replay buffer may take; 0 for no limit, as with --buffer_size",
         low=0,
         high=10**6,
         needs=REPLAY,
     )
     recency: float = option(
         TUNED,
-        "a sample's age is a uniform share of the buffer to this power; 1 samples evenly",
+        "how strongly replay favours new steps: a sample's age, as a share of the buffer, is a "
+        "uniform number to this power, so 1 samples evenly",
         low=1,
         high=100,
         search=(1, 10, "log"),
@@ -65,7 +68,7 @@ class ReplayConfig(LearnerConfig):
     )
     priority: float = option(
         0.0,
-        "draw a step in proportion to its error to this power, with importance weights; 0 for none",
+        "prioritised replay: draw a step in proportion to its error to this power; 0 turns it off",
         low=0,
         high=1,
         needs=REPLAY,
@@ -87,26 +90,27 @@ class ReplayConfig(LearnerConfig):
     def uses_state(self) -> bool:
         return False
 
-    def implied_options(self, origin: Origin) -> dict[str, tuple[Any, str]]:
+    def implied_options(self, origin: Origin) -> Reasoned:
         implied = super().implied_options(origin)
         if "buffer_size" in origin.chosen and "buffer_gb" not in origin.sources:
             implied["buffer_gb"] = 0.0, "no limit, since --buffer_size is given"
         return implied
 
-    def limited_options(self, spec: Spec, steps: int) -> dict[str, tuple[Any, str]]:
+    def limited_options(self, spec: Spec, steps: int) -> Reasoned:
         if self.replays and (kept := self.capacity(spec, steps)) < min(self.buffer_size, steps):
             return {"buffer_size": (kept, f"what fits in --buffer_gb {self.buffer_gb}")}
         return {}
 
     def default_steps(self, spec: Spec, inherited: bool) -> int:
-        """Replay uses each step more than once."""
+        """The default training budget, which with replay is three fifths of an on-policy learner's,
+        since each step is learned from more than once."""
         return spec.budget[inherited] * 3 // 5 if self.replays else spec.budget[inherited]
 
     def fewest_steps(self, copies: int) -> int:
         return max(self.batch_size, self.learning_starts) + 5 * self.update_every
 
     def capacity(self, spec: Spec, steps: int) -> int:
-        """The transitions that replay keeps in a game of so many steps."""
+        """How many transitions the replay buffer holds in a training of so many steps."""
         fitting = (
             int(self.buffer_gb * 2**30) // _transition_bytes(spec) if self.buffer_gb else steps
         )

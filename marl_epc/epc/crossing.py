@@ -1,27 +1,30 @@
-"""Mix-and-match: make a team of any size from one or two parent teams."""
+"""Crossing, which the EPC paper calls mix-and-match: make a larger team from the agents of two
+smaller ones."""
 
 import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.envs.base import MAX_AGENTS, Spec, ranks
-from marl_epc.errors import UsageError
+from marl_epc.errors import RunError, UsageError
 from marl_epc.teams.genome import Genome, is_teams
 
 Item = TypeVar("Item")
 
 
 def choose_pairs(survivors: Sequence[int], count: int | None, seed: int) -> list[tuple[int, int]]:
-    """Every unordered pair, self-pairs too, or `count` of them at random."""
+    """Pair the surviving teams in every way, including each with itself, which gives K (K + 1) / 2
+    pairs for K survivors. With a `count`, return only that many, drawn at random."""
     return some_of(list(itertools.combinations_with_replacement(survivors, 2)), count, seed)
 
 
 def some_of(items: list[Item], count: int | None, seed: int) -> list[Item]:
+    """Draw `count` of the items at random, keeping their order. None keeps them all."""
     if count is None or count >= len(items):
         return items
     chosen = np.random.default_rng(seed).choice(len(items), count, replace=False)
@@ -29,17 +32,19 @@ def some_of(items: list[Item], count: int | None, seed: int) -> list[Item]:
 
 
 def swap_halves(pairs: Sequence[tuple[int, int]], seed: int) -> list[tuple[int, int]]:
-    """Every other pair of two parents turned round, so that a team is bred for both halves."""
+    """Reverse every second pair of two different parents, so that the fitter parent does not always
+    give a child's first half."""
     turns = itertools.count(int(np.random.default_rng(seed).integers(2)))
     return [(b, a) if a != b and next(turns) % 2 else (a, b) for a, b in pairs]
 
 
 def source_seats(old_roles: Sequence[str], spec: Spec, seating: str) -> list[int]:
-    """For each seat of `spec`, the seat of a parent team that it copies.
+    """For each agent of a new team, return the index of the agent in a parent team that it copies.
 
-    End to end, seat N + i copies seat i. By likeness, a seat stays itself if its role is the
-    same. Otherwise it copies a seat with its role: the last, where seats are ranked, or each in
-    turn. Where there is none it copies the parent's last seat. With sides, the two ways agree.
+    With `seating` "end_to_end", as in the paper, agent N + i copies agent i of a parent of N. With
+    "likeness", an agent copies one that has its role among the parent's `old_roles`, taking each in
+    turn. Where later agents have learned all that earlier ones have, a new agent copies the last
+    with its role instead. If none has its role, it copies the parent's last agent.
     """
     size = len(old_roles)
     if seating == "end_to_end" and not spec.sides:
@@ -61,30 +66,29 @@ def source_seats(old_roles: Sequence[str], spec: Spec, seating: str) -> list[int
     return sources
 
 
-def cross(parents: Sequence[Genome], config: Config, spec: Spec) -> tuple[Genome, list[int]]:
-    """A child that owns its arrays, and which of the parents gave to it."""
-    child, donors = cross_sides([parents] * len(spec.seat_groups), config, spec)
-    return child, sorted({donor for side in donors for donor in side})
-
-
-def cross_sides(
-    couples: Sequence[Sequence[Genome]], config: Config, spec: Spec
+def cross(
+    couples: Sequence[Sequence[Genome]], config: Config, spec: Spec, seed: int = 0
 ) -> tuple[Genome, list[list[int]]]:
-    """The same with its own parents for each side.
+    """Make a child for the environment `spec`, each of whose agents copies one agent of a parent.
 
-    The first half of a side's weight sets comes from its first parent, the rest from its last.
-    What belongs to the side as a whole comes from the first.
+    `couples` holds the one or two parent teams of each side, so it has a single entry unless two
+    sides are opposed. `config.choose_parents` picks each agent's parent, and `source_seats` the
+    agent to copy. Weights that belong to a whole side come from its first parent. Also returns, for
+    each side, the positions in its couple of the parents that gave any agents.
     """
+    rng = np.random.default_rng(seed)
     sets = spec.kinds if config.share_parameters else tuple(range(spec.num_agents))
     seats = source_seats(couples[0][0].roles, spec, config.seating)
     first_seats = {index: seat for seat, index in reversed(list(enumerate(sets)))}
-    sources, donors = {}, []
+    sources, donors = {}, []  # for each of the child's weight sets, a parent and one of its sets
     for couple, side in zip(couples, spec.seat_groups, strict=True):
         own = sorted({sets[seat] for seat in side})
-        givers = [place * len(couple) // len(own) for place in range(len(own))]
-        for index, giver in zip(own, givers, strict=True):
+        givers = list(config.choose_parents(len(own), rng)) if len(couple) > 1 else [0] * len(own)
+        if len(givers) != len(own) or not set(givers) <= {0, 1}:
+            raise RunError(f"choose_parents must give {len(own)} values of 0 or 1, not {givers}.")
+        for index, giver in zip(own, map(int, givers), strict=True):
             sources[index] = couple[giver], couple[giver].sets[seats[first_seats[index]]]
-        donors.append(sorted(set(givers)))
+        donors.append(sorted(set(map(int, givers))))
     rows = [sources[index] for index in sorted(sources)]
     parents = [parent for couple in couples for parent in couple]
     firsts = [couple[0] for couple in couples]
@@ -104,9 +108,17 @@ def cross_sides(
     return Genome(config, sets, spec.roles, weights, None, statistics), donors
 
 
-def resized(genome: Genome, num_agents: int | None, env_args: Mapping[str, Any] = {}) -> Genome:
-    """The team cloned to another size, with no training. It takes on `env_args` that leave a
-    built-in environment's spaces as they are, since those may decide whether the size fits."""
+def cloned(parent: Genome, config: Config, spec: Spec) -> Genome:
+    """Make a team for the environment `spec` by copying the agents of a single parent team."""
+    return cross([[parent]] * len(spec.seat_groups), config, spec)[0]
+
+
+def resized(genome: Genome, num_agents: int | None, env_args: Mapping[str, object] = {}) -> Genome:
+    """Clone a team to another size, without any training.
+
+    The clone also takes on `env_args` if they leave a built-in environment's spaces as they are,
+    since an argument such as the map can decide whether that size fits.
+    """
     if num_agents is None or num_agents == genome.num_agents:
         return genome
     if not 1 <= num_agents <= MAX_AGENTS:
@@ -116,15 +128,16 @@ def resized(genome: Genome, num_agents: int | None, env_args: Mapping[str, Any] 
         other = dataclasses.replace(config, env_args=config.env_args | dict(env_args))
         config = other if _widths(spec_of(other, num_agents)) == _widths(own) else config
     check_same_widths(own, spec := spec_of(config, num_agents))
-    return cross([genome], config, spec)[0]
+    return cloned(genome, config, spec)
 
 
-def _widths(spec: Spec) -> tuple[Any, ...]:
+def _widths(spec: Spec) -> object:
     return spec.inputs.widths, spec.action_widths
 
 
 def check_same_widths(small: Spec, large: Spec) -> None:
-    """Refuse two team sizes between which weights cannot be carried."""
+    """Raise a `UsageError` if weights cannot be carried from one team size to another, because the
+    networks' inputs or outputs would change their width."""
     if _widths(small) != _widths(large):
         raise UsageError(
             f"The spaces change with the team: {small.observation.size} observed values and "

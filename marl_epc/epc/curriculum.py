@@ -1,16 +1,26 @@
-"""The one EPC loop (Long et al., 2020): mix and match, mutate, select, and grow the team."""
+"""Evolutionary Population Curriculum (Long et al., 2020). The algorithm is `evolve`.
+
+The first stage trains K small teams from scratch. Each later stage has a larger team, and three
+steps:
+
+    1. Crossing, the paper's mix-and-match: each pair of survivors gives a child (crossing.py).
+    2. Mutation: every child is fine-tuned by the learner, in parallel (training/game.py).
+    3. Selection: the K fittest children survive (selection.py).
+
+As in the paper, the training of one team in one stage is called a game.
+"""
 
 import dataclasses
 import functools
-import itertools
 from collections.abc import Generator, Mapping
+from itertools import product
 from typing import Any, NamedTuple, Protocol
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
-from marl_epc.epc.crossing import choose_pairs, cross, cross_sides, some_of, swap_halves
+from marl_epc.epc.crossing import choose_pairs, cloned, cross, some_of, swap_halves
 from marl_epc.epc.mutation import first_options, inherited_options
-from marl_epc.epc.selection import cross_play, race, rankings
+from marl_epc.epc.selection import cross_play, race, survivors
 from marl_epc.errors import RunError
 from marl_epc.formats import Evaluation, GameResult, proven_options
 from marl_epc.teams.genome import Genome
@@ -19,106 +29,119 @@ from marl_epc.utils.seeds import Purpose, derive_seed
 
 
 class Survivor(NamedTuple):
+    """A team that was selected to be a parent, with its values of any mutated hyperparameters."""
+
     team: Genome
     options: Mapping[str, float]
 
 
 class Arena(Protocol):
-    """Where games are played and kept."""
+    """Trains, evaluates and stores teams for the EPC loop, which itself touches no file or worker.
+
+    A team is identified by its stage and by the index of its game within that stage.
+    """
 
     def train(self, jobs: list[Job]) -> Generator[Any, None, list[GameResult]]:
-        """Play the games of one stage, yielding until they are over."""
+        """Train all teams of one stage. It yields to the scheduler, and returns their results."""
 
     def team(self, stage: int, game: int) -> Genome:
-        """The team that a game ended with."""
+        """Load the weights with which a team finished its training."""
 
     def play(self, stage: int, game: int, episodes: int, seed: int) -> Evaluation:
-        """More episodes of that team."""
+        """Evaluate a trained team on more episodes."""
 
     def match(self, stage: int, games: tuple[int, int], episodes: int, seed: int) -> Evaluation:
-        """The first side of one game against the second side of another."""
+        """Play the first side of one trained team against the second side of another."""
 
     def start_success(self, start: Genome) -> float | None:
-        """The success rate of the team that the run starts from, at its own size."""
+        """Measure the success rate, at its own size, of the team given with `--warm_start`."""
 
-    def settled(self, stage: int) -> list[GameResult] | None:
-        """The results with which the stage was closed before, if it was."""
+    def stored_results(self, stage: int) -> list[GameResult] | None:
+        """The results of a stage whose selection was done before the run was resumed, or None."""
 
     def close_stage(self, stage: int, results: list[GameResult], *survivors: list[int]) -> None:
-        """Take note of who survived on each side, best first."""
+        """Record a stage's results, and the games that survived on each side, winner first."""
 
 
 def evolve(config: Config, arena: Arena, start: Genome | None) -> Generator[Any, None, Genome]:
-    """Returns the fittest team of the last stage; with two sides, the fittest of each."""
-    pools: list[dict[int, Survivor]] = []  # per side
+    """Run all stages of EPC, from scratch or from the team `start`, and return the last stage's
+    fittest team. With two opposed sides, that team joins the fittest of each side."""
+    parents: list[dict[int, Survivor]] = []  # for each side, by the index of their game
     history: list[list[GameResult]] = []
-    rates = [arena.start_success(start)] if start else []  # of the teams that were bred from
+    success_rates = [arena.start_success(start)] if start else []  # of all parents so far
     for stage in range(config.stages):
-        jobs = offspring(config, stage, *pools) if stage else founders(config, start)
-        if not config.has_sides and any((rate or 0) >= 0.5 for rate in rates):
+        # 1. Crossing
+        jobs = offspring(config, stage, *parents) if stage else founders(config, start)
+        if not config.has_sides and any((rate or 0) >= 0.5 for rate in success_rates):
             jobs = [dataclasses.replace(job, once_succeeded=True) for job in jobs]
-        results = yield from arena.train(jobs)  # fine-tuning is the mutation
-        if settled := arena.settled(stage):
-            results = settled
+
+        # 2. Mutation
+        results = yield from arena.train(jobs)
+
+        # 3. Selection
+        if stored := arena.stored_results(stage):
+            results = stored
         elif config.has_sides:
             results = cross_play(config, stage, results, functools.partial(arena.match, stage))
         else:
             results = race(config, stage, results, functools.partial(arena.play, stage))
-        fittest = [games[: config.survivors] for games in rankings(config, results)]
+        fittest = survivors(config, stage, results)
         arena.close_stage(stage, results, *fittest)
         if not all(fittest):
             raise RunError(
                 f"Every game of stage {stage} diverged to NaN. Train again with a lower learning "
                 "rate, and check that the environment's numbers are finite."
             )
+
         history.append(results)
-        rates += [
-            each["success_rate"] for game in fittest[0] if (each := results[game]["evaluation"])
-        ]
-        pools = [
-            {
-                game: Survivor(arena.team(stage, game), proven_options(history, game))
-                for game in games
-            }
+        evaluations = (results[game]["evaluation"] for game in fittest[0])
+        success_rates += [each["success_rate"] for each in evaluations if each]
+        parents = [
+            {i: Survivor(arena.team(stage, i), proven_options(history, i)) for i in games}
             for games in fittest
         ]
-    winners = [[next(iter(pool.values())).team] for pool in pools]
+    winners = [[next(iter(side.values())).team] for side in parents]
     if not config.has_sides:
         return winners[0][0]
-    return cross_sides(winners, config, spec_of(config, config.team_sizes[-1]))[0]
+    return cross(winners, config, spec_of(config, config.team_sizes[-1]))[0]
 
 
 def founders(config: Config, start: Genome | None) -> list[Job]:
-    """The first stage's games: from scratch, or all from one team."""
-    clone = start and cross([start], config, spec_of(config, config.team_sizes[0]))[0]
+    """Set up the teams of the first stage, which start from scratch or all as clones of `start`."""
+    clone = start and cloned(start, config, spec_of(config, config.team_sizes[0]))
     return [
         Job(config, 0, game, (), clone, each) for game, each in enumerate(first_options(config))
     ]
 
 
-def offspring(config: Config, stage: int, *pools: Mapping[int, Survivor]) -> list[Job]:
-    """Mix and match: a game for each pair of survivors, which are given per side and best first.
+def offspring(config: Config, stage: int, *sides: Mapping[int, Survivor]) -> list[Job]:
+    """Set up the teams of a later stage: one child for each pair of the last stage's survivors.
 
-    With two sides, every pair of one side is trained with every pair of the other.
+    The survivors are given for each side, fittest first. With two opposed sides, every child of one
+    side trains against every child of the other.
     """
     spec = spec_of(config, config.team_sizes[stage])
     seed = derive_seed(config.seed, stage, 0, Purpose.PAIRING)
-    count = config.pairs if len(pools) == 1 else None
-    sides = []
-    for side, pool in enumerate(pools):
-        pairs = choose_pairs(list(pool), count, seed)
-        seats = spec.seat_groups[side]
-        # With one set of weights there are no halves, and a child copies the fitter parent.
+    pairs_by_side = []
+    for side, (pool, seats) in enumerate(zip(sides, spec.seat_groups, strict=True)):
+        pairs = choose_pairs(list(pool), config.pairs if len(sides) == 1 else None, seed)
+        # If all agents share one set of weights, a child simply copies its fitter parent.
         is_whole = config.share_parameters and len({spec.kinds[seat] for seat in seats}) == 1
         if config.crossing == "either" and not is_whole:
             pairs = swap_halves(pairs, derive_seed(config.seed, stage, side, Purpose.HALVES))
-        sides.append(pairs)
+        pairs_by_side.append(pairs)
+
     jobs = []
-    for game, mating in enumerate(some_of(list(itertools.product(*sides)), config.pairs, seed)):
-        couples = [[pool[g] for g in pair] for pool, pair in zip(pools, mating, strict=True)]
-        child, donors = cross_sides([[each.team for each in c] for c in couples], config, spec)
-        by_side = tuple(tuple(pair[d] for d in ds) for pair, ds in zip(mating, donors, strict=True))
-        givers = [c[d].options for c, ds in zip(couples, donors, strict=True) for d in ds]
-        options = inherited_options(config, givers, stage, game)
-        jobs.append(Job(config, stage, game, sum(by_side, ()), child, options, by_side))
+    for game, pairs in enumerate(
+        some_of([*map(list, product(*pairs_by_side))], config.pairs, seed)
+    ):
+        couples = [[pool[i].team for i in pair] for pool, pair in zip(sides, pairs, strict=True)]
+        crossing_seed = derive_seed(config.seed, stage, game, Purpose.CROSSING)
+        child, donors = cross(couples, config, spec, crossing_seed)
+        parents = tuple(
+            tuple(pair[i] for i in own) for pair, own in zip(pairs, donors, strict=True)
+        )
+        given = [pool[i].options for pool, own in zip(sides, parents, strict=True) for i in own]
+        options = inherited_options(config, given, stage, game)
+        jobs.append(Job(config, stage, game, sum(parents, ()), child, options, parents))
     return jobs

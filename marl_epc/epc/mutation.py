@@ -1,4 +1,7 @@
-"""Evolve the options that `--mutate` names, along with the weights."""
+"""`--mutate`, our extension of EPC, in which hyperparameters evolve along with the weights.
+
+What the paper itself calls mutation is the fine-tuning of a child, which is in training/game.py.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,11 +13,12 @@ from marl_epc.utils.options import options_of
 from marl_epc.utils.seeds import Purpose, derive_seed
 
 STEP = 0.12
-"""The deviation of a child's change, as a share of the option's range."""
+"""The standard deviation of a child's change to a hyperparameter, as a share of its range."""
 
 
 class _Range:
-    """An option's values as places from 0 to 1, on the scale on which its changes matter alike."""
+    """Maps a hyperparameter's values to positions from 0 to 1 within its search range, on a linear
+    or logarithmic scale."""
 
     def __init__(self, config: Config, name: str):
         search = options_of(type(config))[name].rule.search
@@ -35,16 +39,20 @@ class _Range:
         return max((self._stretched(value) - self.low) / (self.high - self.low), 0)
 
     def value_at(self, place: float) -> float:
-        """To three digits, so that the printed flags are the very values."""
+        """The hyperparameter's value at this position from 0 to 1, rounded to three digits so that
+        a printed flag repeats it exactly."""
         point = self.low + min(max(place, 0), 1) * (self.high - self.low)
         size = float(f"{point if self.scale == 'linear' else math.exp(point):.3g}")
         return round(1 - size, 12) if self.scale == "horizon" else size
 
 
 def first_options(config: Config) -> list[dict[str, float]]:
-    """Per game of the first stage. One has the given values; the others are a Latin hypercube,
-    which tries every part of each option's range. Options with the same range, as the learning
-    rates have, are high or low together, since a low one holds the others back."""
+    """Choose the mutated hyperparameters of each team in the first stage.
+
+    One team has the user's values. The others form a Latin hypercube, which tries every part of
+    each range. Options with the same range, such as two learning rates, are high or low together,
+    since a low one would hold the others back.
+    """
     rng = np.random.default_rng(derive_seed(config.seed, 0, 0, Purpose.MUTATION))
     others = config.games_in(0) - 1
     games: list[dict[str, float]] = [{} for _ in range(others + 1)]
@@ -62,7 +70,8 @@ def first_options(config: Config) -> list[dict[str, float]]:
 def inherited_options(
     config: Config, parents: Sequence[Mapping[str, float]], stage: int, game: int
 ) -> dict[str, float]:
-    """Each option from one of the parents, with a random change."""
+    """Choose a child's mutated hyperparameters, each from a random one of its parents and with a
+    random change."""
     rng = np.random.default_rng(derive_seed(config.seed, stage, game, Purpose.MUTATION))
     if config.games_in(stage) == 1:  # nothing would select among the changes
         return dict(parents[0])

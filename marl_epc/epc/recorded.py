@@ -1,26 +1,19 @@
-"""The EPC loop in a run folder: what it reads, writes and shows."""
+"""Run the EPC loop in a run folder, which stores every team and result and lets a stopped run
+resume."""
 
 import dataclasses
 import math
 from collections.abc import Generator
 
+from marl_epc import formats
 from marl_epc.config import Config
 from marl_epc.config.budget import FINAL_SHARE
 from marl_epc.envs import spec_of
 from marl_epc.envs.base import Spec
-from marl_epc.epc.crossing import cross, cross_sides
+from marl_epc.epc.crossing import cloned, cross
 from marl_epc.epc.curriculum import evolve
 from marl_epc.errors import UsageError, as_run_error
-from marl_epc.formats import (
-    BEST,
-    STAGE,
-    TEAM,
-    WARM_START,
-    Evaluation,
-    GameResult,
-    StageResult,
-    Summary,
-)
+from marl_epc.formats import Evaluation, GameResult, StageResult, Summary
 from marl_epc.records.matches import MatchLog
 from marl_epc.records.progress import Progress
 from marl_epc.records.recorder import Recorder
@@ -34,35 +27,48 @@ from marl_epc.workers.scheduler import Curriculum, Stopped, is_stopping
 
 
 def curriculum(config: Config, folder: RunFolder, progress: Progress) -> Curriculum:
-    """A whole run. Games that the folder holds as finished are not played again."""
+    """Run all stages of a run, yielding each stage's unfinished teams for the scheduler to train.
+    Teams that the folder already holds as finished are not trained again."""
     arena = _FolderArena(config, folder, progress)
     winner = yield from evolve(config, arena, arena.warm_start())
     arena.conclude(winner)
 
 
 class _FolderArena:
-    """An `Arena`."""
+    """Trains, evaluates and stores teams for the EPC loop, by way of a run folder and the
+    terminal."""
 
     def __init__(self, config: Config, folder: RunFolder, progress: Progress):
         self.config, self.folder, self.progress = config, folder, progress
         self.stages: list[StageResult] = []
 
     def warm_start(self) -> Genome | None:
-        return Genome.read(self.folder.path / WARM_START) if self.config.warm_start else None
+        return (
+            Genome.read(self.folder.path / formats.WARM_START) if self.config.warm_start else None
+        )
 
-    def start_success(self, start: Genome) -> float | None:
+    def _evaluate(
+        self, genome: Genome, episodes: int, seed: int, opponent: Genome | None = None
+    ) -> Evaluation:
+        """Play a team's episodes, with its second side taken from any `opponent`."""
+        # These import torch, which the main process needs only once the first teams are trained.
         from marl_epc.teams.evaluation import play, summarise
         from marl_epc.teams.team import Team
 
+        with as_run_error("An evaluation", f"Mend the cause first. {self.folder.resume_hint}"):
+            team = Team.from_genome(genome)
+            others = {[*team.spec.side_seats][1]: Team.from_genome(opponent)} if opponent else {}
+            return summarise(play(team, episodes, seed, stand_ins=others))
+
+    def start_success(self, start: Genome) -> float | None:
         config, episodes = self.config, min(FEWEST_EPISODES, self.config.eval_episodes)
         if config.fine_tuning != "adaptive" or not spec_of(config, config.num_agents).has_success:
             return None
         try:
-            team = Team.from_genome(cross([start], config, spec_of(config, start.num_agents))[0])
+            team = cloned(start, config, spec_of(config, start.num_agents))
+            return self._evaluate(team, episodes, config.seed)["success_rate"]
         except UsageError:  # this environment does not come in that size
             return None
-        with as_run_error("The play of the --warm_start team"):
-            return summarise(play(team, episodes, config.seed))["success_rate"]
 
     def train(self, jobs: list[Job]) -> Generator[list[Recorder], None, list[GameResult]]:
         games = [Recorder(job, self.folder, self.progress) for job in jobs]
@@ -72,19 +78,17 @@ class _FolderArena:
         return results
 
     def team(self, stage: int, game: int) -> Genome:
-        genome = Genome.read(self.folder.game(stage, game) / BEST)
+        genome = Genome.read(self.folder.game(stage, game) / formats.BEST)
         return dataclasses.replace(genome, config=self.config)
 
     def play(self, stage: int, game: int, episodes: int, seed: int) -> Evaluation:
-        from marl_epc.teams.evaluation import play, summarise
-        from marl_epc.teams.team import Team
-
-        with as_run_error("Selection", f"Mend the cause first. {self.folder.resume_hint}"):
-            return summarise(play(Team.from_genome(self.team(stage, game)), episodes, seed))
+        return self._evaluate(self.team(stage, game), episodes, seed)
 
     def match(self, stage: int, games: tuple[int, int], episodes: int, seed: int) -> Evaluation:
         name, log = "{} v {}".format(*games), self.matches
-        evaluation = log.find(name) or self._play_match(stage, games, episodes, seed)
+        evaluation = log.find(name) or self._evaluate(
+            self.team(stage, games[0]), episodes, seed, opponent=self.team(stage, games[1])
+        )
         stops = is_stopping()
         log.add(name, evaluation, 0 if stops else self.config.checkpoint_seconds)
         if stops:
@@ -92,18 +96,7 @@ class _FolderArena:
         self.progress.selection(stage, log.count, log.total)
         return evaluation
 
-    def _play_match(
-        self, stage: int, games: tuple[int, int], episodes: int, seed: int
-    ) -> Evaluation:
-        from marl_epc.teams.evaluation import play, summarise
-        from marl_epc.teams.team import Team
-
-        with as_run_error("Selection", f"Mend the cause first. {self.folder.resume_hint}"):
-            first, second = (Team.from_genome(self.team(stage, game)) for game in games)
-            _, side = first.spec.side_seats
-            return summarise(play(first, episodes, seed, stand_ins={side: second}))
-
-    def settled(self, stage: int) -> list[GameResult] | None:
+    def stored_results(self, stage: int) -> list[GameResult] | None:
         record = self.folder.read_stage(stage)
         return record["games"] if record else None
 
@@ -120,15 +113,17 @@ class _FolderArena:
                 record["winners"] = dict(zip(results[0]["sides"], winners, strict=True))
         self.progress.stage_table(stage, record)
         self.stages.append(record)
-        if not self.settled(stage):
+        if not self.stored_results(stage):
             if winners:
                 teams = [[self.team(stage, game)] for game in winners]
                 spec = spec_of(self.config, record["num_agents"])
-                self._show(stage, cross_sides(teams, self.config, spec)[0])
-            write_json(self.folder.stage(stage) / STAGE, record)
+                self._show(stage, cross(teams, self.config, spec)[0])
+            write_json(self.folder.stage(stage) / formats.STAGE, record)
         self.matches.close()
 
     def _show(self, stage: int, winner: Genome) -> None:
+        """Record an episode of a stage's winner for TensorBoard, and with `--render` also show it
+        live."""
         from marl_epc.records.events import write_animation
         from marl_epc.teams import video
         from marl_epc.teams.team import Team
@@ -152,13 +147,18 @@ class _FolderArena:
         return max(*lengths, self.config.episode_length(spec)) if lengths else math.inf
 
     def _final_allowance(self, expected_steps: float) -> float:
-        """The steps after which a final evaluation in a user's environment winds up, since greedy
-        play may never end an episode: its share of the run, or twice what is expected if more."""
+        """The number of steps after which a final evaluation begins no more episodes.
+
+        In a user's environment, greedy play may never end an episode. So the evaluation gets a
+        small share of the training steps, or twice its `expected_steps` if that is more.
+        """
         trained = sum(stage["games"][stage["winner"]]["env_steps"] for stage in self.stages)
         allowance = max(FINAL_SHARE * trained, 2 * expected_steps)
         return allowance if self.config.is_external else math.inf
 
     def conclude(self, winner: Genome) -> None:
+        """Evaluate the final team on fresh episodes, sampling and greedily, and write it and the
+        summary."""
         from marl_epc.teams.evaluation import play, summarise
         from marl_epc.teams.team import Team
 
@@ -178,7 +178,7 @@ class _FolderArena:
         games = [game for stage in self.stages for game in stage["games"]]
         game_steps = sum(game["env_steps"] + game["evaluation_steps"] for game in games)
         final_steps = sum(int(each["length"].sum()) for each in plays)
-        write_atomically(folder.path / TEAM, winner.to_bytes())
+        write_atomically(folder.path / formats.TEAM, winner.to_bytes())
         folder.write_summary(
             Summary(
                 format_version=FORMAT_VERSION,

@@ -1,4 +1,8 @@
-"""Which teams of a stage go on."""
+"""Selection: measure the fitness of a stage's teams, rank them, and pick those that survive.
+
+A team's fitness is its mean return on fresh episodes. With two opposed sides, each side's fitness
+is its mean return against the other side of every team (`cross_play`), as in the EPC paper.
+"""
 
 import copy
 import itertools
@@ -6,48 +10,65 @@ import math
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
+import numpy as np
+
 from marl_epc.config import Config
+from marl_epc.errors import RunError
 from marl_epc.formats import Evaluation, GameResult
-from marl_epc.teams.comparison import (
-    EVALUATION_SHARE,
-    FEWEST_EPISODES,
-    is_proven,
-    lead,
-    pooled,
-    steps_of,
-    succeeds,
-)
+from marl_epc.teams import comparison
+from marl_epc.teams.comparison import EVALUATION_SHARE, FEWEST_EPISODES, is_proven, steps_of
 from marl_epc.utils.seeds import Purpose, derive_seed
 
 ROUNDS = 4
+"""The most rounds of extra episodes in a race between a stage's teams."""
 
 
-def select(fitness: Sequence[float | None], count: int) -> list[int]:
-    """The fittest games, best first. Ties go to the earlier; a game with no fitness is out."""
+def by_fitness(fitness: Sequence[float | None]) -> list[int]:
+    """Sort the indices of a stage's teams from fittest to least fit. A tie goes to the earlier
+    team, and a team without a finite fitness is left out."""
     finite = ((game, x) for game, x in enumerate(fitness) if x is not None and math.isfinite(x))
-    return [game for _, game in sorted((-value, game) for game, value in finite)[:count]]
+    return [game for _, game in sorted((-value, game) for game, value in finite)]
 
 
 def ranking(config: Config, results: Sequence[GameResult]) -> list[int]:
-    """All games that have a fitness, best first."""
-    games = select([result["fitness"] for result in results], len(results))
+    """Rank the teams of a stage that has no opposed sides, as their indices from best to worst.
+    Teams that diverged are left out."""
+    games = by_fitness([result["fitness"] for result in results])
     if config.selection == "even":
         return games
-    # Down to the last team that often succeeds, those that never do go to the back.
+    # Ours: a team that never succeeds is moved behind the last one that succeeds reliably.
     proven = [place for place, game in enumerate(games) if is_proven(_evaluation(results[game]))]
     end = max(proven, default=-1) + 1
-    front = sorted(games[:end], key=lambda game: not succeeds(_evaluation(results[game])))
+    front = sorted(
+        games[:end], key=lambda game: not comparison.succeeds(_evaluation(results[game]))
+    )
     return front + games[end:]
 
 
 def rankings(config: Config, results: Sequence[GameResult]) -> list[list[int]]:
-    """A `ranking` for each side."""
+    """Rank a stage's teams from best to worst, once for each of two opposed sides, or once if there
+    are none."""
     if not config.has_sides:
         return [ranking(config, results)]
     return [
-        select([result["sides"][side].get("fitness") for result in results], len(results))
+        by_fitness([result["sides"][side].get("fitness") for result in results])
         for side in results[0]["sides"]
     ]
+
+
+def survivors(config: Config, stage: int, results: Sequence[GameResult]) -> list[list[int]]:
+    """For each side, the indices of the games that `config.select_survivors` picks as parents, with
+    the winner first. The list is empty if every game diverged."""
+    rng, chosen = np.random.default_rng(derive_seed(config.seed, stage, 0, Purpose.SURVIVAL)), []
+    for order in rankings(config, results):
+        games = [*map(int, config.select_survivors(list(order), results, rng))] if order else []
+        if order and not 0 < len(set(games) & set(order)) == len(games) <= config.survivors:
+            raise RunError(
+                f"select_survivors must give 1 to {config.survivors} different games out of "
+                f"{order}, not {games}."
+            )
+        chosen.append(games)
+    return chosen
 
 
 def _evaluation(result: GameResult) -> Evaluation:
@@ -56,12 +77,13 @@ def _evaluation(result: GameResult) -> Evaluation:
 
 
 def contenders(config: Config, results: Sequence[GameResult]) -> list[int]:
-    """The games within two standard errors of another for first place, or for survival."""
+    """The indices of the teams whose claim to first place, or to survival, is still in doubt,
+    because a rival is within two standard errors of them."""
     order, close = ranking(config, results), set()
     for cut in (1, config.survivors):
         for above, below in itertools.product(order[:cut], order[cut:]):
             first, second = (_evaluation(results[game]) for game in (above, below))
-            if lead(first, second) < 2 and (first["std_return"] or second["std_return"]):
+            if comparison.lead(first, second) < 2 and (first["std_return"] or second["std_return"]):
                 close |= {above, below}
     return sorted(close)
 
@@ -72,9 +94,11 @@ def race(
     results: list[GameResult],
     play: Callable[[int, int, int], Evaluation],
 ) -> list[GameResult]:
-    """The results, after spending the evaluation steps that the games left on the close calls.
+    """The race, one of our aids to selection: give more evaluation episodes to the teams that are
+    hard to tell apart, and return the results with the refined fitness.
 
-    `play` takes a game, a number of episodes and a seed. A round's episodes are the same for all.
+    It spends only what the teams' own evaluations left of their allowance. `play` takes a team's
+    index, a number of episodes and a seed. All teams of a round play the same episodes.
     """
     results = [result.copy() for result in results]
     for number in range(ROUNDS if config.selection == "race" else 0):
@@ -90,7 +114,7 @@ def race(
             continue
         for game in games:
             more = play(game, episodes, derive_seed(config.seed, stage, number, Purpose.RACE))
-            result, total = results[game], pooled(_evaluation(results[game]), more)
+            result, total = results[game], comparison.pooled(_evaluation(results[game]), more)
             result["evaluation_steps"] += steps_of(more)
             result["evaluation"], result["fitness"] = total, total["mean_return"]
             if not math.isfinite(total["mean_return"]):
@@ -104,9 +128,11 @@ def cross_play(
     results: list[GameResult],
     match: Callable[[tuple[int, int], int, int], Evaluation],
 ) -> list[GameResult]:
-    """The results with each side's fitness: its mean return against the other side of every game.
+    """Measure each side's fitness in a stage with two opposed sides, as its mean return against the
+    other side of every team, and return the results with that added.
 
-    `match` takes the games of the first and the second side, a number of episodes and a seed.
+    `match` takes the indices of the teams that supply the first and the second side, a number of
+    episodes and a seed.
     """
     results = copy.deepcopy(results)
     games = [game for game, result in enumerate(results) if result["evaluation"]]

@@ -1,6 +1,6 @@
-"""Embed an observation entity by entity."""
+"""Embed an observation entity by entity, with attention over entities of the same type."""
 
-from typing import Any
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,8 @@ from marl_epc.nn.images import ImageEncoder
 from marl_epc.nn.stacked import MLP, RELU_GAIN, Seats, is_unmodified
 
 
-def _may_compile(network: Any, members: Tensor, query: Tensor) -> bool:
+def _may_compile(network: MLP, members: Tensor, query: Tensor) -> bool:
+    """Whether the compiled kernel can stand in for embedding these entities and pooling them."""
     return (
         is_unmodified(network, MLP)
         and network.has_unmodified_layers
@@ -22,13 +23,15 @@ def _may_compile(network: Any, members: Tensor, query: Tensor) -> bool:
     )
 
 
-def _pooled(network: Any, members: Tensor, present: Tensor | None, query: Tensor) -> Tensor:
-    """Attention over the embeddings of (agents, batch, members, values)."""
+def _pooled(network: MLP, members: Tensor, present: Tensor | None, query: Tensor) -> Tensor:
+    """Embed each of (agents, batch, entities, values) `members` with `network`, and average the
+    embeddings by their attention to `query`. Only the entities flagged in `present` count."""
     if _may_compile(network, members, query):
         from marl_epc.nn.kernels import sets
 
         parameters = network.parameters_for(members)
-        if sets.fits(members, present, query, parameters) and kernels.can_run_on(*parameters):
+        weights = [each for each in parameters if each is not None]
+        if sets.fits(members, present, query, parameters) and kernels.can_run_on(*weights):
             return sets.EmbedAndPool.apply(members, present, query, *parameters)
     members = members.transpose(1, 2)
     embedded = network(members.flatten(1, 2), relu=True).unflatten(1, members.shape[1:3])
@@ -36,10 +39,11 @@ def _pooled(network: Any, members: Tensor, present: Tensor | None, query: Tensor
 
 
 class EntityEncoder(nn.Module):
-    """A dedicated two-layer network per entity type, and one for the agent's own values.
+    """The observation encoder of the EPC paper, whose weights fit any number of entities.
 
-    A set of entities is pooled by attention from the agent's own embedding, so that no weight
-    depends on its size. A picture goes through convolutions.
+    The agent's own values have a two-layer network, and so does each type of entity. All entities
+    of one type are embedded alike, and are then averaged by attention, with the agent's own
+    embedding as the query. A picture goes through convolutions instead.
     """
 
     def __init__(self, seats: Seats, layout: Layout, width: int):
@@ -62,7 +66,8 @@ class EntityEncoder(nn.Module):
         )
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """(agents, batch, values) to (agents, batch, (types + 1) x width), own values last."""
+        """Map (agents, batch, values) inputs to one embedding per entity type and one for the agent
+        itself, concatenated along the last axis."""
         sizes = [entity.size for entity in self.layout.entities]
         *parts, own_values = inputs.split([*sizes, self.layout.own], dim=-1)
         parts = [
@@ -72,7 +77,9 @@ class EntityEncoder(nn.Module):
         return self.embed(parts, own_values)
 
     def embed(self, parts: list[Tensor], own_values: Tensor) -> Tensor:
-        """The same from each entity's values; a set's as (agents, batch, any count, values)."""
+        """Embed an observation that is already split into its entity types and the agent's own
+        values. A type with many entities is (agents, batch, entities, values), for any number of
+        them."""
         own = self.own(own_values, relu=True)
         embeddings = []
         for entity, network, part in zip(self.layout.entities, self.entities, parts, strict=True):
@@ -82,5 +89,7 @@ class EntityEncoder(nn.Module):
                 embeddings.append(network(part, relu=True))
             else:
                 present = part[..., -1] != 0 if entity.flagged else None
-                embeddings.append(_pooled(network, part, present, self.pools[entity.name](own)))
+                embeddings.append(
+                    _pooled(cast(MLP, network), part, present, self.pools[entity.name](own))
+                )
         return torch.cat([*embeddings, own], dim=-1)

@@ -1,4 +1,5 @@
-"""Actions that grow with the team: one for each member of a set, scored from its embedding."""
+"""Score actions that each aim at one entity, such as "attack enemy j", for any number of
+entities."""
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,8 @@ from marl_epc.nn.stacked import MLP, RELU_GAIN, Seats
 
 
 def target_members(spec: Spec, inputs: Tensor) -> Tensor:
-    """(..., values) to (..., members, width) of the set that actions aim at."""
+    """Cut the entities that actions can aim at out of (..., values) inputs, as (..., entities,
+    width)."""
     entities, targets = spec.inputs.entities, spec.target_set
     assert targets is not None
     start = sum(each.size for each in entities[: entities.index(targets)])
@@ -17,8 +19,12 @@ def target_members(spec: Spec, inputs: Tensor) -> Tensor:
 
 
 class Pointer(nn.Module):
-    """A head gives `size` outputs: the fixed actions' scores, a score b, and a query q. Aiming at
-    a member then scores b + q . e, where e is that member's embedding."""
+    """Turns a head's outputs into one logit per action, where the last actions each aim at an
+    entity.
+
+    The head gives the other actions' logits, a number b and a query vector q. Aiming at an entity
+    then has the logit b + q . e, where e is that entity's embedding.
+    """
 
     def __init__(self, seats: Seats, spec: Spec, width: int):
         super().__init__()
@@ -29,10 +35,13 @@ class Pointer(nn.Module):
 
     @classmethod
     def of(cls, seats: Seats, spec: Spec, width: int) -> "Pointer | None":
+        """Build a pointer if the environment has actions that aim at entities, and otherwise return
+        None."""
         return cls(seats, spec, width) if spec.targets else None
 
     def forward(self, outputs: Tensor, members: Tensor) -> Tensor:
-        """Takes (agents, batch, size) and (agents, batch, members, values)."""
+        """Combine the head's (agents, batch, `size`) outputs and the (agents, batch, entities,
+        values) targets into (agents, batch, actions) logits."""
         fixed, base, query = outputs.split(self.sizes, dim=-1)
         embedded = self.embed(members.flatten(1, 2), relu=True)
         embedded = embedded.reshape(*members.shape[:3], self.sizes[-1])

@@ -1,4 +1,4 @@
-"""The actors of a team, and how they choose their actions."""
+"""A team's actor networks, and the function by which they choose actions."""
 
 from typing import NamedTuple, Protocol
 
@@ -15,11 +15,11 @@ from marl_epc.nn.pointer import Pointer, target_members
 from marl_epc.nn.scaling import Standardiser
 from marl_epc.nn.stacked import Seats
 
-__all__ = ["Policy", "carried", "decide", "log_softmax", "masked", "movers", "on_device"]
+__all__ = ["Policy", "decide", "log_softmax", "masked", "on_device"]
 
 
 class Head(Protocol):
-    """A network whose output can be scaled by changing its last layer."""
+    """The last part of a network, whose output can be rescaled to make a policy more random."""
 
     def __call__(self, inputs: Tensor) -> Tensor: ...
 
@@ -27,13 +27,15 @@ class Head(Protocol):
 
 
 class Policy(nn.Module):
-    """Each agent's outputs, one for each action or axis, from its own inputs alone.
+    """The networks of all agents, each of which maps its own inputs to one output per action.
 
-    A critic can have this form too.
+    The inputs pass through the optional `scaler`, `encoder` and recurrent `memory`, and then
+    through the `head`. A `pointer` scores actions that aim at an entity. `seats` says which agents
+    share parameters. MAPPO's critics have this form too, with a single output.
     """
 
     plays_greedily = False
-    """Whether the team's policy is its most likely action, so that sampling only explores."""
+    """Whether the agents are meant to take their best action, and sample only to explore."""
 
     def __init__(
         self,
@@ -60,16 +62,19 @@ class Policy(nn.Module):
         return pointer(outputs, target_members(pointer.spec, scaled)) if pointer else outputs
 
     def with_features(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The outputs of a network without memory, and what its head got."""
+        """Return a feed-forward network's outputs, and also the features that went into its
+        head."""
         features = self._encoded(scaled := self._scaled(inputs))
         return self._outputs(features, scaled), features
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """(agents, batch, values) to (agents, batch, actions). Any memory starts empty."""
+        """Map (agents, batch, values) inputs to (agents, batch, actions) outputs. A recurrent
+        network starts from an empty memory."""
         return (self.with_features(inputs) if self.memory is None else self.unroll(inputs, None))[0]
 
     def soften(self, factor: float) -> None:
-        """Make it less sure of its actions, for a factor below 1."""
+        """Make the policy more random, for a `factor` below 1, by scaling its logits or widening
+        its Gaussian."""
         if isinstance(self.distribution, Box) and self.distribution.noise is None:
             self.distribution.widen(factor)
         else:
@@ -79,20 +84,26 @@ class Policy(nn.Module):
         self,
         inputs: Tensor,
         memory: Tensor | None,
-        moves: Tensor | None = None,
-        carries: Tensor | None = None,
+        is_active: Tensor | None = None,
+        not_done: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """The outputs and memories of a sequence, as `GRU` has them. None is an empty memory."""
+        """Run a recurrent network over (agents, time x environments, values) inputs, and return its
+        outputs and its hidden state after each step.
+
+        `memory` is the first hidden state, or None for zeros. It changes only at steps flagged in
+        `is_active`, and is cleared after steps that are not flagged in `not_done`.
+        """
         assert self.memory is not None
         if memory is None:
             memory = inputs.new_zeros(*inputs.shape[:2], self.memory.width)
         scaled = self._scaled(inputs)
-        features, memories = self.memory(self._encoded(scaled), memory, moves, carries)
+        features, memories = self.memory(self._encoded(scaled), memory, is_active, not_done)
         return self._outputs(features, scaled), memories
 
 
 class Decision(NamedTuple):
-    """What a team does at a view, and what led to it."""
+    """A team's actions for one step of all parallel environments, with the inputs and logits behind
+    them."""
 
     inputs: Tensor  # (agents, copies, values)
     logits: Tensor  # (agents, copies, actions), masked
@@ -109,7 +120,11 @@ def decide(
     greedy: bool = False,
     memory: Tensor | None = None,
 ) -> Decision:
-    """Choose actions, in training and in play alike. The generator is on the policy's device."""
+    """Choose all agents' actions from their observations, in training and in evaluation alike.
+
+    Actions are sampled with `generator`, which must be on the policy's device, or with `greedy` are
+    the most likely ones. `memory` is a recurrent policy's hidden state.
+    """
     if view.state is not None and spec.state_holds_inputs:
         values = view.state[..., : spec.inputs.size]
     else:
@@ -119,28 +134,32 @@ def decide(
     if policy.memory is None:
         logits = policy(inputs)
     else:
-        logits, memory = policy.unroll(inputs, memory, movers(masks, on_device(view.alive, device)))
+        logits, memory = policy.unroll(
+            inputs, memory, active_agents(masks, on_device(view.alive, device))
+        )
     logits = masked(logits, masks)
     distribution = policy.distribution(logits, masks)
     actions = distribution.mode() if greedy else distribution.sample(generator)
     return Decision(inputs, logits, actions.cpu().numpy(), memory)
 
 
-def movers(masks: Tensor | None, alive: Tensor | None) -> Tensor | None:
-    """Who has a move to make: the living whose turn it is. None for all."""
+def active_agents(masks: Tensor | None, alive: Tensor | None) -> Tensor | None:
+    """Flag the agents that have a move to make: those that are alive and have an allowed action,
+    which in a turn-based game means that it is their turn. None stands for all agents."""
     if masks is None:
         return alive
     return masks.any(dim=-1) if alive is None else masks.any(dim=-1) & alive
 
 
-def carried(memory: Tensor | None, transition: Transition) -> Tensor | None:
-    """The memory with which the next step begins: none across an episode's end or a death."""
+def next_memory(memory: Tensor | None, transition: Transition) -> Tensor | None:
+    """The hidden state with which the next step begins: zeros where the episode ended or the agent
+    died, and otherwise `memory`."""
     if memory is None:
         return None
-    goes_on = ~(transition.terminated | transition.truncated)
-    return memory * torch.as_tensor(goes_on[..., None], device=memory.device)
+    not_done = ~(transition.terminated | transition.truncated)
+    return memory * torch.as_tensor(not_done[..., None], device=memory.device)
 
 
 def on_device(array: np.ndarray | None, device: torch.device) -> Tensor | None:
-    """A tensor for an array that may be absent, as masks are."""
+    """Turn an array into a tensor on this device, and pass None through."""
     return None if array is None else torch.as_tensor(array, device=device)

@@ -1,5 +1,7 @@
 """Plot which other agents each agent's critic attends to, over one episode."""
 
+import dataclasses
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -18,6 +20,9 @@ def attention(folder: RunFolder, seed: int) -> Figure:
     Each row of panels is one agent's critic, and each column one of its attention layers. A panel
     shows the weight on each other agent at each step.
     """
+    import torch
+
+    from marl_epc.nn.training import as_tensors
     from marl_epc.teams.team import Team
     from marl_epc.teams.video import episode
 
@@ -30,10 +35,10 @@ def attention(folder: RunFolder, seed: int) -> Figure:
     inputs = team.spec.team_inputs(np.concatenate([v.observations for v in views[:-1]], axis=1))
     everyone = np.ones((team.num_agents, 1), bool)
     alive = np.hstack([everyone if view.alive is None else view.alive for view in views[:-1]])
-    deaths = {} if alive.all() else {"alive": alive}  # a user's learner need not know of them
-    weights = genome.config.attention(
-        team.spec, genome, inputs, np.concatenate(actions[1:], axis=1), **deaths
-    )
+    learner = dataclasses.replace(genome.config, device="cpu").make_learner(team.spec, 1, 1, 0)
+    learner.networks.load_state_dict(as_tensors(genome.weights))
+    episode_data = map(torch.as_tensor, (inputs, np.concatenate(actions[1:], axis=1), alive))
+    weights = learner.attention(*episode_data) if hasattr(learner, "attention") else {}
     if not weights:
         raise UsageError(
             f"{folder.path} has no attention over agents. Plot a MADDPG run with attention."
@@ -45,7 +50,7 @@ def attention(folder: RunFolder, seed: int) -> Figure:
     axes = figure.subplots(len(critics), len(weights), sharex=True, sharey=True, squeeze=False)
     for row, critic in zip(axes, critics, strict=True):
         for axis, (name, values) in zip(row, weights.items(), strict=True):
-            grid = np.insert(values[critic], critic, np.nan, axis=0)
+            grid = np.insert(values[critic].numpy(), critic, np.nan, axis=0)
             image = axis.imshow(
                 grid, "viridis", vmin=0, vmax=1, aspect="auto", interpolation="none"
             )

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from marl_epc.envs import spec_of
-from marl_epc.epc.crossing import cross_sides, resized
+from marl_epc.epc.crossing import cross, resized
 from marl_epc.errors import UsageError, nearest
 from marl_epc.formats import BEST, TEAM
 from marl_epc.plots import drawing
@@ -27,7 +27,7 @@ def _winners(folder: RunFolder) -> list[Genome]:
     for number, stage in enumerate(stages[:-1]):
         games = [*stage.get("winners", {}).values()] or [stage["winner"]]
         sides = [[find_team(folder.game(number, game) / BEST)] for game in games]
-        teams.append(cross_sides(sides, config, spec_of(config, stage["num_agents"]))[0])
+        teams.append(cross(sides, config, spec_of(config, stage["num_agents"]))[0])
     return [*teams, find_team(folder.path / TEAM)]
 
 

@@ -49,13 +49,13 @@ def _seconds_per_step(config: Config, stage: int) -> float:
     with torch_settings(config.threads):
         game = Game(Job(config, stage, 0))
         with contextlib.closing(game.episodes.env):
-            while not (game.metrics or game.ending):  # a replay buffer fills up first
+            while not (game.log.metrics or game.ending):  # a replay buffer fills up first
                 game.iterate()
             steps, started = game.episodes.steps, time.perf_counter()
             while not game.ending and time.perf_counter() - started < TRIAL_SECONDS:
                 game.iterate()
     if game.episodes.steps == steps:
-        return game.seconds / steps
+        return game.log.seconds / steps
     return (time.perf_counter() - started) / (game.episodes.steps - steps)
 
 

@@ -11,6 +11,7 @@ from marl_epc.config import Config
 from marl_epc.envs.base import MAX_AGENTS
 from marl_epc.errors import UsageError
 from marl_epc.formats import TeamFile, config_from, settings_of, upgrade
+from marl_epc.migrations import migrated_critic
 from marl_epc.utils.storage import pack, unpack
 
 
@@ -94,7 +95,8 @@ class Genome:
         seats = np.repeat(np.arange(len(sets)), repeats).tolist()
         sets, roles = tuple(sets[i] for i in seats), tuple(roles[i] for i in seats)
         config = config_from(record, record["format_version"], path)
-        return cls(config, sets, roles, record["weights"], place, record["statistics"])
+        weights = migrated_critic(record["weights"], record["format_version"], config)
+        return cls(config, sets, roles, weights, place, record["statistics"])
 
     def finite(self, source: str | Path) -> "Genome":
         """This team, if it can play. A checkpoint of a game that is diverging cannot."""

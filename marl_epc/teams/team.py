@@ -15,7 +15,7 @@ from marl_epc.envs.frames import pushed
 from marl_epc.envs.reader.codec import Codec
 from marl_epc.envs.reader.probe import probe
 from marl_epc.errors import UsageError, listed
-from marl_epc.nn.policy import Policy, carried, decide
+from marl_epc.nn.policy import Policy, decide, next_memory
 from marl_epc.nn.training import as_tensors
 from marl_epc.teams.genome import Genome
 from marl_epc.utils.machine import address_space, available_memory
@@ -90,7 +90,7 @@ class Team:
 
     def follow(self, transition: Transition) -> None:
         """Forget the episodes that this step ended."""
-        self.memory = carried(self.memory, transition)
+        self.memory = next_memory(self.memory, transition)
 
     @property
     def codec(self) -> Codec:

@@ -1,1 +1,2 @@
-"""One game: the loop that trains one team with any learner."""
+"""The training of one team: the loop in game.py, the parts that it calls, and what learners
+share."""

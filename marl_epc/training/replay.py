@@ -1,6 +1,6 @@
-"""A compact replay buffer that samples n-step transitions."""
+"""A compact replay buffer, from which MADDPG and QMIX sample n-step transitions."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,36 +8,43 @@ from torch import Tensor
 
 from marl_epc.envs.base import Spec, View
 from marl_epc.envs.episodes import Transition, ValueMask
+from marl_epc.learner import State
 from marl_epc.nn.policy import on_device
 from marl_epc.training.priorities import Priorities
 
 _REPEATING_BYTES = 64
-"""Longer observations seldom repeat, and are not searched for repeats."""
+"""A batch is searched for repeated observations only if each takes at most this many bytes."""
 
 
 class JointObservations(NamedTuple):
-    """A batch of joint observations, in which a repeated (seat, observation) may be held once."""
+    """All agents' observations for a batch, as a table and indices into it, so that an observation
+    that repeats is held and embedded only once."""
 
-    rows: Tensor  # (distinct, values), as network inputs
-    row_of: Tensor  # (agents, batch)
+    rows: Tensor  # (distinct observations, values), as the networks take them
+    row_of: Tensor  # (agents, batch): each agent's index into those
     masks: Tensor | None = None  # (agents, batch, actions)
     alive: Tensor | None = None  # (agents, batch)
 
 
 class Batch(NamedTuple):
-    """Sampled transitions; the tensors are (agents, batch, ...)."""
+    """A batch of transitions from the observations `now` to those up to n steps `later`. The
+    tensors are (agents, batch, ...)."""
 
     now: JointObservations
     actions: Tensor
     rewards: Tensor
-    """Discounted and summed over up to n steps of one episode."""
+    """The discounted sum of the rewards of up to n steps, within one episode."""
     discounts: Tensor
-    """The factor on the value of `later`: gamma to the steps taken, or 0 after a termination."""
+    """The next value's factor: gamma to the number of steps summed, or 0 after a termination."""
     later: JointObservations
 
 
 class ReplayBuffer:
-    """A ring of steps, in arrays of (time, copies, agents, ...). Flags are bits, pixels bytes."""
+    """A ring buffer of about `capacity` transitions from `num_envs` parallel environments.
+
+    Binary observations are stored as bits, and pixels as bytes. A `recency` above 1 favours new
+    steps in sampling. A `priority` above 0 is the exponent of prioritised replay.
+    """
 
     def __init__(
         self,
@@ -61,6 +68,8 @@ class ReplayBuffer:
         return min(self.written, self.length) * self.num_envs
 
     def _packed(self, view: View, when: str) -> dict[str, np.ndarray | None]:
+        """The arrays to store for one view, with names that begin with `when` and with observations
+        packed into bytes."""
         layout = self.spec.observation
         leading, rest = np.split(view.observations, [layout.binary or layout.bytes], axis=-1)
         small = (
@@ -75,13 +84,15 @@ class ReplayBuffer:
         self.arrays[name] = np.zeros((self.length, *shape), dtype)
 
     def add(self, transition: Transition) -> None:
-        terminated, stays = (
+        """Store one step of all parallel environments, in place of the oldest if the buffer is
+        full."""
+        terminated, next_alive = (
             self.value_mask.terminated(transition.terminated),
             self.value_mask.of(transition.after.alive),
         )
         ended = transition.truncated | terminated.all(axis=0)
-        if stays is not None:  # an agent that is cut short alone bootstraps here
-            ended = ended | ~(stays | terminated).all(axis=0)
+        if next_alive is not None:  # an agent that is cut short alone bootstraps here
+            ended = ended | ~(next_alive | terminated).all(axis=0)
         fields = {
             **self._packed(transition.before, "now"),
             **self._packed(transition.after, "later"),
@@ -102,14 +113,16 @@ class ReplayBuffer:
         self.written += 1
 
     def _times(self, size: int) -> np.ndarray:
-        """Old steps show teammates who no longer act that way, so newer ones can be favoured."""
+        """Draw the time steps of a batch. Old steps show teammates who no longer act that way, so a
+        step's age is a uniform share of the buffer raised to the power `recency`."""
         held = min(self.written, self.length)
         if self.recency == 1:
             return self.rng.integers(self.written - held, self.written, size)
         return self.written - 1 - (held * self.rng.random(size) ** self.recency).astype(int)
 
     def _draw(self, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Times and copies."""
+        """Draw `size` transitions, as their time steps and the indices of their parallel
+        environments."""
         if self.priorities is None:
             return self._times(size), self.rng.integers(self.num_envs, size=size)
         self._drawn = self.priorities.draw(size, self.rng)
@@ -117,8 +130,9 @@ class ReplayBuffer:
         return self.written - 1 - (self.written - 1 - slots) % self.length, copies
 
     def weighted(self, losses: Tensor, progress: float) -> Tensor:
-        """The last sample's squared errors, (agents or teams, batch), times their importance
-        weights. Their root mean becomes each transition's new priority."""
+        """With prioritised replay, multiply the last batch's (agents, batch) squared errors by
+        their importance weights, and update the transitions' priorities from them. Otherwise return
+        the errors as they are."""
         if self.priorities is None:
             return losses
         weights = self.priorities.weights(self._drawn, progress)
@@ -126,6 +140,7 @@ class ReplayBuffer:
         return losses * torch.as_tensor(weights, dtype=losses.dtype, device=losses.device)
 
     def sample(self, size: int, n_step: int, gamma: float, device: torch.device) -> Batch:
+        """Draw a batch of `size` transitions, each of which sums up to `n_step` rewards."""
         start, copies = self._draw(size)
         times = start + np.arange(n_step)[:, None]  # (n, batch)
         places = times % self.length * self.num_envs + copies
@@ -135,7 +150,7 @@ class ReplayBuffer:
         counts[1:] &= ~np.logical_or.accumulate(self._read("ended", places[:-1])[..., 0])
         taken = counts.sum(axis=0)
         last = places[taken - 1, np.arange(size)]
-        # An agent that terminates early has no reward afterwards, and stays terminated.
+        # An agent that terminates early has no reward afterwards, and next_alive terminated.
         weights = counts * gamma ** np.arange(n_step)[:, None]
         rewards = np.einsum("nb,nba->ab", weights, self._read("rewards", places))
         discounts = gamma**taken * ~self.value_mask.terminated(self._read("terminated", last).T)
@@ -154,6 +169,8 @@ class ReplayBuffer:
         return array.reshape(-1, *array.shape[2:]).take(places, axis=0)
 
     def _joint(self, when: str, places: np.ndarray, device: torch.device) -> JointObservations:
+        """Unpack the observations from before ("now") or after ("later") the transitions at these
+        indices."""
         packed = self._read(when, places).swapaxes(0, 1)
         agents, size, width = packed.shape
         keys = np.empty((agents, size, 2 + width), dtype=np.uint8)  # two bytes for the seat
@@ -181,14 +198,14 @@ class ReplayBuffer:
             on_device(alive, device),
         )
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> State:
         return {
             "arrays": {name: array[: self.written] for name, array in self.arrays.items()},
             "written": self.written,
             "rng": self.rng.bit_generator.state,
         } | ({"priorities": self.priorities.state_dict(len(self))} if self.priorities else {})
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: State) -> None:
         self.written, self.arrays = state["written"], {}
         self.rng.bit_generator.state = state["rng"]
         if self.priorities:

@@ -1,14 +1,19 @@
 """The code that runs in a worker process, which trains one team at a time, a little per request."""
 
 import contextlib
+import time
 import traceback
 
 from marl_epc.formats import STATE
+from marl_epc.training.checkpoint import restore, saved_state, team_files
 from marl_epc.training.game import Game
 from marl_epc.training.jobs import Report, Request
 from marl_epc.utils.compute import torch_settings
 from marl_epc.utils.processes import ProcessLostError
 from marl_epc.utils.storage import pack, unpack
+
+REPORT_SECONDS = 0.4
+"""How long a worker trains before it reports back to the main process."""
 
 
 class Worker:
@@ -38,21 +43,21 @@ class Worker:
         if request.job is not None:
             self.game, self.rows_sent = Game(request.job), 0
             if request.state is not None:
-                self.game.load_state_dict(unpack("game state", request.state))
-        game = self.game
-        if request.save:
+                restore(self.game, unpack("game state", request.state))
+        game, log = self.game, self.game.log
+        deadline = time.perf_counter() + (0 if request.save else REPORT_SECONDS)
+        game.iterate()
+        while not game.ending and time.perf_counter() < deadline:
             game.iterate()
-        else:
-            game.play_on()
 
-        report = Report(game.progress, game.rows[self.rows_sent :], game.episode_lines)
-        self.rows_sent, game.episode_lines = len(game.rows), []
+        report = Report(game.progress, log.rows[self.rows_sent :], log.lines)
+        self.rows_sent, log.lines = len(log.rows), []
         if game.ending:
             report.progress, report.result = 1, game.finish()
-            report.files = game.team_files() if game.ending != "diverged" else {}
+            report.files = team_files(game) if game.ending != "diverged" else {}
             self.close()
         elif request.save:
-            report.files = game.team_files() | {STATE: pack("game state", dict(game.state_dict()))}
+            report.files = team_files(game) | {STATE: pack("game state", dict(saved_state(game)))}
         return report
 
     def close(self) -> None:

@@ -22,6 +22,8 @@ class Purpose(enum.IntEnum):
     RACE = 7
     MUTATION = 8
     HALVES = 9
+    CROSSING = 10
+    SURVIVAL = 11
 
 
 def derive_seed(run: int, stage: int, game: int, purpose: Purpose) -> int:

@@ -1,16 +1,19 @@
-"""`--size_scaling`: options that follow a power of the team's size."""
+"""`--size_scaling`: let options such as the critics' learning rate follow a power of the team's
+size."""
 
 import numbers
 from collections.abc import Mapping
-from typing import Any
 
+from marl_epc.config import Config
 from marl_epc.errors import UsageError, nearest
-from marl_epc.utils.options import options_of
+from marl_epc.utils.options import Options, options_of
 
 ABOVE = "above"
 
 
-def check_size_scaling(cls: type, rule: Mapping[str, Any]) -> None:
+def check_size_scaling(cls: type, rule: Mapping[str, object]) -> None:
+    """Raise a `UsageError` unless `rule` holds a team size under "above", and otherwise maps
+    options of the config class `cls` to exponents."""
     known = {name for name, each in options_of(cls).items() if each.rule.search} - {"team_reward"}
     known |= {ABOVE, "rollout_steps", "minibatches"}
     for name, power in rule.items():
@@ -23,8 +26,12 @@ def check_size_scaling(cls: type, rule: Mapping[str, Any]) -> None:
         raise UsageError(f"--size_scaling needs {ABOVE}=SIZE, the largest team that is not scaled.")
 
 
-def scaled_by_size(config: Any, rule: Mapping[str, Any], num_agents: int) -> dict[str, Any]:
-    """Each option that the rule names, times (above / N) to its power, within its range."""
+def scaled_by_size(config: Config, rule: Mapping[str, float], num_agents: int) -> Options:
+    """Return the scaled value of each option to which `rule` gives an exponent P.
+
+    For a team of N agents, the option is multiplied by (M / N)^P, where M is `rule["above"]`. A
+    team of at most M agents keeps the config's values.
+    """
     cls: type = type(config)
     share, scaled = min(rule.get(ABOVE, 1) / num_agents, 1), {}
     for name, power in rule.items():
