@@ -75,7 +75,7 @@ def training_rate(algorithm: str, **options: Any) -> tuple[float, float]:
     """Steps per second of collecting and updating, and the rate of its matrix operations."""
     endless = {"stages": 1, "total_steps": 10**9, "eval_every": 10**9}
     game = Game(Job(config_class(algorithm).from_options(options, endless), 0, 0))
-    while not game.metrics:
+    while not game.log.metrics:
         game.iterate()
     before = game.episodes.steps
     with FlopCounterMode(display=False) as counter, plain_torch():

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-RELEASED = "981c002"
+RELEASED = "d24c6b3"
 ROOT = Path(__file__).parent.parent
 _FOOD = {"env": "food_collection", "num_agents": 12, "embed_dim": 16, "num_envs": 64}
 TASKS: dict[str, tuple[str, dict[str, Any]]] = {
