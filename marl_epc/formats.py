@@ -1,31 +1,27 @@
-"""What run folders hold, and the one way in which every version of it is read."""
+"""The names of the files in a run folder, the types of their contents, and `upgrade`, through which
+the files of every format version are read.
+
+A run is a series of stages, each at one team size. A stage consists of games, and a game is the
+training of one team.
+"""
 
 import copy
 import functools
 import json
 import math
 import types
+import typing
 from collections.abc import Sequence
 from pathlib import Path
-from typing import (
-    Any,
-    NotRequired,
-    TypedDict,
-    TypeVar,
-    Union,
-    get_args,
-    get_origin,
-    get_type_hints,
-    is_typeddict,
-)
+from typing import Any, NotRequired, TypedDict, TypeVar, Union, get_args, get_origin
 
 from marl_epc import trust
 from marl_epc.config import Config, config_class
 from marl_epc.config.defaults import general_defaults
 from marl_epc.errors import UsageError
 from marl_epc.migrations import ADDED_KEYS, migrated_options, migrated_tensors
-from marl_epc.utils.options import idle_options, options_of, parse_options
-from marl_epc.utils.storage import check_version
+from marl_epc.utils.options import Options, OptionValue, idle_options, options_of, parse_options
+from marl_epc.utils.storage import JsonObject, JsonValue, Tree, check_version
 from marl_epc.utils.textfiles import read_bytes
 
 CONFIG, SUMMARY, TEAM, WARM_START = "config.json", "summary.json", "team.npz", "warm_start.npz"
@@ -36,73 +32,103 @@ METRICS, PACKED_METRICS, RESULT = "metrics.jsonl", "metrics.jsonl.gz", "result.j
 
 
 class Evaluation(TypedDict):
-    """Means over episodes, with the environment's own measures beside these."""
+    """A team's results, averaged over a number of episodes. An environment's own measures, such as
+    coverage, appear as further keys."""
 
     episodes: int
     success_rate: float | None
+    """The fraction of episodes that succeeded, or None if the environment has no measure of
+    success."""
     mean_return: float
+    """The mean over episodes of the undiscounted reward, summed over all agents."""
     std_return: float
     mean_length: float
     num_agents: NotRequired[int]
     sides: NotRequired[dict[str, dict[str, float]]]
-    """Each side's `mean_return`, summed over its agents, its `std_return`, and its measures."""
+    """In a task with two competing sides, each side's results by its name: the `mean_return` summed
+    over its agents, the `std_return`, and the environment's measures."""
     cut_short: NotRequired[float]
-    """The share of episodes that our guard against endless ones ended, if any."""
+    """The fraction of episodes that we ended ourselves, because they seemed endless. The key is
+    absent if there were none."""
     not_finite: NotRequired[dict[str, float]]
-    """For a measure that was sometimes NaN or infinite, the share of such episodes."""
+    """For each measure that was sometimes NaN or infinite, the fraction of episodes in which it
+    was."""
     reported_in: NotRequired[dict[str, float]]
-    """For a measure that some episodes lacked, the share of episodes that had it."""
+    """For each measure that the environment did not report in every episode, the fraction of
+    episodes in which it did."""
 
 
 class Row(TypedDict):
-    """A line of metrics.jsonl."""
+    """One line of metrics.jsonl: the metrics that were logged at one point in a team's training."""
 
     step: int
     seconds: float
     steps_per_second: float
     episodes: int
-    learner: dict[str, Any]
+    learner: JsonObject
+    """The learner's metrics by name, such as its losses. Each is a number, or a list with a number
+    for each agent."""
     time_shares: NotRequired[dict[str, float]]
-    """Of the time since the last row, for the environment, acting and learning."""
+    """The fractions of the time since the previous row that went to stepping the environment,
+    choosing actions and learning."""
     train: NotRequired[Evaluation]
     eval: NotRequired[Evaluation]
 
 
 class SideResult(TypedDict):
-    """One side's agents of a game."""
+    """The result of one side's agents, in a task where two competing sides are trained together."""
 
     parents: list[int]
     against: NotRequired[list[float | None]]
-    """Their mean return against the other side of each of the stage's games."""
+    """This side's mean return against the opposing side of each team that was trained in the same
+    stage. An entry is None where one of the two diverged."""
     fitness: NotRequired[float | None]
     selected: NotRequired[bool]
 
 
 class GameResult(TypedDict):
-    """result.json, and with `selected` a game in summary.json."""
+    """The result of one game, which is the training of one team in one stage of the curriculum. It
+    is stored as result.json, and again in summary.json with the key `selected` added."""
 
     parents: list[int]
+    """The indices, within the previous stage, of the teams whose weights this team started from."""
     env_steps: int
     evaluation_steps: int
     episodes: int
     seconds: float
     ending: str
+    """Why the training ended: "budget", "success" or "diverged"."""
     updated: bool
+    """Whether the learner updated the weights at least once."""
     fitness: float | None
+    """The mean return by which the team is ranked for selection, or None if its training
+    diverged."""
     evaluation: Evaluation | None
     start_fitness: float | None
+    """The mean return of the inherited weights before any training, or None for a team that was
+    trained from scratch."""
     fine_tuning: str | None
+    """How an inherited team was trained: "gentle" if it carried on learning, or "bold" if its
+    exploration was restarted. It is None for a team that was trained from scratch."""
     kept: str | None
+    """Which weights the team ended with: the "last", the "best" that were evaluated during
+    training, or the "inherited" ones that it started from."""
     options: dict[str, float]
-    settings: dict[str, Any] | None
-    """The values that it trained with, where they differ from the run's. None before format 3."""
+    """This team's own values of the hyperparameters that `--mutate` varies."""
+    settings: Options | None
+    """The options that this team really trained with, where they differ from those in the run's
+    config.json. It is None in files from before format 3."""
     selected: NotRequired[bool]
     sides: NotRequired[dict[str, SideResult]]
 
 
 def proven_options(stages: Sequence[Sequence[GameResult]], game: int) -> dict[str, float]:
-    """The mutated options that a game of the last stage owes its team to. If it kept the team
-    that it inherited, those are its first parent's."""
+    """Return the values of the `--mutate` hyperparameters that produced the weights of team number
+    `game` in the last of `stages`.
+
+    Usually those are the team's own. But if its training did not help and it kept its inherited
+    weights, its own values proved nothing, and its first parent's are returned.
+    """
     result = stages[-1][game]
     if result["kept"] == "inherited" and result["parents"]:
         return proven_options(stages[:-1], result["parents"][0])
@@ -110,17 +136,22 @@ def proven_options(stages: Sequence[Sequence[GameResult]], game: int) -> dict[st
 
 
 class StageResult(TypedDict):
-    """stage.json, and a stage in summary.json."""
+    """The results of all the teams that were trained in one stage of the curriculum. It is stored
+    as stage.json, and again in summary.json."""
 
     num_agents: int
     games: list[GameResult]
     winner: NotRequired[int]
-    """With sides, the first side's."""
+    """The index in `games` of the fittest team, or with two competing sides that of the fittest
+    first side. The key is absent if every team diverged."""
     winners: NotRequired[dict[str, int]]
+    """In a task with two competing sides, the index in `games` of each side's fittest team, by the
+    side's name."""
 
 
 class Summary(TypedDict):
-    """summary.json."""
+    """The contents of summary.json, which is written when a run finishes: the final team's results,
+    the run's cost, and the results of every stage."""
 
     format_version: int
     algorithm: str
@@ -128,61 +159,74 @@ class Summary(TypedDict):
     num_agents: int
     env_steps: int
     final_steps: NotRequired[int]
-    """The steps of the two final evaluations, which `env_steps` includes from format 5 on."""
+    """The environment steps spent on evaluating the final team. From format 5 on, `env_steps`
+    includes them."""
     wall_seconds: float
     evaluation: Evaluation
     greedy_evaluation: Evaluation
     plays_greedily: NotRequired[bool]
-    """Whether every evaluation of the run, `evaluation` too, took the most likely actions."""
+    """Whether agents took their most likely actions in every evaluation of the run, including the
+    one under the key `evaluation`, where they otherwise sample them."""
     stages: list[StageResult]
     episode_returns: list[float]
 
 
 class Clock(TypedDict):
-    """clock.json."""
+    """The contents of clock.json: the time that an unfinished run has taken so far, over all its
+    resumptions."""
 
     wall_seconds: float
 
 
 class Matches(TypedDict):
-    """matches.json: the cross-play of a stage with two sides, while it is under way."""
+    """The contents of matches.json: the evaluation matches played so far between one stage's
+    competing teams. They are saved so that a resumed run need not play them again."""
 
     seconds: list[float]
-    """Each game's, which tell whether these matches are of those games."""
-    played: dict[str, Any]
+    """The training time of each team in the stage. These times serve as a fingerprint, to check
+    that the saved matches were played by the same teams."""
+    played: JsonObject
 
 
 class Settings(TypedDict):
-    """A config as files hold it."""
+    """A run's config as it is stored in a file: the learner's name and the values of its
+    options."""
 
     algorithm: str
     subclass: str | None
-    """The user's subclass of the learner's `Config`, if the run was trained with one."""
-    options: dict[str, Any]
+    """The name of the user's subclass of the learner's `Config`, or None if the run used the
+    learner's own class."""
+    options: Options
     format_version: NotRequired[int]
 
 
 class TeamFile(Settings):
-    """team.npz, best.npz, latest.npz and warm_start.npz."""
+    """The contents of a file that holds a team's weights and its config, such as team.npz,
+    best.npz, latest.npz or warm_start.npz."""
 
     place: list[int] | None
-    """The stage and the game that wrote it."""
+    """The index of the stage in which this team was trained, and the team's index within that
+    stage, or None if the file does not say."""
     sets: list[int]
+    """For each run of consecutive agents that are alike, the index of their networks along the
+    first axis of the arrays in `weights`."""
     roles: list[str]
     repeats: list[int] | None
-    """How many seats in a row have each of those sets and roles. None for one each."""
-    weights: dict[str, Any]
-    statistics: dict[str, Any]
+    """The lists `sets` and `roles` are run-length encoded, and this says how many consecutive
+    agents each of their entries stands for. None means one agent each."""
+    weights: Tree
+    statistics: Tree
 
 
 class GameState(TypedDict):
-    """state.npz."""
+    """The contents of state.npz: all that is needed, beside the latest weights, to resume one
+    team's training exactly where it stopped."""
 
     settings: Settings | None
     place: list[int] | None
     rows: list[Row]
-    best_weights: dict[str, Any]
-    best_statistics: dict[str, Any]
+    best_weights: Tree
+    best_statistics: Tree
     best_return: float
     best_succeeds: bool
     start: Evaluation | None
@@ -190,17 +234,21 @@ class GameState(TypedDict):
     evaluation_steps: int
     seconds: float
     marks: dict[str, float]
-    learner: dict[str, Any]
-    episodes: dict[str, Any]
-    metrics: dict[str, Any]
+    learner: Tree
+    episodes: Tree
+    metrics: Tree
     format_version: NotRequired[int]
 
 
 Record = TypeVar("Record")
+Difference = tuple[str, OptionValue, OptionValue]
+"""The name of an option in which two configs differ, and its value in each."""
 
 
-def upgrade(kind: type[Record], record: Any, source: str | Path) -> Record:
-    """A stored record of any version in today's form, or an error that names its file."""
+def upgrade(kind: type[Record], record: JsonValue, source: str | Path) -> Record:
+    """Check a record that was read from the file `source` against the type `kind`, and convert it
+    from any earlier format version to the current one. A record that does not fit raises a
+    `UsageError` that names the file."""
     try:
         if isinstance(record, dict) and "format_version" in record:
             check_version(record, source)
@@ -212,35 +260,37 @@ def upgrade(kind: type[Record], record: Any, source: str | Path) -> Record:
         ) from None
 
 
-def _upgraded(kind: Any, value: Any, name: str) -> Any:
+def _upgraded(kind: Any, value: JsonValue, name: str) -> JsonValue:
+    """Check a stored value recursively against the type annotation `kind`, and fill in the keys
+    that earlier formats lacked. A mismatch raises a `TypeError`, in which `name` stands for the
+    value."""
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, types.UnionType):
         return None if value is None else _upgraded(arguments[0], value, name)
     if kind is float and value is None:
-        return math.nan  # JSON has no word for it
-    expected = dict if is_typeddict(kind) else (int, float) if kind is float else origin or kind
-    allowed: Any = (list, tuple) if origin is list else expected
-    if not isinstance(value, allowed):
+        return math.nan  # JSON stores NaN as null
+    expected = dict if typing.is_typeddict(kind) else origin or kind
+    fits = isinstance(value, {float: (int, float), list: (list, tuple)}.get(expected, expected))
+    if not fits:
         raise TypeError(f"{name} has the wrong type")
     if origin is list:
         return [_upgraded(arguments[0], each, name) for each in value]
-    if not is_typeddict(kind):
+    if not typing.is_typeddict(kind):
         return value
-    record = value | {
-        key: copy.copy(old)
-        for key, old in ADDED_KEYS.get(kind.__name__, {}).items()
-        if key not in value
-    }
+    added = ADDED_KEYS.get(kind.__name__, {})
+    record = value | {key: copy.copy(old) for key, old in added.items() if key not in value}
     if missing := sorted(kind.__required_keys__ - record.keys()):
         raise TypeError(f"{missing[0]} is missing")
     hints = _hints(kind)
     return {k: _upgraded(hints[k], v, k) if k in hints else v for k, v in record.items()}
 
 
-_hints = functools.cache(get_type_hints)
+_hints = functools.cache(typing.get_type_hints)
 
 
 def settings_of(config: Config) -> Settings:
+    """Convert a config to the form in which checkpoints store it. Options that cannot affect the
+    result, such as the number of workers, are left out."""
     options, cls = config.identity(), type(config)
     algorithm = options.pop("algorithm")
     subclass = None if cls is config_class(algorithm) else cls.__qualname__
@@ -248,9 +298,11 @@ def settings_of(config: Config) -> Settings:
 
 
 def config_from(settings: Settings, version: int, source: Path) -> Config:
-    """A stored config of any format, if the user trusts what it names.
+    """Rebuild a config from the `settings` that the file `source` holds in format `version`.
 
-    Where a run goes and which cluster it joins are never taken from a file's word.
+    A `UsageError` is raised if the settings are damaged, or name code that the user has not
+    consented to import. Any stored `run_dir` and `ray_address` are dropped, since a file must not
+    decide where we write or which cluster we join.
     """
     trust.check_learner(settings["algorithm"], source)
     try:
@@ -268,7 +320,8 @@ def config_from(settings: Settings, version: int, source: Path) -> Config:
 
 
 def run_around(file: Path) -> Path | None:
-    """The run folder that holds this file, at its top or in a game's folder."""
+    """Return the run folder that this file belongs to, or None if it belongs to none. The file may
+    lie at the top of the run folder, or in one of its `stage-S/game-G` folders."""
     file = file.absolute()
     config = (file.parents[2] if file.match("stage-*/game-*/*") else file.parent) / CONFIG
     is_run = config.is_file() and b'"format_version"' in read_bytes(config)
@@ -276,7 +329,9 @@ def run_around(file: Path) -> Path | None:
 
 
 def _subclass(own: type[Config], name: str | None) -> type[Config]:
-    """Among the classes that the program has defined; nothing is imported to find it."""
+    """Find the subclass of the config class `own` that is called `name`, or return `own` if `name`
+    is None. Only classes that the program has already defined are searched, so nothing is
+    imported."""
     family = [own]
     for cls in family:
         family += cls.__subclasses__()
@@ -289,9 +344,10 @@ def _subclass(own: type[Config], name: str | None) -> type[Config]:
     return found[-1]
 
 
-def first_difference(stored: Config, wanted: Config, but: str = "") -> tuple[str, Any, Any] | None:
-    """An option that bears on the result and differs, with both values."""
-    ours, theirs = (json.loads(json.dumps(each.identity())) for each in (stored, wanted))
-    ignored = {but} | idle_options(stored).keys() & idle_options(wanted).keys()
-    names = (name for name in theirs if name not in ignored and ours.get(name) != theirs[name])
-    return next(((name, ours.get(name), theirs[name]) for name in names), None)
+def first_difference(stored: Config, wanted: Config, but: str = "") -> Difference | None:
+    """Find an option that affects training and differs between two configs, ignoring the option
+    named `but`. Return its name, its stored value and its wanted value, or None if they agree."""
+    old, new = (json.loads(json.dumps(each.identity())) for each in (stored, wanted))
+    ignored = {but} | (idle_options(stored).keys() & idle_options(wanted).keys())
+    differing = (name for name in new if name not in ignored and old.get(name) != new[name])
+    return next(((name, old.get(name), new[name]) for name in differing), None)

@@ -30,8 +30,11 @@ PRETRAINED = "pretrained:"
 _ARGUMENTS = ("env_args", "team_size_arg", "growing_args")
 
 _consent: ContextVar[tuple[bool, str | None]] = ContextVar("consent", default=(False, None))
+"""What the user has allowed for the current command: whether they gave `--trust`, and the
+environment that they named themselves, if any."""
 _known: set[str] = set()
-"""The uses that are allowed in this process, whether or not they are recorded on disk."""
+"""Descriptions of the code and files that stored runs may use in this process, whether or not the
+user's consent to them is recorded on disk."""
 
 
 @contextlib.contextmanager
@@ -57,17 +60,22 @@ def refuse_trust_in(options: Options) -> None:
 
 
 def _use(kind: str, name: str, location: str | None) -> str:
+    """Describe something that a stored file would have us import or read, such as `the network
+    "nets:Big" at "/home/me/nets.py"`. The user's consent is recorded for this exact text."""
     # JSON escapes whatever could mislead in a terminal.
     return f"the {kind} {json.dumps(name)}" + (f" at {json.dumps(location)}" if location else "")
 
 
 def _learner_uses(algorithm: str) -> list[str]:
+    """Describe the import of a learner's package, for the user to consent to. The list is empty for
+    our own learners, which need no consent."""
     package = learner_package(algorithm)
     return [] if package in OUR_LEARNERS else [_use("learner", package, location_of(package))]
 
 
 def _option_uses(cls: type, options: Options, named_env: str | None = None) -> list[str]:
-    """The networks, the environment and the level or floor plan that a run's options name."""
+    """Describe each network, environment and map file that a run's options would have us import or
+    read, for the user to consent to. `named_env` is left out, since the user named it."""
     uses = [
         _use("network", options[name], location_of(options[name].partition(":")[0]))
         for name, declared in options_of(cls).items()
@@ -85,18 +93,23 @@ def _option_uses(cls: type, options: Options, named_env: str | None = None) -> l
 
 
 def _warm_start_uses(start: str | None) -> list[str]:
+    """Describe the reading of the team that `--warm_start` names, for the user to consent to. The
+    list is empty if there is no such team, or if it comes with the package."""
     if start is None or start.lower().startswith(PRETRAINED):
         return []
     return [_use("team", start, os.path.realpath(user_path(start)))]
 
 
 def _record(use: str) -> Path:
-    """The file whose presence says that the user has consented to this use."""
+    """Return the path of the file whose presence says that the user has consented to `use`, a
+    description of some code or file."""
     name = hashlib.sha256(use.encode()).hexdigest()
     return platformdirs.user_data_path("marl-epc", appauthor=False) / "trusted" / name
 
 
 def _remember(uses: list[str], lasting: bool = True) -> None:
+    """Note the user's consent to the code and files that `uses` describe. If `lasting`, also record
+    it on disk for later commands."""
     _known.update(uses)
     for use in uses if lasting else ():
         with contextlib.suppress(OSError):
@@ -105,6 +118,8 @@ def _remember(uses: list[str], lasting: bool = True) -> None:
 
 
 def _require(uses: list[str], source: Path) -> None:
+    """Raise a `UsageError` unless the user has consented, earlier or now with `--trust`, to all the
+    code and files that `uses` describe. `source` is the stored file that asks for them."""
     new = [use for use in uses if use not in _known and not os.path.isfile(_record(use))]
     if new and not _consent.get()[0]:
         raise UsageError(
@@ -116,8 +131,8 @@ def _require(uses: list[str], source: Path) -> None:
 
 
 def remember(config: Config, lasting: bool = True) -> None:
-    """Allow all that a config names, since the user trains with it. Consent that is not `lasting`
-    ends with this process."""
+    """Record the user's consent to all the code and files that a config names, since they are
+    training with it. Consent that is not `lasting` ends with this process."""
     uses = _learner_uses(config.algorithm) + _option_uses(type(config), config.as_options())
     _remember(uses + _warm_start_uses(config.warm_start), lasting)
 

@@ -1,1 +1,2 @@
-"""Plumbing that knows nothing of reinforcement learning."""
+"""Helpers for options, files, processes and statistics, which know nothing of reinforcement
+learning."""

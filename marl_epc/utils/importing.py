@@ -10,6 +10,8 @@ from marl_epc.errors import UsageError
 
 
 def _on_python_path(package: str) -> ModuleSpec | None:
+    """Find a top-level package on `sys.path` without importing it. Return None if it is not
+    there."""
     try:
         return importlib.util.find_spec(package)
     except (ImportError, ValueError):  # an empty name, or a module that has no file
@@ -17,9 +19,11 @@ def _on_python_path(package: str) -> ModuleSpec | None:
 
 
 def location_of(name: str) -> str | None:
-    """The real path from which `imported` would load a module, or None if there is none.
+    """Return the real path from which the module `name` would be imported, or None if there is no
+    such module. The working folder is searched after `sys.path`.
 
-    Nothing is imported to find it, not even the packages around it.
+    Nothing is imported to find it. For a module within a package, the result is the package's
+    `__init__.py`, which would run first.
     """
     package, *parts = name.split(".")
     spec = _on_python_path(package) or PathFinder.find_spec(package, [os.getcwd()])
@@ -37,7 +41,8 @@ def location_of(name: str) -> str | None:
 
 
 def imported(name: str, flag: str = "--env") -> ModuleType:
-    """The module of this name, which may lie in the working folder. `flag` is for the error."""
+    """Import the module `name`, which may lie in the working folder. If that fails, raise a
+    `UsageError` that blames `flag`, the option that named the module."""
     # `python -m` searches the working folder, and the installed command does not. It is opened to
     # imports only for a module that lies there, since it may be a stranger's.
     if location_of(name) and not _on_python_path(name.partition(".")[0]):

@@ -1,4 +1,5 @@
-"""Keep Python values through JSON, which has no tuples, and only text for a dict's keys."""
+"""Store Python values in JSON without loss. JSON itself has no tuples, and allows only text as a
+dict's keys."""
 
 from typing import Any
 
@@ -6,7 +7,8 @@ _TUPLE, _ITEMS = "__tuple__", "__items__"
 
 
 def to_stored(value: Any) -> Any:
-    """The value with each tuple, and each dict with keys that are not text, as a tagged table."""
+    """Prepare a value for JSON, by replacing each tuple, and each dict with keys that are not text,
+    with a tagged dict from which `from_stored` can restore it."""
     if isinstance(value, tuple):
         return {_TUPLE: to_stored(list(value))}
     if isinstance(value, list):
@@ -19,7 +21,8 @@ def to_stored(value: Any) -> Any:
 
 
 def from_stored(value: Any) -> Any:
-    """Undo `to_stored`. A value without tags is returned as it is."""
+    """Restore the tuples and dicts that `to_stored` replaced with tagged dicts for JSON. A value
+    without such tags is returned unchanged."""
     if isinstance(value, list):
         return [from_stored(item) for item in value]
     if not isinstance(value, dict):

@@ -1,7 +1,7 @@
-"""An object in a child process that ends when its parent does, however the parent ends.
+"""Run an object in a child process that ends when its parent does, however the parent ends.
 
-`multiprocessing` would import the user's main module again in each child, and its children
-survive a parent that is killed outright.
+We do not use `multiprocessing`, because it imports the user's main module again in each child, and
+its children survive a parent that is killed outright.
 """
 
 import contextlib
@@ -16,11 +16,15 @@ from typing import IO, Any
 
 
 class ProcessLostError(Exception):
-    """The child ended before it answered."""
+    """A child process ended before it answered a call."""
 
 
 class Remote:
-    """Calls methods of `cls(*arguments)` in a child. Exceptions come back from `receive`."""
+    """A handle on the object `cls(*arguments)`, which lives in a new child process.
+
+    `send` starts a call of one of the object's methods, and `receive` waits for its result.
+    `threads` is the number of OpenMP threads that the child may use.
+    """
 
     def __init__(self, cls: type, *arguments: Any, threads: int = 1):
         environment = os.environ | {
@@ -40,16 +44,22 @@ class Remote:
         )
         self._write((cls, arguments))
 
-    def _write(self, message: Any) -> None:
+    def _write(self, message: tuple[type | str, tuple]) -> None:
+        """Pickle a message and send it to the child process."""
         # A dead pipe raises EPIPE, or EINVAL on Windows. `receive` reports the loss.
         with contextlib.suppress(OSError):
             pickle.dump(message, self.process.stdin, pickle.HIGHEST_PROTOCOL)
             self.process.stdin.flush()
 
     def send(self, method: str, *arguments: Any) -> None:
+        """Ask the child process to call this method of its object, without waiting for the
+        result."""
         self._write((method, arguments))
 
     def receive(self) -> Any:
+        """Wait for the result of the oldest unanswered call to the child process. Raise a
+        `RuntimeError` if the call raised an exception, or a `ProcessLostError` if the child has
+        ended."""
         try:
             failed, answer = pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError, ValueError):
@@ -59,6 +69,7 @@ class Remote:
         return answer
 
     def close(self) -> None:
+        """Kill the child process, and close the pipes to it."""
         self.process.kill()
         self.process.wait()
         for pipe in (self.process.stdin, self.process.stdout):
@@ -67,6 +78,9 @@ class Remote:
 
 
 def _listen(pipe: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
+    """Move the parent process's messages from `pipe` to `inbox`, and end this process when the pipe
+    closes. This runs in a thread, so that a child ends with its parent even in the middle of a
+    call."""
     try:
         while True:
             inbox.put(pickle.load(pipe))
@@ -75,7 +89,8 @@ def _listen(pipe: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
 
 
 def serve() -> None:
-    """The child's side."""
+    """Run the main loop of a child process: make the object that the parent asks for, then call its
+    methods as the parent requests on standard input, and answer on standard output."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what an environment prints must not end up among the answers

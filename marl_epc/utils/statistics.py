@@ -1,4 +1,4 @@
-"""Estimates with 95% intervals."""
+"""Estimate means, and differences between means, with 95% confidence intervals."""
 
 import warnings
 from typing import NamedTuple
@@ -9,26 +9,29 @@ from scipy import stats
 
 
 class Estimate(NamedTuple):
-    """A statistic and its 95% interval, which is NaN for a single seed."""
+    """A statistic and the two ends of its 95% confidence interval. The ends are NaN if there was
+    only one sample."""
 
     value: np.ndarray
     low: np.ndarray
     high: np.ndarray
 
     def within(self, low: float, high: float) -> "Estimate":
-        """The estimate with its interval cut to a range, though never past the statistic."""
-        ends = np.maximum(self.low, low), np.minimum(self.high, high)
-        return Estimate(
-            self.value, np.minimum(ends[0], self.value), np.maximum(ends[1], self.value)
-        )
+        """Clip the interval to the range from `low` to `high`, but keep the statistic inside it."""
+        low_end = np.minimum(np.maximum(self.low, low), self.value)
+        high_end = np.maximum(np.minimum(self.high, high), self.value)
+        return Estimate(self.value, low_end, high_end)
 
 
 def estimate(values: ArrayLike, trim: float = 0, may_fail: bool = False) -> Estimate:
-    """The mean over the first axis, which holds independent values, with Student's interval.
+    """Estimate the mean of independent samples, along the first axis, with Student's 95% interval.
 
-    `trim` leaves out that share at each end, rounded down, and the interval is then Yuen's.
-    `may_fail` is for rates of success. Seeds that all succeed have no spread, though the next may
-    fail outright, so the interval then also spans Clopper and Pearson's for a count of seeds.
+    `trim` is the fraction of samples to leave out at each end, rounded down; 0.25 gives the
+    interquartile mean. The interval is then Yuen's.
+
+    Set `may_fail` if the samples are success rates, one for each seed. Seeds that all succeed have
+    no spread, although the next may fail outright. So the interval is widened to cover the
+    Clopper-Pearson interval for the number of seeds that succeeded.
     """
     sample = np.sort(np.asarray(values, dtype=float), axis=0)
     count, cut = len(sample), int(trim * len(sample))
@@ -36,20 +39,21 @@ def estimate(values: ArrayLike, trim: float = 0, may_fail: bool = False) -> Esti
     mean, kept = middle.mean(axis=0), len(middle)
     if count < 2:
         return Estimate(mean, mean * np.nan, mean * np.nan)
-    squares = count * sample.clip(middle[0], middle[-1]).var(axis=0)
-    reach = stats.t.ppf(0.975, kept - 1) * np.sqrt(squares / (kept * (kept - 1)))
+    winsorised_squares = count * sample.clip(middle[0], middle[-1]).var(axis=0)
+    half_width = stats.t.ppf(0.975, kept - 1) * np.sqrt(winsorised_squares / (kept * (kept - 1)))
     if not may_fail:
-        return Estimate(mean, mean - reach, mean + reach)
-    won = sample.sum(axis=0).clip(1e-9, count - 1e-9)
-    rates = stats.beta.ppf(0.025, won, count - won + 1), stats.beta.ppf(0.975, won + 1, count - won)
-    low, high = ((rate - cut / count) * count / kept for rate in rates)
-    return Estimate(
-        mean, *np.clip([np.minimum(low, mean - reach), np.maximum(high, mean + reach)], 0, 1)
-    )
+        return Estimate(mean, mean - half_width, mean + half_width)
+    successes = sample.sum(axis=0).clip(1e-9, count - 1e-9)
+    rate_low = stats.beta.ppf(0.025, successes, count - successes + 1)
+    rate_high = stats.beta.ppf(0.975, successes + 1, count - successes)
+    low, high = ((rate - cut / count) * count / kept for rate in (rate_low, rate_high))
+    ends = [np.minimum(low, mean - half_width), np.maximum(high, mean + half_width)]
+    return Estimate(mean, *np.clip(ends, 0, 1))
 
 
 def difference(first: ArrayLike, second: ArrayLike, paired: bool = False) -> Estimate:
-    """Of two means, with Student's interval for pairs, or else Welch's."""
+    """Estimate the mean of `first` minus the mean of `second`. The 95% interval is Student's if the
+    samples are `paired`, and Welch's otherwise."""
     a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
     if paired:
         return estimate(a - b)
@@ -63,5 +67,6 @@ def difference(first: ArrayLike, second: ArrayLike, paired: bool = False) -> Est
 
 
 def probability_of_improvement(first: ArrayLike, second: ArrayLike) -> float:
-    """That a run of the first beats a run of the second. A tie counts as half."""
+    """Return the probability that a score drawn from `first` is higher than one drawn from
+    `second`. A tie counts as half."""
     return float(np.mean(np.sign(np.subtract.outer(first, second))) + 1) / 2

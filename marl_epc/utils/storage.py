@@ -1,4 +1,8 @@
-"""Atomic files, and checkpoints that hold no pickle: NumPy archives with a JSON outline."""
+"""Write files atomically, and store checkpoints without pickle.
+
+A checkpoint is a NumPy .npz archive. Its member "outline" holds the nested dicts as JSON, with
+references to the archive's other members in place of arrays.
+"""
 
 import contextlib
 import functools
@@ -8,7 +12,7 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,16 +21,30 @@ from marl_epc.utils import console
 from marl_epc.utils.textfiles import check_depth, user_path
 from marl_epc.utils.zips import DAMAGE, Zip
 
+JsonValue: TypeAlias = Any
+"""A value that JSON can hold: a number, text, a boolean, None, or a list or dict of those."""
+JsonObject = dict[str, JsonValue]
+Tree = dict[str, Any]
+"""The contents of a checkpoint: nested dicts whose leaves are arrays, tensors or JSON values."""
+
 FORMAT_VERSION = 5
+"""The version of the file formats that this release writes. It also reads all earlier versions."""
 
 _READER_SECONDS = 10
+"""How long a write waits, on Windows, for another program to close the file."""
 _claims: dict[Path, tuple[Path, os.stat_result]] = {}
+"""For each folder that this process is writing a run to, the path of its lock file and that file's
+identity on disk."""
 
 
 @contextlib.contextmanager
 def claimed(folder: Path, token: Path) -> Iterator[None]:
-    """Meanwhile, write in this folder only while its `token` is the same file. It must be held
-    open, so that no new file can take its identity."""
+    """Within this `with` block, make writes to `folder` fail if the folder is deleted, moved or
+    replaced.
+
+    We notice that by checking that `token`, a file in the folder, is still the same file on disk.
+    The caller must hold it open, so that no new file can be given its inode.
+    """
     _claims[folder] = token, token.stat()
     try:
         yield
@@ -35,7 +53,9 @@ def claimed(folder: Path, token: Path) -> Iterator[None]:
 
 
 def check_claim(path: Path) -> None:
-    """A process that was suspended may wake to find another run where its own was."""
+    """Raise a `RunError` if `path` is in a run folder that has been deleted, moved or replaced
+    since this process began writing to it. Otherwise a process that was suspended could wake up and
+    overwrite another run."""
     for folder, (token, identity) in _claims.items():
         if path.is_relative_to(folder) and not (
             token.exists() and os.path.samestat(token.stat(), identity)
@@ -47,7 +67,8 @@ def check_claim(path: Path) -> None:
 
 
 def _replace(partial: Path, path: Path) -> None:
-    """Windows refuses while another program, such as TensorBoard, has the file open."""
+    """Rename the file `partial` to `path`, replacing any file there. Windows refuses that while
+    another program, such as TensorBoard, has the file open, so there we retry for some seconds."""
     deadline = time.monotonic() + _READER_SECONDS * console.WINDOWS
     while True:
         check_claim(path)
@@ -61,7 +82,8 @@ def _replace(partial: Path, path: Path) -> None:
 
 
 def write_atomically(path: Path, data: bytes | str) -> None:
-    """After a crash or a full disk, `path` holds all of its old contents or all of the new."""
+    """Write `data` to a file so that, even after a crash or a full disk, the file holds either all
+    of its old contents or all of the new."""
     partial = path.with_name(path.name + ".partial")
     remove(partial)  # it could be a link to any other file
     try:
@@ -75,21 +97,26 @@ def write_atomically(path: Path, data: bytes | str) -> None:
 
 
 def remove(path: Path) -> None:
+    """Delete a file if it exists. Raise a `RunError` instead if its run folder has been moved or
+    replaced while this process was using it."""
     check_claim(path)
     path.unlink(missing_ok=True)
 
 
-def to_json(value: Any, **style: Any) -> str:
-    """Valid JSON: null stands for NaN and the infinities."""
+def to_json(value: JsonValue, **style: Any) -> str:
+    """Format a value as strictly valid JSON, with null for NaN and the infinities. `style` is
+    passed to `json.dumps`."""
     return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None), **style)
 
 
-def write_json(path: Path, value: Any) -> None:
+def write_json(path: Path, value: JsonValue) -> None:
     write_atomically(path, to_json(value, indent=1) + "\n")
 
 
-def pack(kind: str, tree: dict[str, Any]) -> bytes:
-    """Nested dicts of arrays, tensors and JSON values as the bytes of an .npz file."""
+def pack(kind: str, tree: Tree) -> bytes:
+    """Serialise nested dicts of arrays, tensors and JSON values as the bytes of an .npz file.
+    `kind` labels the contents, such as "game state", so that `unpack` can refuse a file of another
+    kind."""
     arrays: dict[str, Any] = {}
 
     def set_aside(value: Any) -> dict[str, str]:
@@ -105,15 +132,19 @@ def pack(kind: str, tree: dict[str, Any]) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(kind: str, source: Path | bytes) -> dict[str, Any]:
-    """The tree that `pack` stored, with arrays for its tensors and with its "format_version"."""
+def unpack(kind: str, source: Path | bytes) -> Tree:
+    """Read the nested dicts that `pack` stored, from an .npz file or its bytes.
+
+    Tensors come back as NumPy arrays, and the key "format_version" is added. A file that is
+    damaged, or was not packed with this `kind` as its label, raises a `UsageError`.
+    """
     name = "A checkpoint" if isinstance(source, bytes) else str(source)
 
     @functools.cache
     def array(key: str) -> np.ndarray:
         return np.lib.format.read_array(io.BytesIO(archive.read(f"{key}.npy")), allow_pickle=False)
 
-    def restored(node: dict[str, Any]) -> Any:
+    def restored(node: JsonObject) -> np.ndarray | float | JsonObject:
         if "__array__" in node:
             return array(node["__array__"])
         return float(node["__float__"]) if "__float__" in node else node
@@ -128,11 +159,8 @@ def unpack(kind: str, source: Path | bytes) -> dict[str, Any]:
         raise
     except (*DAMAGE, TypeError, KeyError, MemoryError):  # an array's header may claim any size
         outline = None
-    if (
-        not isinstance(outline, dict)
-        or outline.get("kind") != kind
-        or not isinstance(outline.get("tree"), dict)
-    ):
+    has_tree = isinstance(outline, dict) and isinstance(outline.get("tree"), dict)
+    if not has_tree or outline.get("kind") != kind:
         raise UsageError(
             f"{name} is cut short, damaged, or not a {kind} file of this project. "
             "Restore it from a copy, or train again."
@@ -142,7 +170,9 @@ def unpack(kind: str, source: Path | bytes) -> dict[str, Any]:
     return outline["tree"] | {"format_version": outline["format_version"]}
 
 
-def check_version(record: dict[str, Any], name: str | Path) -> None:
+def check_version(record: JsonObject, name: str | Path) -> None:
+    """Raise a `UsageError` unless `record`, the contents of the file `name`, has a "format_version"
+    that this release can read."""
     version = record.get("format_version")
     if not isinstance(version, int):
         raise UsageError(
@@ -156,7 +186,8 @@ def check_version(record: dict[str, Any], name: str | Path) -> None:
 
 
 def check_output(name: str | Path, suffixes: tuple[str, ...]) -> Path:
-    """The path for `--out`, if a file of one of these kinds can go there."""
+    """Return the path that the user gave as `--out`. Raise a `UsageError` unless it ends in one of
+    `suffixes` and names a file in a folder that exists."""
     path = user_path(name)
     if path.suffix.lower() not in suffixes:
         raise UsageError(f"--out {name} must end in {' or '.join(suffixes)}.")
@@ -166,6 +197,7 @@ def check_output(name: str | Path, suffixes: tuple[str, ...]) -> Path:
 
 
 def write_output(path: Path, data: bytes) -> None:
+    """Write a command's output file atomically, and report a failure as a `RunError`."""
     try:
         write_atomically(path, data)
     except OSError as error:
