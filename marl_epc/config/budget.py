@@ -1,4 +1,4 @@
-"""The options for how long a game trains, and how it is evaluated meanwhile."""
+"""The options for how long each team is trained, and how it is evaluated meanwhile."""
 
 import abc
 from dataclasses import dataclass
@@ -12,13 +12,15 @@ from marl_epc.errors import UsageError
 from marl_epc.utils.options import option
 
 FINAL_SHARE = 0.05
-"""In a user's environment, the steps of a final evaluation as a share of the training steps."""
+"""In a user's own environment, the steps that the final evaluation may take, as a fraction of the
+steps of training."""
 _FEWEST_FINAL_EPISODES = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class BudgetOptions(CurriculumOptions):
-    """The steps of each stage's games."""
+    """The options that set the budget of each game, which is the training of one team in one stage
+    of the curriculum, and how often that team is evaluated."""
 
     total_steps: tuple[int, ...] | None = option(
         None,
@@ -28,18 +30,14 @@ class BudgetOptions(CurriculumOptions):
     )
     budgets: Literal["full", "double", "paper"] = option(
         "full",
-        "the default budgets: enough to level off, twice that, or the EPC paper's",
+        "the default steps per game: enough for learning to level off, twice that, or the paper's",
         needs=(
             "the default budget, in place of --total_steps or --episodes",
             lambda config: not (config.total_steps or config.episodes),
         ),
     )
     episodes: int | None = option(
-        None,
-        "episodes per game and stage, instead of steps",
-        low=1,
-        high=10**9,
-        alias="num_episodes",
+        None, "episodes per game, instead of steps", low=1, high=10**9, alias="num_episodes"
     )
     stop_at_success: float | None = option(
         None,
@@ -53,12 +51,14 @@ class BudgetOptions(CurriculumOptions):
     )
     eval_episodes: int = option(
         100,
-        "episodes of the final evaluation, and the most in any other or in a round of a race",
+        "episodes of the final evaluation, and the most in any other or in one round of selection",
         low=1,
         high=10**5,
     )
 
     def _check_budget(self) -> None:
+        """Raise a `UsageError` if both `--total_steps` and `--episodes` are given, or if
+        `--total_steps` has the wrong number of values for the stages."""
         if self.total_steps and self.episodes:
             raise UsageError("--total_steps and --episodes both set the budget. Keep one.")
         if self.total_steps and len(self.total_steps) not in (1, self.stages):
@@ -68,23 +68,30 @@ class BudgetOptions(CurriculumOptions):
             )
 
     def steps_for(self, stage: int, spec: Spec) -> int:
-        """A game's budget in steps; for a budget in episodes, an estimate."""
+        """Return the number of environment steps for which each team trains in this stage, where
+        `spec` describes the stage's environment. For a budget in episodes, this is an estimate."""
+        time_limit = self.max_steps or spec.time_limit or 100
         if self.episodes:
-            return self.episodes * (self.max_steps or spec.time_limit or 100)
+            return self.episodes * time_limit
         if self.total_steps:
             return self.total_steps[min(stage, len(self.total_steps) - 1)]
         inherited = stage > 0 or self.warm_start is not None
         if self.budgets == "paper":
-            episodes = (self.built_in or Entry).paper_episodes
-            return episodes[inherited] * (self.max_steps or spec.time_limit or 100)
+            return (self.built_in or Entry).paper_episodes[inherited] * time_limit
         return self.default_steps(spec, inherited) * (2 if self.budgets == "double" else 1)
 
     def episode_length(self, spec: Spec) -> int:
-        """What to expect before any training."""
+        """Estimate the steps in an episode of the environment that `spec` describes, before any
+        training has shown their real number."""
         return min(spec.usual_length or spec.time_limit or 100, self.max_steps or 10**9)
 
     def affordable_episodes(self) -> int:
-        """For the final evaluation in a user's environment, whose episodes may be long."""
+        """Return how many episodes the final evaluation can play in a user's own environment, whose
+        episodes may be long.
+
+        That is as many as fit in 5% of the training steps, and at least 10. An environment that
+        steps many copies at once is cheap to evaluate, and gets all of `eval_episodes`.
+        """
         spec = spec_of(self, self.num_agents)
         steps = sum(self.steps_for(stage, spec) for stage in range(self.stages))
         fitting = int(FINAL_SHARE * steps / self.episode_length(spec))
@@ -92,4 +99,5 @@ class BudgetOptions(CurriculumOptions):
 
     @abc.abstractmethod
     def default_steps(self, spec: Spec, inherited: bool) -> int:
-        """A game's budget where the user gives none."""
+        """Return the environment steps for which a team trains if the user gives no budget.
+        `inherited` says whether the team starts from trained weights rather than from scratch."""

@@ -1,78 +1,92 @@
-"""The one place where an option gets its value. Sources are named layers, and later ones win:
+"""Work out the value of every option of a run, from all its sources.
 
-the sections of defaults.toml that apply, a preset, the command's own, a file, flags
+Each source is a layer, and later layers override earlier ones. In order, they are the sections of
+defaults.toml that apply, a preset, the command's own defaults, the file of `--config`, and the
+flags.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
+from marl_epc.config import defaults
 from marl_epc.config.curriculum import matings
-from marl_epc.config.defaults import (
-    GENERAL,
-    environment_facts,
-    general_defaults,
-    redeclared_defaults,
-    sections_for,
-    sections_of,
-)
 from marl_epc.envs.adapters.naming import name_of
 from marl_epc.errors import UsageError
-from marl_epc.utils.options import idle_options, no_effect, parse_options
+from marl_epc.utils.options import Options, OptionValue, idle_options, no_effect, parse_options
 
 DEFAULT, FLAG = "default", "flag"
 PRESETS = ("original", "paper")
+ConfigClass: TypeAlias = Any
+"""A subclass of `Config`. That class imports this module, so it cannot be named here."""
 
 
-class Layer(dict[str, Any]):
-    """Options from one source. A plain mapping is taken as a layer of Python's keywords."""
+class Layer(Options):
+    """The values of options that come from one source, such as the flags or a settings file."""
 
     source = "keyword"
+    """Words for where these values come from, which `--explain` prints beside each."""
     is_chosen = True
-    """Whether the user asked for its values, so that one without effect is an error."""
+    """Whether the user asked for these values. If so, a value that can have no effect is an
+    error."""
 
     @classmethod
-    def named(cls, source: str, values: Mapping[str, Any]) -> Self:
+    def named(cls, source: str, values: Mapping[str, OptionValue]) -> Self:
+        """Make a layer of option values, with `source` as the words for where they come from."""
         layer = cls(values)
         layer.source = source
         return layer
 
 
 class Defaults(Layer):
-    """Values that nobody asked for."""
+    """Option values that the user did not ask for, such as a section of defaults.toml."""
 
     is_chosen = False
 
 
 class Earlier(Defaults):
-    """The options of an earlier run. Those that have no effect any more are dropped."""
+    """The option values of an earlier run, reused for a new one. Any that have no effect in the new
+    run are reset to their defaults, rather than refused."""
 
     source = "config"
 
 
 @dataclass
 class Origin:
-    """How a config came about."""
+    """A record of where each option of a config got its value, for `--explain` and for error
+    messages."""
 
     layers: list[Layer] = field(default_factory=list)
-    """The user's, from which it can be made again."""
+    """The option values that the user gave, one mapping for each source, from which the config can
+    be made again."""
     sources: dict[str, str] = field(default_factory=dict)
-    """By option, unless it has its general default."""
+    """Words for the source of each option's value, such as "flag", by the option's name. Options
+    that still have their general default are absent."""
     chosen: set[str] = field(default_factory=set)
-    """The options that the user gave."""
-    defaults: dict[str, Any] = field(default_factory=dict)
-    """What each would be if the user's layers did not give it."""
+    """The names of the options that the user gave."""
+    defaults: Options = field(default_factory=dict)
+    """The value that each option would have if the user had not given it."""
     notes: list[str] = field(default_factory=list)
-    """On what the user gave and a later layer dropped."""
+    """Messages for the user about values that they gave but that are not used, such as a file's
+    `env_args` after a flag has named another environment."""
 
 
-def resolve(cls: Any, layers: Sequence[Mapping[str, Any]]) -> tuple[dict[str, Any], Origin]:
-    """Every option of a `Config` class, from the user's layers and the defaults that they bring."""
+def resolve(
+    cls: ConfigClass, layers: Sequence[Mapping[str, OptionValue]]
+) -> tuple[Options, Origin]:
+    """Work out the value of every option of the config class `cls`, and record where each came
+    from.
+
+    `layers` holds what the user gave, with later mappings overriding earlier ones. The rest comes
+    from defaults.toml. Which of its sections apply depends on the options themselves, such as the
+    environment, so a draft config is made first. An option that the user changed but that can have
+    no effect raises a `UsageError`.
+    """
     given = [parsed(cls, layer) for layer in layers]
     env = next((each["env"] for each in reversed(given) if "env" in each), cls.env)
-    facts = {GENERAL, f"task {env}"}
+    facts = {defaults.GENERAL, f"task {env}"}
     draft = cls(**_merged(cls, given, facts)[0])
-    facts |= environment_facts(draft, draft.team_sizes, draft.warm_start is None)
+    facts |= defaults.environment_facts(draft, draft.team_sizes, draft.warm_start is None)
     if getattr(draft, "critic", None) == "local":
         facts.discard("crowded")  # such a critic cannot tell the others' doing from its own
     if draft.survivors == 1:
@@ -82,9 +96,11 @@ def resolve(cls: Any, layers: Sequence[Mapping[str, Any]]) -> tuple[dict[str, An
 
     values, origin = _merged(cls, given, facts)
     config = cls(**values)
+    # An option without effect is an error if the user changed it, and is otherwise reset.
     for name, lack in idle_options(config).items():
         is_off = name in origin.chosen and values[name] == 0  # to switch it off twice is no error
-        if values[name] not in (origin.defaults[name], general_defaults(cls)[name]) and not is_off:
+        is_default = values[name] in (origin.defaults[name], defaults.general_defaults(cls)[name])
+        if not (is_default or is_off):
             if name in origin.chosen:
                 raise no_effect(name, lack)
             values[name] = origin.defaults[name]
@@ -93,8 +109,9 @@ def resolve(cls: Any, layers: Sequence[Mapping[str, Any]]) -> tuple[dict[str, An
     return values, origin
 
 
-def parsed(cls: Any, layer: Mapping[str, Any]) -> Layer:
-    """With checked values under their declared names."""
+def parsed(cls: ConfigClass, layer: Mapping[str, OptionValue]) -> Layer:
+    """Check one source's option values against the config class `cls`, and return them converted to
+    their types, under their declared names. The key "preset" is allowed too."""
     given = {
         key: name_of(value) if key.lower() == "env" and not isinstance(value, str | None) else value
         for key, value in layer.items()
@@ -106,32 +123,39 @@ def parsed(cls: Any, layer: Mapping[str, Any]) -> Layer:
     for key, value in layer.items():
         if key.lower() == "preset" and value is not None:
             values["preset"] = str(value).strip().lower()
-            known = [name for name in PRESETS if f"preset {name}" in dict(sections_of(cls))]
+            sections = dict(defaults.sections_of(cls))
+            known = [name for name in PRESETS if f"preset {name}" in sections]
             if values["preset"] not in known:
                 raise UsageError(f"--preset cannot be {value!r}. Choose from: {', '.join(known)}.")
     kind = type(layer) if isinstance(layer, Layer) else Layer
     return kind.named(getattr(layer, "source", Layer.source), values)
 
 
-def _in_order(cls: Any, given: list[Layer], facts: set[str]) -> list[Layer]:
-    """The user's layers, with the defaults that they bring."""
-    sections = [each for each in sections_for(cls, facts) if each[0] != GENERAL]
+def _in_order(cls: ConfigClass, given: list[Layer], facts: set[str]) -> list[Layer]:
+    """List all sources of option values, from the lowest priority to the highest: the sections of
+    defaults.toml that match the run's `facts`, any presets, and the layers `given` by the user."""
+    sections = [each for each in defaults.sections_for(cls, facts) if each[0] != defaults.GENERAL]
     beneath: list[Layer] = [Defaults.named(*each) for each in sections]
     if not any(each.get("team_size_arg") for each in given) and any(":" in f for f in facts):
         beneath.append(Defaults.named("no --team_size_arg to grow by", {"stages": 1}))
-    beneath.append(Defaults.named(f"class {cls.__name__}", redeclared_defaults(cls)))
+    beneath.append(Defaults.named(f"class {cls.__name__}", defaults.redeclared_defaults(cls)))
     above: list[Layer] = []
     for layer in given:
         if name := layer.get("preset"):
-            own = [s for s in sections_for(cls, facts | {f"preset {name}"}) if "preset" in s[0]]
+            sections = defaults.sections_for(cls, facts | {f"preset {name}"})
+            preset = [Defaults.named(*each) for each in sections if "preset" in each[0]]
             # `original` also overrides the layers before the one that names it.
-            (above if name == "original" else beneath).extend(Defaults.named(*s) for s in own)
+            (above if name == "original" else beneath).extend(preset)
         above.append(layer)
     return beneath + above
 
 
-def _merged(cls: Any, given: list[Layer], facts: set[str]) -> tuple[dict[str, Any], Origin]:
-    values, origin = general_defaults(cls), Origin(given, defaults=general_defaults(cls))
+def _merged(cls: ConfigClass, given: list[Layer], facts: set[str]) -> tuple[Options, Origin]:
+    """Merge the general defaults, the sections of defaults.toml that match the run's `facts`, and
+    the layers `given` by the user. Return every option's value, and a record of where each came
+    from."""
+    values = defaults.general_defaults(cls)
+    origin = Origin(given, defaults=defaults.general_defaults(cls))
     for layer in _in_order(cls, given, facts):
         _lay_over(values, origin, layer)
         if type(layer) is Defaults:
@@ -143,8 +167,14 @@ def _merged(cls: Any, given: list[Layer], facts: set[str]) -> tuple[dict[str, An
     return values, origin
 
 
-def _lay_over(values: dict[str, Any], origin: Origin, layer: Layer) -> None:
-    """Where two options say the same thing in two ways, the later way replaces the earlier."""
+def _lay_over(values: Options, origin: Origin, layer: Layer) -> None:
+    """Override `values` with the options of one more layer, in place, and note their source in
+    `origin`.
+
+    Some options say the same thing in two ways, such as `total_steps` and `episodes`, or `sizes`
+    and `stages`. A layer that uses one way clears the other. The dicts `env_args` and
+    `growing_args` are merged key by key.
+    """
     new = {name: value for name, value in layer.items() if name != "preset"}
     dropped = []
     if new.get("total_steps") or new.get("episodes"):

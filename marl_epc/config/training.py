@@ -1,4 +1,4 @@
-"""The options of training that mean the same to every learner."""
+"""The training options that every learner has."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +8,8 @@ from marl_epc.utils.options import option
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
-    """A learner's package declares the rest."""
+    """The training options that mean the same to every learner, such as the discount and the seed.
+    Each learner's package declares its further options itself."""
 
     num_envs: int = option(128, "copies of the environment stepped at once", low=1, high=2**14)
     agents_at_once: int | None = option(
@@ -18,7 +19,7 @@ class TrainingOptions:
         low=0,
         high=10**8,
     )
-    gamma: float = option(0.99, "discount", low=0, high=1, search=(0.6, 0.997, "horizon"))
+    gamma: float = option(0.99, "discount factor", low=0, high=1, search=(0.6, 0.997, "horizon"))
     team_reward: float = option(
         0.0,
         "share of an agent's training reward that is its side's mean reward",
@@ -26,6 +27,6 @@ class TrainingOptions:
         high=1,
         search=(0, 1, "linear"),
     )
-    seed: int = option(0, "fixes the result, whatever --workers is", low=0, high=2**32 - 1)
+    seed: int = option(0, "the random seed, which fixes the result", low=0, high=2**32 - 1)
     device: Literal["cpu", "cuda", "auto"] = option("cpu", "where the networks run")
     threads: int = option(1, "torch threads per game", low=1, high=256)
