@@ -1,1 +1,1 @@
-"""What a run writes and prints."""
+"""The files that a run writes, the checks on them, and what a run prints."""

@@ -1,4 +1,4 @@
-"""Find the teams and runs that a path stands for."""
+"""Find the trained team, or the runs, that a path from the user refers to."""
 
 import math
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from marl_epc.utils.textfiles import user_path
 
 
 def _pretrained(name: str) -> Path:
+    """Return the file of the trained team that comes with the package under this name."""
     teams = {file.stem: file for file in sorted(Path(__file__).parents[1].glob("pretrained/*.npz"))}
     if name not in teams:
         raise UsageError(
@@ -24,12 +25,19 @@ def _pretrained(name: str) -> Path:
 
 
 def find_team(path: Path, trust: bool = False) -> Genome:
-    """The team in a file or a game's folder; of a run, the final one or the best so far."""
+    """Read the trained team that `path` refers to: a team file, a `stage-S/game-G` folder, a run
+    folder, or `pretrained:NAME`.
+
+    For a run folder this is the final team, or the best so far if the run is unfinished. `trust`
+    allows the files to name code that the user has not trained with.
+    """
     with consenting(trust):
         return _stored_team(path).finite(path)
 
 
 def _stored_team(path: Path) -> Genome:
+    """Read the team in a team file, a `stage-S/game-G` folder, a run folder, or `pretrained:NAME`.
+    An unfinished run gives the best-evaluated team of the latest stage that has saved any."""
     if str(path).lower().startswith(PRETRAINED):
         return Genome.read(_pretrained(str(path)[len(PRETRAINED) :].strip().lower()))
     path = user_path(path)
@@ -54,20 +62,19 @@ def _stored_team(path: Path) -> Genome:
         returns = (row["eval"]["mean_return"] for row in rows if "eval" in row)
         return max(filter(math.isfinite, returns), default=-math.inf)
 
+    def is_saved(stage: int, game: int) -> bool:
+        return all((folder.game(stage, game) / name).exists() for name in (BEST, METRICS))
+
     for stage in reversed(range(config.stages)):
-        saved = [
-            game
-            for game in range(config.games_in(stage))
-            if all((folder.game(stage, game) / name).exists() for name in (BEST, METRICS))
-        ]
-        if saved:
-            returns = [best_return(stage, game) for game in saved]
-            return read_team(folder.game(stage, saved[returns.index(max(returns))]) / BEST, config)
+        if saved := [game for game in range(config.games_in(stage)) if is_saved(stage, game)]:
+            best = max(saved, key=lambda game: best_return(stage, game))
+            return read_team(folder.game(stage, best) / BEST, config)
     raise folder.unfinished("has no checkpoint yet")
 
 
 def unfinished_note(path: Path, team: Genome) -> str | None:
-    """Words on which team `find_team` took, if the path is a run that has not finished."""
+    """If `path` is a run that has not finished, write a warning that `team`, which was read from
+    it, is only its best team so far. Otherwise return None."""
     folder = RunFolder(path)
     if not (folder.path / CONFIG).exists() or folder.finished:
         return None
@@ -80,16 +87,19 @@ def unfinished_note(path: Path, team: Genome) -> str | None:
 
 
 def _archive_around(path: Path) -> Path | None:
+    """Return the zip file that `path` names or leads into, or None if there is none."""
     zipped = (each for each in (path, *path.parents) if each.suffix.lower() == ".zip")
     return next((each for each in zipped if each.is_file()), None)
 
 
 def _runs_at(path: Path) -> Sequence[RunFolder]:
+    """List the runs at `path`: the run itself, those up to two folders below it, or those in the
+    zip files that it names, leads into or holds."""
     if file := _archive_around(path):
         runs = Archive(file).runs()
         if inside := [run for run in runs if run.path.is_relative_to(path)]:
             return inside
-        # The paths that differ from this one at the first part that the archive lacks.
+        # Find the first part of the path that the archive lacks, and offer what it has there.
         home = next((p for p in path.parents if any(r.path.is_relative_to(p) for r in runs)), file)
         known = {r.path.relative_to(home).parts[:1] for r in runs if r.path.is_relative_to(home)}
         names = sorted(name for parts in known for name in parts)
@@ -108,9 +118,11 @@ def _runs_at(path: Path) -> Sequence[RunFolder]:
 
 
 def find_runs(paths: Sequence[str | Path], trust: bool = False) -> list[RunFolder]:
-    """These run folders, and those up to two levels below any that is not one.
+    """Find and check all runs at these paths. Each path may be a run folder, a folder with runs up
+    to two levels below it, a zip file of runs, or a path into one. A folder with no runs stands for
+    the zip files in it.
 
-    A path may lead to a zip file or into one. A folder with no runs stands for its zip files.
+    `trust` allows the runs to name code that the user has not trained with.
     """
     found = {run.path.resolve(): run for path in paths for run in _runs_at(user_path(path))}
     for run in found.values():

@@ -1,102 +1,87 @@
-"""The run folder: where everything is, and who may write to it."""
+"""Read and write a run folder, and lock it so that only one process writes to it."""
 
 import contextlib
 import json
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import filelock
 
+from marl_epc import formats
 from marl_epc.config import Config
 from marl_epc.errors import UsageError
-from marl_epc.formats import (
-    CLOCK,
-    CONFIG,
-    EXTENDING,
-    LOCK,
-    METRICS,
-    PACKED_METRICS,
-    RESULT,
-    STAGE,
-    SUMMARY,
-    WARM_START,
-    Clock,
-    GameResult,
-    Record,
-    Row,
-    Settings,
-    StageResult,
-    Summary,
-    config_from,
-    settings_of,
-    upgrade,
-)
+from marl_epc.formats import CLOCK, CONFIG, EXTENDING, LOCK, METRICS, SUMMARY, WARM_START
 from marl_epc.records.provenance import provenance
+from marl_epc.utils import textfiles
 from marl_epc.utils.console import quoted
-from marl_epc.utils.storage import (
-    FORMAT_VERSION,
-    check_version,
-    claimed,
-    write_json,
-)
-from marl_epc.utils.textfiles import (
-    MOST_BYTES,
-    MOST_RECORD_BYTES,
-    read_bytes,
-    table_in,
-    text_in,
-    user_path,
-)
+from marl_epc.utils.storage import FORMAT_VERSION, JsonObject, check_version, claimed, write_json
 from marl_epc.utils.zips import DAMAGE, gunzipped
 
 
 class RunFolder:
+    """The folder in which one training run keeps its config, checkpoints, metrics and results.
+
+    It has a subfolder `stage-S` for each stage of the curriculum. Within that is a subfolder
+    `game-G` for each game, which is the training of one team. Both count from 0.
+    """
+
     def __init__(self, path: str | Path):
-        self.path = user_path(path)
+        self.path = textfiles.user_path(path)
         self._started = time.monotonic()
 
     def stage(self, stage: int) -> Path:
+        """Return the path of the subfolder for this stage of the curriculum."""
         return self.path / f"stage-{stage}"
 
     def game(self, stage: int, game: int) -> Path:
+        """Return the path of the subfolder for the training of team number `game` in this stage."""
         return self.stage(stage) / f"game-{game}"
 
     def holds(self, path: Path) -> bool:
-        """Whether this file of the run is there. All reading goes through this and `read_bytes`."""
+        """Whether this file of the run exists. A subclass for runs in zip files overrides this
+        method and `read_bytes`, so records are read only through those two."""
         return path.exists()
 
     def read_bytes(self, path: Path) -> bytes:
-        return read_bytes(path, MOST_BYTES if path.name == CONFIG else MOST_RECORD_BYTES)
+        """Read one of the run's files, or raise a `UsageError` if it is unreadable or far too
+        large."""
+        limit = textfiles.MOST_BYTES if path.name == CONFIG else textfiles.MOST_RECORD_BYTES
+        return textfiles.read_bytes(path, limit)
 
-    def read_table(self, path: Path) -> dict[str, Any]:
-        return table_in(self.read_bytes(path), path)
+    def read_table(self, path: Path) -> JsonObject:
+        """Read one of the run's JSON files into a dict."""
+        return textfiles.table_in(self.read_bytes(path), path)
 
-    def _read(self, kind: type[Record], path: Path) -> Record:
-        return upgrade(kind, self.read_table(path), path)
+    def _read(self, kind: type[formats.Record], path: Path) -> formats.Record:
+        """Read one of the run's JSON files as a record of type `kind`, converted to the current
+        format."""
+        return formats.upgrade(kind, self.read_table(path), path)
 
     def command(self, verb: str) -> str:
-        """A command on this run that can be pasted into a shell."""
+        """Write the shell command `python -m marl_epc VERB FOLDER` for this run, for the user to
+        paste."""
         name = str(self.path)
         return f"python -m marl_epc {verb} {quoted('./' + name if name[0] == '-' else name)}"
 
     @property
     def resume_hint(self) -> str:
+        """Advice for the user on how to continue this run after it has stopped."""
         if not (self.path / CONFIG).exists():
             return "Nothing was saved, so run the same command again."
         return f"The last checkpoint is whole. To go on: {self.command('resume')}"
 
     def unfinished(self, lack: str) -> UsageError:
-        """The error for what this run lacks, with the way out."""
+        """Make the error for using a run that has not got far enough. `lack` says what is wrong,
+        such as "has not finished". The message advises resuming, or a lower learning rate if
+        training diverged."""
         config = self.read_config()
         for stage in range(config.stages):
             results = [self.read_result(stage, game) for game in range(config.games_in(stage))]
             record = self.read_stage(stage)
-            if (record and "winner" not in record) or all(
-                r and r["fitness"] is None for r in results
-            ):
+            all_diverged = all(result and result["fitness"] is None for result in results)
+            if all_diverged or (record and "winner" not in record):
                 return UsageError(
                     f"{self.path} {lack}: every game of stage {stage} diverged to NaN. Train again "
                     "with a lower learning rate."
@@ -107,7 +92,9 @@ class RunFolder:
         return UsageError(f"Cannot write to {self.path}: {error.strerror}. Choose another folder.")
 
     def check_unused(self) -> None:
-        """A folder may hold only what a run that was killed before it wrote its config leaves."""
+        """Raise a `UsageError` unless a new run may be started in this folder. The folder must be
+        absent or empty, or hold only the leftovers of a run that was killed before it wrote its
+        config."""
         leftovers = {LOCK, f"{CONFIG}.partial", WARM_START, f"{WARM_START}.partial"}
         try:
             names = {entry.name for entry in self.path.iterdir()}
@@ -124,7 +111,8 @@ class RunFolder:
             raise UsageError(f"--run_dir {self.path} exists already. Choose another{way_on}")
 
     def clear_leftovers(self) -> None:
-        """Make a locked, unused folder empty. Its stages are copies by an `extend` that died."""
+        """Delete what a run or an `extend` command left in this folder if it was killed before it
+        wrote its config, and restart the run's clock. The caller must hold the folder's lock."""
         self.check_unused()
         for stage in self.path.glob("stage-*"):
             shutil.rmtree(stage)
@@ -133,12 +121,11 @@ class RunFolder:
         self._started = time.monotonic()
 
     def _check_no_links(self) -> None:
-        """Other links are harmless: a file is always replaced, never written through."""
-        for path in (
-            self.path / LOCK,
-            *self.path.glob("stage-*"),
-            *self.path.glob("stage-*/game-*"),
-        ):
+        """Raise a `UsageError` if the lock file or a subfolder is a symbolic link, through which
+        the run would write outside its folder. Other links are harmless, since we replace files and
+        never write into them."""
+        folders = [*self.path.glob("stage-*"), *self.path.glob("stage-*/game-*")]
+        for path in (self.path / LOCK, *folders):
             if path.is_symlink():
                 raise UsageError(
                     f"{path} is a link, so the run would write outside its folder. Replace it with "
@@ -147,7 +134,8 @@ class RunFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """The right to write. The operating system takes it back if this process dies."""
+        """Create the folder if need be, and hold the sole right to write to it within a `with`
+        block. The operating system releases the lock if this process dies."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             self._check_no_links()
@@ -163,23 +151,27 @@ class RunFolder:
             yield
 
     def read_clock(self) -> None:
-        """Count on from the time that the folder has noted."""
+        """Set the run's clock to the time saved in clock.json, if there is one, so that a resumed
+        run also counts the time that it took before."""
         if (self.path / CLOCK).exists():
-            noted = self._read(Clock, self.path / CLOCK)["wall_seconds"]
+            noted = self._read(formats.Clock, self.path / CLOCK)["wall_seconds"]
             self._started = time.monotonic() - noted
 
     def wall_seconds(self) -> float:
-        """The time spent on the run, over all its resumptions."""
+        """Return the seconds spent on this run so far, over all its resumptions."""
         return time.monotonic() - self._started
 
     def note_time(self) -> None:
+        """Save the time spent on this run so far in clock.json."""
         write_json(self.path / CLOCK, {"wall_seconds": self.wall_seconds()})
 
     def write_config(self, config: Config) -> None:
+        """Write config.json, with every option and a record of the software and processor in
+        use."""
         record = {
             "format_version": FORMAT_VERSION,
             "algorithm": config.algorithm,
-            "subclass": settings_of(config)["subclass"],
+            "subclass": formats.settings_of(config)["subclass"],
             **config.stored_options(),
             "run_dir": None,
             **provenance(),
@@ -187,6 +179,8 @@ class RunFolder:
         write_json(self.path / CONFIG, record)
 
     def read_config(self) -> Config:
+        """Read the run's config from config.json, or raise a `UsageError` if this is not a run
+        folder."""
         path = self.path / CONFIG
         if not self.holds(path) and self.holds(self.path / EXTENDING):
             raise UsageError(f"{self.path} is from an extend that was stopped early. Run it again.")
@@ -196,7 +190,9 @@ class RunFolder:
             )
         return stored_config(self.read_table(path), path)
 
-    def write_summary(self, summary: Mapping[str, Any]) -> None:
+    def write_summary(self, summary: formats.Summary) -> None:
+        """Write summary.json, which marks the run as finished, and delete the files that only an
+        unfinished run needs."""
         write_json(self.path / SUMMARY, summary)
         for name in (CLOCK, EXTENDING):
             (self.path / name).unlink(missing_ok=True)
@@ -205,51 +201,61 @@ class RunFolder:
     def finished(self) -> bool:
         return self.holds(self.path / SUMMARY)
 
-    def read_summary(self) -> Summary:
+    def read_summary(self) -> formats.Summary:
         if not self.finished:
             raise self.unfinished("has not finished")
-        return self._read(Summary, self.path / SUMMARY)
+        return self._read(formats.Summary, self.path / SUMMARY)
 
-    def read_result(self, stage: int, game: int) -> GameResult | None:
-        """None while the game is not over."""
-        path = self.game(stage, game) / RESULT
-        return self._read(GameResult, path) if self.holds(path) else None
+    def read_result(self, stage: int, game: int) -> formats.GameResult | None:
+        """Read the result of training team number `game` in this stage, or return None if that
+        training has not ended."""
+        path = self.game(stage, game) / formats.RESULT
+        return self._read(formats.GameResult, path) if self.holds(path) else None
 
-    def read_stage(self, stage: int) -> StageResult | None:
-        """None until the stage's survivors are chosen."""
-        path = self.stage(stage) / STAGE
-        return self._read(StageResult, path) if self.holds(path) else None
+    def read_stage(self, stage: int) -> formats.StageResult | None:
+        """Read the results of a stage of the curriculum, or return None if its best teams have not
+        been selected yet."""
+        path = self.stage(stage) / formats.STAGE
+        return self._read(formats.StageResult, path) if self.holds(path) else None
 
     def metrics_file(self, stage: int, game: int) -> Path:
-        """The plain file, unless there is only a gzipped one."""
-        plain, packed = (self.game(stage, game) / name for name in (METRICS, PACKED_METRICS))
+        """Return the path of the metrics logged by team number `game` in this stage. That is
+        metrics.jsonl, unless only metrics.jsonl.gz exists."""
+        plain = self.game(stage, game) / METRICS
+        packed = plain.with_name(formats.PACKED_METRICS)
         return packed if self.holds(packed) and not self.holds(plain) else plain
 
     def has_metrics(self, stage: int, game: int) -> bool:
         return self.holds(self.metrics_file(stage, game))
 
-    def read_metrics(self, stage: int, game: int) -> list[Row]:
+    def read_metrics(self, stage: int, game: int) -> list[formats.Row]:
+        """Read the rows of metrics that were logged while team number `game` of this stage
+        trained."""
         path = self.metrics_file(stage, game)
         data = self.read_bytes(path)
         try:
-            text = text_in(data, path) if path.name == METRICS else gunzipped(data, path)
+            text = textfiles.text_in(data, path) if path.name == METRICS else gunzipped(data, path)
             rows = [json.loads(line) for line in text.splitlines() if line.strip()]
         except UsageError:
             raise
         except DAMAGE:
             raise UsageError(f"{path} is damaged. Restore it from a copy.") from None
-        return upgrade(list[Row], rows, path)
+        return formats.upgrade(list[formats.Row], rows, path)
 
 
-def stored_config(record: dict[str, Any], path: Path) -> Config:
-    """The config in the contents of a config.json."""
+def stored_config(record: JsonObject, path: Path) -> Config:
+    """Rebuild a run's config from `record`, the parsed contents of its config.json at `path`."""
     check_version(record, path)
-    settings = upgrade(Settings, record | {"options": options_in(record, path)}, path)
-    return config_from(settings, record["format_version"], path)
+    settings = formats.upgrade(
+        formats.Settings, record | {"options": options_in(record, path)}, path
+    )
+    return formats.config_from(settings, record["format_version"], path)
 
 
-def options_in(record: dict[str, Any], path: str | Path) -> dict[str, Any]:
-    """The options in a config file, without what a run's own config.json adds to them."""
+def options_in(record: JsonObject, path: str | Path) -> JsonObject:
+    """Return the options in `record`, the parsed contents of the settings file at `path`. The keys
+    that a run's config.json holds beside its options, such as the libraries' versions, are left
+    out."""
     if "format_version" in record:
         check_version(record, path)
     notes = ("format_version", "algorithm", "subclass", "versions", "git_commit", "processor")
