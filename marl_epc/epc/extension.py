@@ -1,38 +1,28 @@
-"""Breed on from a finished run, in a new folder that also holds its stages."""
+"""Add stages to the curriculum of a finished run, in a new folder that also holds copies of its
+earlier stages."""
 
 import dataclasses
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+from marl_epc import formats
 from marl_epc.config import Config
 from marl_epc.config.execution import EXECUTION_OPTIONS
 from marl_epc.envs import spec_of
 from marl_epc.epc.preflight import checked
 from marl_epc.epc.run import play_run, resume
 from marl_epc.errors import UsageError
-from marl_epc.formats import (
-    BEST,
-    CLOCK,
-    CONFIG,
-    EXTENDING,
-    LATEST,
-    METRICS,
-    PACKED_METRICS,
-    RESULT,
-    STAGE,
-    WARM_START,
-    Clock,
-    Summary,
-    first_difference,
-)
+from marl_epc.formats import BEST, CLOCK, CONFIG, EXTENDING, LATEST, WARM_START, Summary
 from marl_epc.records.integrity import check_checkpoints, check_summary
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.teams.genome import Genome
 from marl_epc.trust import consenting
-from marl_epc.utils.options import parse_options
-from marl_epc.utils.storage import check_claim, remove, write_atomically, write_json
+from marl_epc.utils.options import Options, OptionValue, parse_options
+from marl_epc.utils.storage import JsonObject, check_claim, remove, write_atomically, write_json
+
+EVENTS = "events.out.tfevents.*"
+"""The pattern of the names of TensorBoard's files."""
 
 
 def extend(
@@ -43,11 +33,15 @@ def extend(
     *,
     quiet: bool = False,
     trust: bool = False,
-    **execution: Any,
-) -> dict[str, Any]:
-    """Add stages of these sizes, with the run's options.
+    **execution: OptionValue,
+) -> JsonObject:
+    """Continue a finished run's curriculum with further stages of these team `sizes`, and return
+    the new run's summary.
 
-    `total_steps` is one value, or one per new stage.
+    The new run goes in `run_dir` and keeps the old run's options; the old run is left unchanged.
+    `total_steps` is each team's training budget: one value, or one for each new stage. `execution`
+    takes options that cannot change the result, such as `workers`. If an extension is stopped, the
+    same call resumes it.
     """
     old, new = RunFolder(run), RunFolder(run_dir)
     if fixed := sorted(set(execution) - set(EXECUTION_OPTIONS)):
@@ -67,7 +61,7 @@ def extend(
             f"--run_dir {new.path} would change {old.path}. Choose a folder outside it."
         )
     given = parse_options(Config, {"sizes": sizes, "total_steps": total_steps})
-    changes = _longer(stored, given["sizes"], given["total_steps"])
+    changes = _with_more_stages(stored, given["sizes"], given["total_steps"])
     changes |= parse_options(Config, execution | {"run_dir": new.path})
     config = checked(dataclasses.replace(stored, **changes))
     if _is_begun(new, config, summary):
@@ -77,14 +71,15 @@ def extend(
         start = Genome.read(old.path / WARM_START) if config.warm_start else None
 
     def fill(folder: RunFolder) -> None:
-        """Until the config is written, the mark says that all else here is a copy."""
+        """Copy the old run into the new, locked folder. Until the config is written, a marker file
+        says that everything here is a copy, which a later attempt may delete."""
         folder.clear_leftovers()
         (folder.path / EXTENDING).touch()
         try:
             if start:
                 write_atomically(folder.path / WARM_START, start.to_bytes())
             _copy_stages(old, folder, summary, config)
-            write_json(folder.path / CLOCK, Clock(wall_seconds=summary["wall_seconds"]))
+            write_json(folder.path / CLOCK, formats.Clock(wall_seconds=summary["wall_seconds"]))
         except (OSError, UsageError, KeyboardInterrupt):
             folder.clear_leftovers()
             raise
@@ -96,22 +91,22 @@ def extend(
 
 
 def _is_begun(folder: RunFolder, config: Config, summary: Summary) -> bool:
-    """Whether the folder holds this very extension, unfinished."""
+    """Whether `folder` holds an unfinished extension, with this `config`, of the run that has this
+    `summary`. If so, the extension can be resumed."""
     if not (folder.path / CONFIG).exists() or folder.finished:
         return False
     first = folder.read_result(0, 0)
     is_copy = first is not None and first["seconds"] == summary["stages"][0]["games"][0]["seconds"]
-    return is_copy and not first_difference(folder.read_config(), config)
+    return is_copy and not formats.first_difference(folder.read_config(), config)
 
 
-def _longer(
+def _with_more_stages(
     config: Config, sizes: tuple[int, ...], steps: tuple[int, ...] | None
-) -> dict[str, Any]:
-    """The options that add the stages and leave the earlier ones as they were."""
-    changes: dict[str, Any] = {
-        "sizes": (*config.team_sizes, *sizes),
-        "parallel_games": config.survivors,
-    }
+) -> Options:
+    """Return the changes to a run's options that add stages with these team `sizes` and budgets of
+    `steps`, while its earlier stages stay as they were."""
+
+    changes: Options = {"sizes": (*config.team_sizes, *sizes), "parallel_games": config.survivors}
     if steps and config.episodes:
         raise UsageError("--total_steps: this run counts its budget in episodes. Drop it.")
     if steps and len(steps) not in (1, len(sizes)):
@@ -126,22 +121,26 @@ def _longer(
 
 
 def _copy_stages(old: RunFolder, new: RunFolder, summary: Summary, config: Config) -> None:
+    """Copy every stage's teams, metrics and results from the `old` run's folder to the `new` one's.
+    `summary` is the old run's, and `config` the new run's, which the copied teams must carry."""
     for number, stage in enumerate(summary["stages"]):
         for game, result in enumerate(stage["games"]):
             source, target = old.game(number, game), new.game(number, game)
             check_claim(target)
             target.mkdir(parents=True)
-            _copy(source, target, METRICS, PACKED_METRICS, "events.out.tfevents.*")
+            _copy(source, target, formats.METRICS, formats.PACKED_METRICS, EVENTS)
             for name in (BEST, LATEST):
                 if (source / name).exists():  # a team names the config of the run that holds it
                     team = dataclasses.replace(Genome.read(source / name), config=config)
                     write_atomically(target / name, team.to_bytes())
-            write_json(target / RESULT, result)
-        _copy(old.stage(number), new.stage(number), "events.out.tfevents.*")
-        write_json(new.stage(number) / STAGE, stage)
+            write_json(target / formats.RESULT, result)
+        _copy(old.stage(number), new.stage(number), EVENTS)
+        write_json(new.stage(number) / formats.STAGE, stage)
 
 
 def _copy(source: Path, target: Path, *patterns: str) -> None:
+    """Copy the files that match these glob patterns from the folder `source` to `target`, skipping
+    symbolic links."""
     for pattern in patterns:
         for path in source.glob(pattern):
             if not path.is_symlink():  # it could lead to any file of the user's

@@ -1,4 +1,4 @@
-"""A stored team, ready to play at any size."""
+"""Load a stored team, ready to play at any team size."""
 
 import warnings
 from pathlib import Path
@@ -11,9 +11,13 @@ from marl_epc.teams.team import Team
 def load_team(
     run: str | Path, num_agents: int | None = None, seed: int | None = None, *, trust: bool = False
 ) -> Team:
-    """A run's final team, or its best so far, on the CPU. Another `num_agents` clones it.
+    """Load a run's final team onto the CPU. An unfinished run gives its best team so far, with a
+    warning.
 
-    `run` may also be a game's folder or a team file.
+    `run` may also be a `stage-S/game-G` folder, a team file, or `pretrained:NAME`. With
+    `num_agents`, the trained agents are copied to fill a team of that size, without further
+    training. `seed` fixes the sampling of actions. `trust` allows the run to name code that you
+    have not trained with.
     """
     genome = find_team(Path(run), trust)
     if note := unfinished_note(Path(run), genome):

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from marl_epc.config import Config
 from marl_epc.config.layers import Defaults
@@ -20,31 +20,42 @@ from marl_epc.teams.genome import Genome, is_teams
 from marl_epc.trust import consenting
 from marl_epc.utils.literals import from_stored, to_stored
 from marl_epc.utils.machine import address_space, available_memory
-from marl_epc.utils.options import options_of
+from marl_epc.utils.options import OptionValue, options_of
 from marl_epc.workers.capacity import local_workers
 
 MOST_SIMULATORS = 16
+"""The most copies that we run of an environment that needs a process for each copy."""
 PROCESS_BYTES = 400 * 2**20
+"""The memory that a worker process uses before it holds any training data."""
 PROCESS_ADDRESS_BYTES = 900 * 2**20
-"""What a process with torch's CPU build maps, most of it never touched."""
+"""The virtual address space that a process maps once it has imported torch's CPU build. Most of it
+is never touched, but it counts towards `ulimit -v`."""
 _KEPT_BY_A_TEAM = ("scaling", "images", "channels", "far_bound", "dict_sets", "critic_state",
                    "hidden_dim", "share_parameters")  # fmt: skip
-"""A warm start takes these from its team, whatever today's defaults are."""
+"""The options that shape a team's networks and their inputs. A run with `--warm_start` takes them
+from the stored team rather than from the defaults, so that the stored weights fit."""
 
 
 def most_games(config: Config) -> int:
+    """Return the largest number of teams that any one stage of the run trains."""
     return max(config.games_in(stage) for stage in range(config.stages))
 
 
 def checked(config: Config) -> Config:
-    """The config with its team size and device settled, if it can run on this machine."""
+    """Check that a config suits its environment and fits in this machine's memory, or raise a
+    `UsageError`. Return it with its team size and device filled in."""
     config = validated(config)
     check_memory(config)
     return config
 
 
-def prepared(cls: type[Config], *layers: Mapping[str, Any]) -> Config:
-    """The layers resolved, and fitted to any inherited team and to this machine."""
+def prepared(cls: type[Config], *layers: Mapping[str, OptionValue]) -> Config:
+    """Build a new run's config of class `cls` from `layers` of option values, of which later ones
+    override earlier ones.
+
+    The config is fitted to the team of any `--warm_start`, and its team size and device are filled
+    in. A `UsageError` is raised if it does not suit its environment.
+    """
     config = cls.from_options(*layers)
     if config.warm_start:
         with consenting(False, config.env):
@@ -64,7 +75,8 @@ def prepared(cls: type[Config], *layers: Mapping[str, Any]) -> Config:
 
 
 def validated(config: Config) -> Config:
-    """The config with its team size and device settled, if it suits its environment."""
+    """Raise a `UsageError` unless a config suits its environment at every stage's team size. Return
+    it with its team size and device filled in."""
     source = "default for this learner, environment and machine"
     try:  # a resumed run reads its arguments from JSON, so a fresh one must get the very same
         stored = json.loads(json.dumps(to_stored(config.env_args), allow_nan=False))
@@ -79,23 +91,23 @@ def validated(config: Config) -> Config:
             f"--num_agents {config.num_agents} with --stages {config.stages} ends at "
             f"{config.team_sizes[-1]} agents, and the limit is {MAX_AGENTS}. Lower either."
         )
-    specs = [spec_of(config, size) for size in config.team_sizes]
-    for spec in specs[1:]:
-        check_same_widths(specs[0], spec)
-    specs[0].check_trainable()
-    config.check_spec(specs[0])
-    if not (specs[0].declared_limit or config.max_steps):
+    first, *later = [spec_of(config, size) for size in config.team_sizes]
+    for spec in later:
+        check_same_widths(first, spec)
+    first.check_trainable()
+    config.check_spec(first)
+    if not (first.declared_limit or config.max_steps):
         config.refuse_change("time_limit_is", "a time limit, which --max_steps can give")
-    if specs[0].one_copy_per_process and config.num_envs > MOST_SIMULATORS:
+    if first.one_copy_per_process and config.num_envs > MOST_SIMULATORS:
         raise UsageError(
             f"{config.env} allows one copy in a process, so --num_envs {config.num_envs} would "
             f"start as many processes. Give --num_envs {MOST_SIMULATORS} or fewer."
         )
-    if specs[0].is_vector and config.env_workers:
+    if first.is_vector and config.env_workers:
         raise UsageError(f"--env_workers: {config.env} steps all its copies at once. Drop it.")
-    if config.scaling == "bounds" and any(entity.grid for entity in specs[0].inputs.entities):
+    if config.scaling == "bounds" and any(entity.grid for entity in first.inputs.entities):
         raise UsageError("--scaling bounds cannot scale a picture. Drop it, or add --images flat.")
-    if config.stop_at_success is not None and not specs[0].has_success:
+    if config.stop_at_success is not None and not first.has_success:
         raise UsageError(
             f"--stop_at_success: {config.env} has no measure of success. Drop it, or see --success."
         )
@@ -108,7 +120,8 @@ def validated(config: Config) -> Config:
 
 
 def check_memory(config: Config) -> None:
-    """For every plan that a game on this machine may get."""
+    """Raise a `UsageError` if any stage of the run could need more memory than this machine has.
+    Nothing is checked for a run on a remote Ray cluster."""
     for stage in range(config.stages if config.ray_address in (None, "local") else 0):
         for plan in possible_plans(config, stage):
             sizes = plan.config.memory_bytes(plan.spec, plan.steps)
@@ -117,6 +130,8 @@ def check_memory(config: Config) -> None:
 
 
 def _check_memory(config: Config, stage: int, sizes: dict[str, int]) -> None:
+    """Raise a `UsageError` if this stage's workers would not fit in memory. `sizes` holds the bytes
+    of one worker's large arrays, keyed by the flags that the user can lower to shrink them."""
     arrays = sum(sizes.values())
     largest = max(sizes, key=sizes.__getitem__)
     needed = (arrays + PROCESS_BYTES) * local_workers(config, config.games_in(stage))
@@ -133,9 +148,11 @@ def _check_memory(config: Config, stage: int, sizes: dict[str, int]) -> None:
 
 
 def _device(config: Config) -> Literal["cpu", "cuda", "auto"]:
-    if config.device == "cpu" or (
-        config.device == "cuda" and config.ray_address not in (None, "local")
-    ):
+    """Choose the device to train on: "auto" becomes "cuda" if torch finds a GPU, and "cpu"
+    otherwise. Asking for "cuda" without a GPU raises a `UsageError`, unless the run is on a remote
+    cluster."""
+    is_remote = config.ray_address not in (None, "local")
+    if config.device == "cpu" or (config.device == "cuda" and is_remote):
         return config.device
     import torch
 
@@ -148,10 +165,11 @@ def _device(config: Config) -> Literal["cpu", "cuda", "auto"]:
 
 
 def check_disk(config: Config) -> str | None:
-    """Refuse a run that the disk cannot hold; for a large one, return words on its size."""
+    """Estimate the disk space that a run needs, and raise a `UsageError` if less is free. Return a
+    sentence on its size if that is over 1 GB, and otherwise None."""
     import torch
 
-    kept = passing = 0
+    kept = temporary = 0
     for stage, size in enumerate(config.team_sizes):
         spec = spec_of(config, size)
         with torch.random.fork_rng(devices=[]):  # the critics are taken to be as large again
@@ -160,20 +178,22 @@ def check_disk(config: Config) -> str | None:
         kept += (2 * games + 1) * team  # each game's best and latest weights
         # With the optimiser's moments, and twice while it is being replaced.
         state = 5 * team + config.checkpoint_bytes(spec, config.steps_for(stage, spec))
-        passing = max(passing, 2 * state * local_workers(config, games))
+        temporary = max(temporary, 2 * state * local_workers(config, games))
     place = Path(config.run_dir or ".").expanduser().absolute()
     free = shutil.disk_usage(next(p for p in (place, *place.parents) if os.path.exists(p))).free
-    words = f"The run takes about {(kept + passing) / 2**30:,.1f} GB of disk while it trains"
-    if kept + passing > free:
+    peak = kept + temporary
+    words = f"The run takes about {peak / 2**30:,.1f} GB of disk while it trains"
+    if peak > free:
         raise UsageError(
             f"{words}, and {free / 2**30:,.1f} GB are free. Choose another --run_dir, or smaller "
             "networks or buffers."
         )
-    return f"{words}, and {kept / 2**30:,.1f} GB afterwards." if kept + passing > 2**30 else None
+    return f"{words}, and {kept / 2**30:,.1f} GB afterwards." if peak > 2**30 else None
 
 
 def warm_start_team(config: Config) -> Genome | None:
-    """The team to start from, if its networks are the ones that this run will train."""
+    """Read the team that `--warm_start` names, or return None if there is none. Raise a
+    `UsageError` if its networks differ from those that this run will train."""
     if config.warm_start is None:
         return None
     with consenting(False, config.env):
@@ -183,7 +203,12 @@ def warm_start_team(config: Config) -> Genome | None:
 
 
 def _weight_shapes(config: Config, num_agents: int) -> dict[str, tuple[int, ...]]:
-    """Those of one weight set, if the networks can be trained, stored and crossed."""
+    """Build the run's networks for a team of `num_agents`, and return the shape of each parameter
+    for a single agent.
+
+    A `UsageError` is raised unless the parameters are stacked by agent along their first axis, as
+    crossing needs, and the actors give one output for each action.
+    """
     import torch
 
     from marl_epc.nn.kernels import plain_torch
@@ -206,7 +231,9 @@ def _weight_shapes(config: Config, num_agents: int) -> dict[str, tuple[int, ...]
 
 
 def check_networks(config: Config) -> None:
-    """Try a user's own networks, at the first and the last team size."""
+    """If the user supplied their own networks or learner, build the networks at the first and last
+    team sizes. Raise a `UsageError` if that fails, or if a parameter's shape depends on the team
+    size."""
     declared = options_of(type(config))
     named = any(each.rule.is_import and getattr(config, name) for name, each in declared.items())
     if not named and type(config).__module__ == f"{config.algorithm}.config":
@@ -227,6 +254,8 @@ def check_networks(config: Config) -> None:
 
 
 def check_same_networks(genome: Genome, config: Config, name: str) -> None:
+    """Raise a `UsageError` unless the stored team `genome` has parameters of the same names and
+    shapes as the networks that `config` builds. `name` stands for that team in the message."""
     wanted = _weight_shapes(config, config.team_sizes[0])
     if wanted != {name: value.shape[1:] for name, value in genome.weights.items()}:
         raise UsageError(
