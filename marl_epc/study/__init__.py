@@ -1,1 +1,2 @@
-"""Grids of settings and seeds."""
+"""Run and analyse studies, which train several sets of options (conditions) with several seeds
+each."""

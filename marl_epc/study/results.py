@@ -1,4 +1,5 @@
-"""A study's tables, as CSV and Markdown, and its curves in marl-eval's layout."""
+"""Write a study's results: tables in CSV and Markdown, and learning curves in the JSON layout of
+the marl-eval plotting tool."""
 
 import csv
 import io
@@ -6,7 +7,6 @@ import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,47 +17,52 @@ from marl_epc.envs.registry import SHOWN_MEASURES
 from marl_epc.errors import as_run_error
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.study.plan import Entry
+from marl_epc.utils.options import Options
 from marl_epc.utils.statistics import Estimate, estimate
-from marl_epc.utils.storage import write_atomically, write_json
+from marl_epc.utils.storage import JsonObject, JsonValue, write_atomically, write_json
 
 MARL_EVAL_STEPS = 10
+"""The number of equal intervals into which each learning curve in marl-eval.json is divided."""
 MEASURES = {
     "success_rate": "success_rate",
     **{name: name for name in SHOWN_MEASURES},
     "mean_return": "return",
     "mean_length": "length",
 }
+"""The keys of an evaluation's main results, each mapped to its name in a study's tables."""
 
 
-def figures_of(summary: Mapping[str, Any]) -> dict[str, float]:
-    """The final evaluations' numbers, by their names in the tables."""
-    values: dict[str, Any] = {}
+def figures_of(summary: Mapping[str, JsonValue]) -> dict[str, float]:
+    """Flatten the final team's results in a run's summary into numbers, named as in a study's
+    tables. Results of greedy play have the prefix "greedy_", and those of one competing side have
+    "SIDE/"."""
+    values: JsonObject = {}
     for prefix, play in (("", summary["evaluation"]), ("greedy_", summary["greedy_evaluation"])):
         own = {key: key for key in play if key not in ("episodes", "std_return", "num_agents")}
-        values |= {
-            prefix + name: play.get(key) for key, name in (MEASURES | own | MEASURES).items()
-        }
-        for side, figures in play.get("sides", {}).items():
-            named = {
-                key.removeprefix("mean_"): v for key, v in figures.items() if key != "std_return"
-            }
-            values |= {f"{prefix}{side}/{name}": value for name, value in named.items()}
+        names = MEASURES | own | MEASURES  # the main results come first, and keep their short names
+        values |= {prefix + name: play.get(key) for key, name in names.items()}
+        for side, metrics in play.get("sides", {}).items():
+            for key, value in metrics.items():
+                if key != "std_return":
+                    values[f"{prefix}{side}/{key.removeprefix('mean_')}"] = value
     values["env_steps"] = summary["env_steps"]
     return {name: value for name, value in values.items() if isinstance(value, int | float)}
 
 
 def is_success(measure: str) -> bool:
+    """Whether the measure of this name is a success rate."""
     return measure.endswith("success_rate")
 
 
 def possible_range(
     measure: str, values: ArrayLike, longest: float = math.inf
 ) -> tuple[float, float]:
-    """The range to which an interval of a measure is kept, given its values.
+    """Return the lowest and highest values that a measure can have, to which its confidence
+    interval is clipped.
 
-    A return or a loss can be anything, and a length is from 1 to the `longest` episode. Any other
-    measure is taken for a share if all its values are from 0 to 1, and for a count if none is
-    negative.
+    A return or a loss can be anything, and a length is from 1 to `longest`. Any other measure is
+    judged by its observed `values`: it is taken for a fraction if they are all from 0 to 1, and for
+    a count if none is negative.
     """
     name = measure.removeprefix("greedy_").rpartition("/")[2]
     if name == "length":
@@ -68,31 +73,45 @@ def possible_range(
 
 
 def _longest_episode(config: Config) -> float:
+    """Return the most steps that an episode can have at the run's final team size, or infinity if
+    there is no limit."""
     spec = spec_of(config, config.team_sizes[-1])
     declared = None if spec.turn_based else spec.declared_limit
     return config.max_steps or declared or spec.time_limit or math.inf
 
 
-def _as_text(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return "'" + text if text[:1] in (*"=+-@", "\t", "\r") else text
+def _as_text(cell: JsonValue) -> JsonValue:
+    """Put an apostrophe before a CSV cell that starts like a formula, which a spreadsheet would
+    otherwise run."""
+    return "'" + cell if isinstance(cell, str) and cell[:1] in (*"=+-@", "\t", "\r") else cell
+
+
+def _write_csv(path: Path, rows: list[list[JsonValue]]) -> None:
+    """Write rows of cells as a CSV file, in which no text can be run as a formula."""
+    sheet = io.StringIO()
+    csv.writer(sheet).writerows(map(_as_text, row) for row in rows)
+    write_atomically(path, sheet.getvalue())
 
 
 def _in_markdown(text: str) -> str:
+    """Escape text so that it appears literally, on one line, in a cell of a Markdown table."""
     return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.splitlines()))
 
 
 def _cell(result: Estimate) -> str:
+    """Format an estimate as "value [low, high]", or as the value alone if it has no interval."""
     value, low, high = (f"{x:,.0f}" if abs(x) >= 1000 else f"{x:.4g}" for x in map(float, result))
     return value if math.isnan(result.low) else f"{value} [{low}, {high}]"
 
 
 def write_tables(home: Path, entries: list[Entry]) -> str:
-    """Write results.csv and results.md, and return the latter. Failed runs are counted."""
-    sheet = io.StringIO()
-    writer = csv.writer(sheet)
+    """Write results.csv and results.md in the study's folder `home`, and return the Markdown.
+
+    They give each condition's interquartile mean and mean of every measure over its seeds, with 95%
+    intervals. Runs that are unfinished or diverged are left out, and counted as failed.
+    """
     bounds = [name + end for name in ("iqm", "mean") for end in ("", "_low", "_high")]
-    writer.writerow(["condition", "measure", "seeds", "failed", *bounds])
+    rows: list[list[JsonValue]] = [["condition", "measure", "seeds", "failed", *bounds]]
     lines = [
         "| Condition | Measure | Seeds | Interquartile mean [95% interval] | Mean [95% interval] |",
         "|---|---|---|---|---|",
@@ -113,25 +132,27 @@ def write_tables(home: Path, entries: list[Entry]) -> str:
                 for trim in (0.25, 0)
             )
             numbers = ["" if math.isnan(x) else float(x) for x in (*iqm, *mean)]
-            writer.writerow([_as_text(name), _as_text(measure), len(values), failed, *numbers])
+            rows.append([name, measure, len(values), failed, *numbers])
             lines.append(
                 f"| {_in_markdown(name)} | {label} | {seeds} | {_cell(iqm)} | {_cell(mean)} |"
             )
     markdown = "\n".join(lines) + "\n"
-    write_atomically(home / "results.csv", sheet.getvalue())
+    _write_csv(home / "results.csv", rows)
     write_atomically(home / "results.md", markdown)
     return markdown
 
 
-def _settings(entry: Entry) -> dict[str, Any]:
-    """With each of the environment's arguments as an option of its own."""
+def _settings(entry: Entry) -> Options:
+    """Return the options that affect a run's result, with each argument of the environment as an
+    option of its own, named "env_args.KEY"."""
     options = entry.config.identity()
     arguments = options.pop("env_args") | entry.given_env_args
     return options | {f"env_args.{key}": value for key, value in arguments.items()}
 
 
 def write_runs(home: Path, entries: list[Entry]) -> None:
-    """runs.csv, with a row per run. One that failed has no figures."""
+    """Write runs.csv in the study's folder `home`. Each run has a row, with the options that vary
+    within the study and, if the run finished, its final results."""
     settings, rows = [_settings(entry) for entry in entries], []
     names = dict.fromkeys(
         name for each in settings for name in each if name not in ("seed", "env_args")
@@ -146,25 +167,30 @@ def write_runs(home: Path, entries: list[Entry]) -> None:
         if entry.folder.finished:
             summary = entry.folder.read_summary()
             row |= {"env_steps": summary["env_steps"], "seconds": summary["wall_seconds"]}
-            figures = figures_of(summary) | {"mean_return": summary["evaluation"]["mean_return"]}
-            del figures["return"], figures["env_steps"]
-            row |= {f"measure.{k}" if k in (*row, *varied) else k: v for k, v in figures.items()}
-        rows.append({_as_text(k): _as_text(v) if isinstance(v, str) else v for k, v in row.items()})
-    sheet = io.StringIO()
-    writer = csv.DictWriter(sheet, list(dict.fromkeys(name for row in rows for name in row)))
-    writer.writeheader()
-    writer.writerows(rows)
-    write_atomically(home / "runs.csv", sheet.getvalue())
+            metrics = figures_of(summary) | {"mean_return": summary["evaluation"]["mean_return"]}
+            del metrics["return"], metrics["env_steps"]
+            row |= {f"measure.{k}" if k in (*row, *varied) else k: v for k, v in metrics.items()}
+        rows.append(row)
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    cells = [[row.get(name) for name in columns] for row in rows]
+    _write_csv(home / "runs.csv", [columns, *cells])
 
 
-def _as_lists(evaluation: Mapping[str, Any]) -> dict[str, list[float]]:
+def _as_lists(evaluation: Mapping[str, JsonValue]) -> dict[str, list[float]]:
+    """Return an evaluation's main results with each number in a list of one, as the marl-eval
+    plotting tool expects."""
     return {
         name: [evaluation[key]] for key, name in MEASURES.items() if evaluation.get(key) is not None
     }
 
 
-def _final_size_curve(folder: RunFolder) -> dict[int, Mapping[str, Any]]:
-    """The winners' evaluations at the final team size, by the training steps of all games."""
+def _final_size_curve(folder: RunFolder) -> dict[int, Mapping[str, JsonValue]]:
+    """Return a run's learning curve at its final team size: the evaluations of the winning team of
+    each stage at that size.
+
+    They are keyed by the training steps that the whole run had used by then, including those of
+    earlier stages and of the teams that lost.
+    """
     summary, offset, curve = folder.read_summary(), 0, {}
     for number, stage in enumerate(summary["stages"]):
         total = sum(game["env_steps"] for game in stage["games"])
@@ -178,8 +204,9 @@ def _final_size_curve(folder: RunFolder) -> dict[int, Mapping[str, Any]]:
     return dict(curve)
 
 
-def _untrained(config: Config) -> Mapping[str, Any]:
-    """What a run of this task has at the final size before it has trained any team there."""
+def _untrained(config: Config) -> Mapping[str, JsonValue]:
+    """Evaluate a team with newly initialised weights at the run's final team size. This gives a
+    learning curve its value before any team of that size has been trained."""
     import torch
 
     from marl_epc.teams.evaluation import play, summarise
@@ -193,22 +220,23 @@ def _untrained(config: Config) -> Mapping[str, Any]:
 
 
 def write_marl_eval(home: Path, entries: list[Entry]) -> None:
-    """environment > task > condition > run > evaluations.
+    """Write the finished runs' learning curves to marl-eval.json in the study's folder `home`,
+    nested by environment, task, condition and run, as the marl-eval plotting tool expects.
 
     That tool draws point i at i times the mean gap between step counts, with a first gap from 0. So
-    the points are evenly spaced from 0, and the first has no count. It wants the same names of runs
-    in all conditions, and of conditions in all tasks, so each final size is an environment.
+    our points are evenly spaced from 0, and the first has no step count. The tool also needs the
+    same names of runs in all conditions, and the same conditions in all tasks, so each final team
+    size is written as an environment of its own.
     """
     tasks: dict[tuple[str, int], list[Entry]] = {}
     for entry in entries:
         if entry.folder.finished:
             tasks.setdefault((entry.config.env, entry.config.team_sizes[-1]), []).append(entry)
-    tree: dict[str, Any] = {}
+    tree: JsonObject = {}
     for (env, size), members in tasks.items():
         is_alone = [name for name, _ in tasks].count(env) == 1
-        task = tree.setdefault(env if is_alone else f"{env}_{size}", {}).setdefault(
-            f"{size}_agents", {}
-        )
+        environment = tree.setdefault(env if is_alone else f"{env}_{size}", {})
+        task = environment.setdefault(f"{size}_agents", {})
         seeds = {
             name: [each.config.seed for each in members if each.condition == name]
             for name in dict.fromkeys(each.condition for each in members)
@@ -219,7 +247,7 @@ def write_marl_eval(home: Path, entries: list[Entry]) -> None:
         curves = [start | _final_size_curve(entry.folder) for entry in members]
         steps = np.linspace(0, max(map(max, curves)), MARL_EVAL_STEPS + 1).round()
         for entry, curve in zip(members, curves, strict=True):
-            run: dict[str, Any] = {
+            run: JsonObject = {
                 f"step_{index}": ({"step_count": int(step)} if index else {})
                 | _as_lists(curve[max(known for known in curve if known <= step)])
                 for index, step in enumerate(steps)
