@@ -11,7 +11,7 @@ from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.base import Layout
 from marl_epc.nn.scaling import Standardiser
 from marl_epc.nn.stacked import Seats
-from marl_epc.records.progress import caveats
+from marl_epc.records.wording import caveats
 from marl_epc.teams.evaluation import play
 from marl_epc.teams.team import Team
 

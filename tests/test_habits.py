@@ -15,7 +15,7 @@ from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
 from marl_epc.envs.reader.probe import probe
 from marl_epc.envs.reader.trial import Trial
-from marl_epc.records.progress import caveats
+from marl_epc.records.wording import caveats
 from marl_epc.teams.comparison import pooled
 from marl_epc.teams.evaluation import summarise
 from marl_epc.teams.team import Team

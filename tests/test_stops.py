@@ -258,5 +258,6 @@ def test_a_table_s_words_are_explained_once(tmp_path, capsys):
     options = {"sizes": [2, 3, 4], "parallel_games": 1, "total_steps": 64, "max_steps": 4}
     marl_epc.train("mappo", **options, eval_episodes=2, run_dir=tmp_path)
     first, later = capsys.readouterr().out.split("Stage 1:")
+    assert first.index('A "game"') < first.index(" game ") and "\n  game  " in first
     assert "  wins: " in first and "  wins: " not in later
     assert "parents" not in first.split("Stage 0:")[1] and later.count("  parents: ") == 1

@@ -11,7 +11,7 @@ from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader.report import findings
 from marl_epc.epc.crossing import check_same_widths
 from marl_epc.errors import UsageError
-from marl_epc.records.progress import table
+from marl_epc.records.wording import table
 from marl_epc.utils.console import output_to_stderr, quoted, say
 from marl_epc.utils.options import check_fields, option
 

@@ -15,7 +15,7 @@ from marl_epc.epc.crossing import resized
 from marl_epc.errors import UsageError, as_run_error
 from marl_epc.formats import Evaluation
 from marl_epc.records.finding import find_team, unfinished_note
-from marl_epc.records.progress import caveats, describe, table
+from marl_epc.records.wording import caveats, describe, table
 from marl_epc.teams.comparison import standard_error
 from marl_epc.teams.genome import Genome
 from marl_epc.utils.console import output_to_stderr, say

@@ -1,14 +1,22 @@
-"""What a run says as it starts."""
+"""Write the lines that a run prints as it starts, which `--explain` prints too."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from marl_epc.config import Config
 from marl_epc.config.plan import possible_plans
+from marl_epc.utils.options import OptionValue
+
+GAME_AND_STAGE = 'A "stage" trains teams of one size. A "game" trains one team in one stage.'
+CLONE = 'A "clone" is a team made from its parents\' weights, before any training at the new size.'
 
 
-def shown(value: Any) -> str:
-    """An option's value, much as it is written after its flag."""
+def title(config: Config) -> str:
+    """Name a run's learner and environment, as in "MAPPO on NAME"."""
+    return f"{config.algorithm.removesuffix('_epc').upper()} on {config.env}"
+
+
+def shown(value: OptionValue) -> str:
+    """Format an option's value much as it would be typed after its flag."""
     if isinstance(value, Mapping):
         return " ".join(f"{key}={shown(each)}" for key, each in value.items()) or "none"
     if isinstance(value, tuple | list):
@@ -19,7 +27,8 @@ def shown(value: Any) -> str:
 
 
 def notes(config: Config) -> Iterator[str]:
-    """On the environment, and on the budgets."""
+    """Yield sentences on what the user should know before a run trains: how rewards and weights are
+    shared, how teams are judged, and whether the budget is too small to learn from."""
     plans = [possible_plans(config, stage)[0] for stage in range(config.stages)]
     spec = plans[0].spec
     if config.team_reward:
@@ -47,14 +56,17 @@ def notes(config: Config) -> Iterator[str]:
 
 
 def changes(config: Config) -> Iterator[str]:
-    """On how the last stage trains, where that is not as the options say."""
+    """Yield sentences on how the last stage trains the teams that it inherits, and on the options
+    whose values in that stage differ from those that the user gave."""
     plan, *others = possible_plans(config, config.stages - 1)
+    if plan.fine_tuning:
+        yield CLONE
     if plan.fine_tuning == "gentle":
-        yield "Each grown team carries on learning from where its parents stopped."
+        yield "Each clone carries on learning from where its parents stopped."
     if others:
-        yield "But if it fails where they succeeded, it is made more random, to explore again."
+        yield "If it fails where they succeeded, its policy is made more random, to explore again."
     elif plan.fine_tuning == "bold":
-        yield "Each grown team is made to explore again."
+        yield "Each clone starts its exploration again."
     parts = [
         f"--{name} {shown(getattr(config, name))} becomes {shown(change.value)}"
         for name, change in plan.changes.items()

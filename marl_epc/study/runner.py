@@ -14,8 +14,9 @@ from marl_epc.epc.run import create, explained_stops
 from marl_epc.errors import RunError, UsageError, as_run_error
 from marl_epc.formats import CONFIG, RESULT, first_difference
 from marl_epc.records.integrity import check_checkpoints, check_summary
-from marl_epc.records.progress import Progress, describe, duration
+from marl_epc.records.progress import Progress
 from marl_epc.records.run_folder import RunFolder
+from marl_epc.records.wording import describe, duration
 from marl_epc.study.plan import Entry, read_study
 from marl_epc.teams.genome import Genome
 from marl_epc.training.jobs import Job
