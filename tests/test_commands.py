@@ -11,7 +11,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import marl_epc
-from marl_epc.cli.commands import main
+from marl_epc.cli.commands import COMMANDS, main
 from marl_epc.cli.train import main as train
 from marl_epc.config import config_class
 from marl_epc.errors import UsageError
@@ -156,6 +156,14 @@ def test_entry_points(words, folder, algorithm, tmp_path):
     options = ONE_GAME[algorithm] | {"run_dir": tmp_path, "total_steps": 32}
     process = start(*words, *flags(options), cwd=ROOT / folder)
     assert "Final team of 2" in process.communicate()[0] and process.returncode == 0
+
+
+def test_every_command_prints_its_help(capsys):
+    assert main([]) == 0 and set(COMMANDS) <= set(capsys.readouterr().out.split())
+    for name in COMMANDS:
+        with pytest.raises(SystemExit, match="0"):
+            main([name, "--help"])
+        assert f"usage: python -m marl_epc {name}" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("algorithm", ["mappo", "maddpg", "qmix"])

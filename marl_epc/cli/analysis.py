@@ -2,21 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from marl_epc.errors import UsageError, as_run_error
 from marl_epc.utils.console import say
 from marl_epc.utils.options import Need, check_fields, option
-from marl_epc.utils.storage import to_json
+from marl_epc.utils.storage import JsonObject, to_json
 
 
 def _kinds(*names: str) -> Need:
+    """Make the condition for an option of the `plot` command that applies only if `--kind` is one
+    of these names."""
     return f"--kind {' or '.join(names)}", lambda plot: plot.kind in names
 
 
 @dataclass(frozen=True)
 class Plot:
-    """Draw learning curves, score or transfer by team size, a family tree, or attention."""
+    """Plot runs: their learning curves, results by team size, family tree or attention weights."""
 
     target: ClassVar = ("RUN", "run folders, or a study's", True)
     out: str | None = option(None, "the .png, .svg or .pdf file to write (required)")
@@ -24,7 +26,7 @@ class Plot:
         "curves", "what to draw"
     )
     seed: int | None = option(
-        None, "fixes the episodes", low=0, high=2**32 - 1, needs=_kinds("attention", "transfer")
+        None, "the random seed", low=0, high=2**32 - 1, needs=_kinds("attention", "transfer")
     )
     measure: tuple[str, ...] | None = option(
         None,
@@ -34,7 +36,7 @@ class Plot:
         verbatim=True,
     )
     phase: Literal["train", "eval"] = option(
-        "train", "the episodes of training, or the evaluations during it", needs=_kinds("curves")
+        "train", "plot the training episodes, or the evaluations", needs=_kinds("curves")
     )
     x: Literal["total_steps", "agent_steps", "steps_per_game", "seconds"] = option(
         "total_steps", "the cost along the horizontal axis", needs=_kinds("curves")
@@ -69,7 +71,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class Compare:
-    """The difference between two conditions, A less B, with its interval over seeds."""
+    """Compare two conditions of a study: the mean of A minus that of B, with its interval."""
 
     target: ClassVar = ("FOLDER", "A and B: two conditions' folders in a study", True)
     measure: str = option("return", "as named in results.csv")
@@ -83,7 +85,9 @@ class Compare:
         result = compare(folders[0], folders[1], self.measure)
         say(to_json(result) if self.json else self._words(folders, result))
 
-    def _words(self, folders: list[str], result: dict[str, Any]) -> str:
+    def _words(self, folders: list[str], result: JsonObject) -> str:
+        """Format the `result` of comparing the runs in two folders, A and B, as sentences for the
+        terminal."""
         lines = [
             f"{key.upper()}: {path}, {self.measure} {result[key]['mean']:.4g} over "
             f"{len(result[key]['seeds'])} seed(s)"
@@ -92,7 +96,7 @@ class Compare:
         gap, low, high = (result[key] for key in ("difference", "low", "high"))
         method = "paired by seed" if result["paired"] else "Welch's"
         interval = "" if math.isnan(low) else f", 95% interval [{low:.4g}, {high:.4g}], {method}"
-        lines.append(f"A less B: {gap:.4g}{interval}")
+        lines.append(f"A minus B: {gap:.4g}{interval}")
         lines.append(
             f"Probability that a run of A is higher: {result['probability_of_improvement']:.0%}"
         )

@@ -1,9 +1,9 @@
-"""The command that tries an environment out."""
+"""The `check` command, which tries out a user's environment and reports how we read it."""
 
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from marl_epc.envs import resolved_options, spec_of
 from marl_epc.envs.base import Spec
@@ -13,17 +13,21 @@ from marl_epc.epc.crossing import check_same_widths
 from marl_epc.errors import UsageError
 from marl_epc.records.wording import table
 from marl_epc.utils.console import output_to_stderr, quoted, say
-from marl_epc.utils.options import check_fields, option
+from marl_epc.utils.options import Options, OptionValue, check_fields, option
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Options(EnvOptions):
+    """The options that describe an environment, without any learner's. The team size defaults to
+    two agents."""
+
     @property
     def default_agents(self) -> int:
         return 2
 
 
-def _flags(options: dict[str, Any]) -> list[str]:
+def _flags(options: Options) -> list[str]:
+    """Turn options into the words of a command line, quoted for the shell."""
     words = []
     for name, value in options.items():
         pairs = [f"{k}={v!r}" for k, v in value.items()] if isinstance(value, dict) else None
@@ -32,7 +36,8 @@ def _flags(options: dict[str, Any]) -> list[str]:
 
 
 def _growth_fault(config: EnvOptions, first: Spec, sizes: Sequence[int]) -> str | None:
-    """Why a curriculum could not go on to these sizes."""
+    """Explain why a curriculum could not grow a team from the environment that `first` describes to
+    these team `sizes`, or return None if it could."""
     for size in sizes:
         try:
             spec = spec_of(config, size)
@@ -45,7 +50,7 @@ def _growth_fault(config: EnvOptions, first: Spec, sizes: Sequence[int]) -> str 
 
 @dataclass(frozen=True)
 class Check:
-    """Play a few random episodes of your environment, and say how it is read."""
+    """Play a few random episodes of your environment, and report how its spaces are read."""
 
     target: ClassVar = None
     borrowed: ClassVar = ("env", "env_args", "sides", "team_size_arg", "growing_args",
@@ -58,7 +63,7 @@ class Check:
         low=1,
     )
 
-    def __call__(self, **given: Any) -> None:
+    def __call__(self, **given: OptionValue) -> None:
         config = _Options(**given)
         if not config.is_external:
             raise UsageError(

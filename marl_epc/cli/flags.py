@@ -1,21 +1,29 @@
-"""Command-line plumbing: flags from declared options, and errors as short messages."""
+"""Build command-line flags from declared options, and turn errors into short messages and exit
+statuses."""
 
 import argparse
 import itertools
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from marl_epc import _launch
 from marl_epc.errors import RunError, UsageError, nearest
-from marl_epc.utils.options import BOOLEANS, Option
+from marl_epc.utils.options import BOOLEANS, Option, Options, option
 
-TRUST = "import and call the code that a run names, although you have not trained with it"
+
+@dataclass(frozen=True)
+class TrustSwitch:
+    """The `--trust` flag, which every command that opens stored files takes."""
+
+    trust: bool = option(False, "allow a stored run to import code that is new to you")
 
 
 class Parser(argparse.ArgumentParser):
-    """Takes --a-b for --a_b, no abbreviations, and suggests the nearest flag."""
+    """An argument parser that takes --a-b for --a_b, allows no abbreviations, and suggests the
+    nearest flag for an unknown one. Bad input raises a `UsageError`."""
 
     def __init__(self, **settings: Any):
         super().__init__(allow_abbrev=False, argument_default=argparse.SUPPRESS, **settings)
@@ -23,7 +31,8 @@ class Parser(argparse.ArgumentParser):
         self._takes_paths = False
 
     def add_paths(self, metavar: str, help: str, many: bool = False) -> None:
-        """What the command works on, read as "target"."""
+        """Add the positional argument for the path that a command works on, or for `many` paths. It
+        is stored under the key "target"."""
         self._takes_paths = True
         self.add_argument("target", metavar=metavar, help=help, nargs="+" if many else None)
 
@@ -31,6 +40,7 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. See {self.prog} --help.")
 
     def add_options(self, title: str, options: Iterable[Option]) -> None:
+        """Add a flag for each of these options, listed in the help under `title`."""
         group = self.add_argument_group(title)
         for each in options:
             origin, help_text = get_origin(each.kind), each.rule.help.replace("%", "%%")
@@ -53,8 +63,9 @@ class Parser(argparse.ArgumentParser):
             names = [f"--{name}" for name in (each.name, each.rule.alias) if name]
             group.add_argument(*names, help=help_text, **settings)
 
-    def read(self, arguments: Sequence[str] | None) -> dict[str, Any]:
-        """The flags that were given, as text."""
+    def read(self, arguments: Sequence[str] | None) -> Options:
+        """Parse these arguments, or the process's own if None. Return only the flags that were
+        given, by name, with their values still as text."""
         words = [
             re.sub(r"^--([\w-]+)", lambda flag: "--" + flag[1].replace("-", "_"), word)
             for word in (sys.argv[1:] if arguments is None else arguments)
@@ -62,7 +73,8 @@ class Parser(argparse.ArgumentParser):
         return vars(self.parse_args(words))
 
     def _with_path_first(self, words: list[str]) -> list[str]:
-        """`--num_agents` takes a list in some commands, and must not swallow the folder either."""
+        """Move any paths that follow the numbers of `--num_agents` to the front of the arguments.
+        That flag takes a list in some commands, and would otherwise swallow them."""
         if not self._takes_paths or "--num_agents" not in words:
             return words
         start = words.index("--num_agents")
@@ -72,7 +84,9 @@ class Parser(argparse.ArgumentParser):
         return [*paths, *words[:end], *words[end + len(paths) :]]
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        """As argparse's, which also calls it for a subcommand, but nothing may be left over."""
+        """Parse arguments as argparse does, but raise a `UsageError` for any that is unknown, and
+        keep flags from swallowing a path that follows them. argparse calls this for subcommands
+        too."""
         words = list(sys.argv[1:] if args is None else args)
         for index, (word, following) in enumerate(itertools.pairwise(words)):
             # A switch must not swallow the folder that follows it.
@@ -87,7 +101,8 @@ class Parser(argparse.ArgumentParser):
 
 
 def exit_status(command: Callable[[], object]) -> int:
-    """Run a command; 2 for bad input, 1 for a run that failed, 130 for Ctrl-C."""
+    """Run a command, print any expected error as a short message, and return the process's exit
+    status: 0 for success, 2 for bad input, 1 for a run that failed, and 130 for Ctrl-C."""
     try:
         _launch.finish()
         command()

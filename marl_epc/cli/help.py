@@ -1,11 +1,12 @@
-"""A training command's flags: a short `--help` by what a user wants to do, and `--help_all`."""
+"""Build the parser of a training command, with a short `--help` that is arranged by what a user
+wants to do, and a `--help_all` that describes every flag."""
 
 import argparse
 import dataclasses
 import textwrap
 from typing import Any
 
-from marl_epc.cli.flags import TRUST, Parser
+from marl_epc.cli.flags import Parser, TrustSwitch
 from marl_epc.config import Config
 from marl_epc.config.budget import BudgetOptions
 from marl_epc.config.curriculum import CurriculumOptions
@@ -15,7 +16,8 @@ from marl_epc.config.layers import PRESETS
 from marl_epc.envs.adapters.naming import FORMS
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.registry import REGISTRY
-from marl_epc.utils.options import Option, options_of
+from marl_epc.records.opening import CLONE, GAME_AND_STAGE
+from marl_epc.utils.options import Option, Options, option, options_of
 
 _CONCERNS: dict[str, type] = {
     "Environment": EnvOptions,
@@ -23,9 +25,14 @@ _CONCERNS: dict[str, type] = {
     "Budget": BudgetOptions,
     "Running": ExecutionOptions,
 }
+_WORDS = (
+    f'{GAME_AND_STAGE} {CLONE} A "seat" is an agent\'s index in its team, a "side" is one of two '
+    'opposed groups of agents, and a "copy" is one parallel instance of the environment.'
+)
 _SHORT = """\
 usage: {command} [options]
 {about}
+{words}
 
   {command} --sizes 2 4 8 --run_dir runs/eight
   {command} --sizes 2 4 8 --explain
@@ -33,22 +40,32 @@ usage: {command} [options]
 
 Choose a task
 {environments}
-  --env_args K=V ...    its arguments (python -m marl_epc check tries your own)
+  --env_args K=V ...    its arguments (to test yours: python -m marl_epc check)
 Grow a team
   --sizes N ...         each stage's team size (or --num_agents and --stages)
-  --parallel_games K    teams kept per stage; with 1 there is no evolution
-  --share_parameters    one set of weights for all agents that are alike
-  --total_steps N ...   steps per game, one value or one per stage
+  --parallel_games K    teams that survive a stage; 1 is the vanilla curriculum
+  --share_parameters    agents that are alike share one weight set
+  --total_steps N ...   environment steps per game: one value, or one per stage
 Repeat a run, or see what it would do
   --seed N, --run_dir FOLDER, --config FILE, --preset {presets}
   --explain [--json]    each value and where it comes from; trains nothing
-  --trust               import what another's --config or --warm_start names
-  -h, --help; --help_all describes all of the following too
+  --trust               run code that a stored --config or --warm_start names
+  --help_all            describe every flag, including those below
 
 """
 
 
+@dataclasses.dataclass(frozen=True)
+class Switches(TrustSwitch):
+    """The flags that steer a training command, and are not options of the run that it trains."""
+
+    explain: bool = option(False, "print each stage's values and their sources; train nothing")
+    json: bool = option(False, "with --explain, print one JSON object that has every option")
+
+
 def _by_concern(cls: type[Config]) -> dict[str, list[Option]]:
+    """Group the options of a config class under the headings of the help, such as "Environment" and
+    "Budget"."""
     groups: dict[str, list[Option]] = {title: [] for title in (*_CONCERNS, "Learner")}
     for name, each in options_of(cls).items():
         homes = (title for title, owner in _CONCERNS.items() if name in options_of(owner))
@@ -57,10 +74,13 @@ def _by_concern(cls: type[Config]) -> dict[str, list[Option]]:
 
 
 def _short_help(cls: type[Config], command: str) -> str:
+    """Write the text of `--help` for a training command: examples, the main flags with their
+    meanings, and the names of all the other flags."""
     environments = f"{', '.join(REGISTRY)}, {FORMS}"
     text = _SHORT.format(
         command=command,
         about=(cls.__doc__ or "").partition("\n")[0],
+        words=GAME_AND_STAGE,
         presets="|".join(PRESETS),
         environments=textwrap.fill(
             environments, 80, initial_indent="  --env NAME".ljust(24), subsequent_indent=" " * 24
@@ -75,40 +95,32 @@ def _short_help(cls: type[Config], command: str) -> str:
 
 
 class _Show(argparse.Action):
+    """The argparse action of a help flag. It prints the flag's `const` text, or the full help if
+    there is none, and exits."""
+
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         print(self.const or parser.format_help(), end="")
         parser.exit()
 
 
-def training_parser(cls: type[Config], name: str, defaults: dict[str, Any]) -> Parser:
-    """`defaults` are those in which the command differs from the class."""
+def training_parser(cls: type[Config], name: str, defaults: Options) -> Parser:
+    """Build the parser for `python -m NAME`, with a flag for every option of the config class
+    `cls`. `defaults` holds the options for which this command has other defaults than the class."""
     command = f"python -m {name}"
     parser = Parser(
         prog=command,
         usage="%(prog)s [options]",
-        description=f"{cls.__doc__} A task may change the defaults below: see --explain.",
+        description=f"{cls.__doc__} A task may change the defaults below: see --explain. {_WORDS}",
         add_help=False,
     )
     add = parser.add_argument
-    add(
-        "-h",
-        "--help",
-        action=_Show,
-        nargs=0,
-        const=_short_help(cls, command),
-        help="the main flags",
-    )
-    add("--help_all", action=_Show, nargs=0, help="this list")
+    short_help = _short_help(cls, command)
+    add("-h", "--help", action=_Show, nargs=0, const=short_help, help="show the main flags")
+    add("--help_all", action=_Show, nargs=0, help="show this list")
     add("--config", metavar="FILE", help="options from TOML or a run's config.json")
-    add(
-        "--preset",
-        metavar="|".join(PRESETS),
-        help="other defaults: the course project's, or the EPC paper's",
-    )
-    switch: Any = {"nargs": "?", "const": True, "metavar": "BOOL"}
-    add("--explain", help="print each stage's values and their sources; train nothing", **switch)
-    add("--json", help="print that as one JSON object, with every option", **switch)
-    add("--trust", help=TRUST, **switch)
+    presets = "use the defaults of the original course project, or those of the EPC paper"
+    add("--preset", metavar="|".join(PRESETS), help=presets)
+    parser.add_options("The command", options_of(Switches).values())
     defaults = general_defaults(cls) | defaults
     for title, options in _by_concern(cls).items():
         own = (dataclasses.replace(each, default=defaults[each.name]) for each in options)

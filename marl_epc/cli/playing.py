@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import abc
 import io
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from marl_epc.envs import spec_of
 from marl_epc.envs.base import MAX_AGENTS
@@ -20,89 +21,91 @@ from marl_epc.teams.comparison import standard_error
 from marl_epc.teams.genome import Genome
 from marl_epc.utils.console import output_to_stderr, say
 from marl_epc.utils.options import Options, check_fields, option
-from marl_epc.utils.storage import check_output, to_json, write_output
+from marl_epc.utils.storage import JsonObject, check_output, to_json, write_output
 
-if TYPE_CHECKING:  # it imports torch, which bad input should not wait for
+if TYPE_CHECKING:  # these are slow to import, which bad input should not wait for
+    from matplotlib.figure import Figure
+
     from marl_epc.teams.team import Team
 
-RANDOM = "random"
-_RUN = "a run folder, or a team that comes with the package, such as pretrained:NAME"
+RANDOM: Literal["random"] = "random"
+_RESIZE = "clone the team to this size, with no further training"
+_FIGURES = (".png", ".svg", ".pdf")
 
 _BY_SEAT = {
-    "furthest_room": "the highest that each agent reached, from 0",
+    "furthest_room": "the furthest room that each agent reached, counted from 0",
     "plate_held": "the share of steps that each plate stayed down, once pressed",
 }
+"""Explanations of the results that have a value for each agent, which `evaluate` prints beside
+them."""
 
 
 def _stored_team(run: str) -> Genome:
-    """The team that a RUN argument names. It says so if the run is unfinished."""
+    """Read the team that a command's RUN argument names. If that is an unfinished run, warn that
+    the team is only its best so far."""
     genome = find_team(Path(run))
     if note := unfinished_note(Path(run), genome):
         print(note, file=sys.stderr)
     return genome
 
 
-def _team(genome: Genome, num_agents: int | None, env_args: Options | None = None) -> Team:
+def _playable(genome: Genome, num_agents: int | None, env_args: Options | None = None) -> Team:
+    """Build a team that can play from stored weights. With `num_agents`, the trained agents are
+    copied to fill a team of that size, in an environment with these `env_args`."""
     from marl_epc.teams.team import Team
 
     return Team.from_genome(resized(genome, num_agents, env_args or {}))
 
 
-def _team_in(run: str, num_agents: int | None, env_args: Options, max_steps: int | None) -> Team:
-    """A run's team at this size, in its environment with other arguments or another time limit."""
-    team = _team(_stored_team(run), num_agents, env_args)
-    if not (env_args or max_steps):
-        return team
-    from marl_epc.teams.evaluation import moved
-
-    team, setting = moved(team, None, env_args, max_steps)
-    return type(team)(setting, spec_of(setting, team.num_agents), team.policy)
-
-
-def _figures(figures: dict[str, float]) -> str:
-    shown = {k.removeprefix("mean_"): v for k, v in figures.items() if k != "std_return"}
-    return ", ".join(f"{name} {value:.2f}" for name, value in shown.items())
-
-
 @dataclass(frozen=True)
-class Play:
-    """The options of the commands that play a team."""
+class _Playing:
+    """The options of the commands that play episodes with a trained team."""
 
-    target: ClassVar[tuple[Any, ...]] = ("RUN", _RUN)
-    seed: int = option(0, "fixes the episodes", low=0, high=2**32 - 1)
+    seed: int = option(0, "the episodes' random seed", low=0, high=2**32 - 1)
     greedy: bool = option(False, "take the likeliest action instead of sampling")
-    num_agents: int | None = option(None, "clone the team to this size", low=1, high=MAX_AGENTS)
-
-    def team(self, run: str) -> Team:
-        return _team(_stored_team(run), self.num_agents)
 
 
 @dataclass(frozen=True)
-class Evaluate(Play):
+class _OneTeam:
+    """The options of the commands that take one trained team, and may change its environment."""
+
+    target: ClassVar = ("RUN", "a run folder, or pretrained:NAME for a team in the package")
+    env_args: Options = option({}, "arguments of the environment (default: the run's)")
+    max_steps: int | None = option(None, "time limit (default: the run's)", low=1, high=10**6)
+
+    def team(self, run: str, num_agents: int | None) -> Team:
+        """Load a run's team at this size, in its environment as changed by this command's
+        `--env_args` and `--max_steps`."""
+        team = _playable(_stored_team(run), num_agents, self.env_args)
+        if not (self.env_args or self.max_steps):
+            return team
+        from marl_epc.teams.evaluation import moved
+
+        team, setting = moved(team, None, self.env_args, self.max_steps)
+        return type(team)(setting, spec_of(setting, team.num_agents), team.policy)
+
+
+@dataclass(frozen=True)
+class Evaluate(_Playing, _OneTeam):
     """Play a run's final team and print its results."""
 
-    num_agents: tuple[int, ...] | None = option(  # type: ignore[assignment]
-        None, "clone the team to this size, or to each of these", low=1, high=MAX_AGENTS
+    num_agents: tuple[int, ...] | None = option(
+        None, "clone the team to each of these sizes", low=1, high=MAX_AGENTS
     )
     episodes: int = option(100, "episodes to play", low=1, high=10**7)
-    json: bool = option(False, "print one JSON object, or a list for several sizes, and no more")
+    json: bool = option(False, "print only JSON: one object, or a list for several sizes")
     env: str | None = option(None, "play in another environment that has the same spaces")
-    env_args: dict[str, Any] = option({}, "arguments of the environment")
-    max_steps: int | None = option(None, "time limit (default: the run's)", low=1, high=10**6)
-    opponent: str | None = option(
-        None, f"each side meets the other side of this run, or of {RANDOM}"
-    )
+    opponent: str | None = option(None, f"with two sides, the run to play against, or {RANDOM}")
     out: str | None = option(None, "also plot the results by size in this .png, .svg or .pdf file")
 
     def __call__(self, run: str) -> None:
         if self.out:
-            check_output(self.out, (".png", ".svg", ".pdf"))
-        given: Any = self.num_agents
-        sizes = given if isinstance(given, tuple) else (given,)
+            check_output(self.out, _FIGURES)
+        sizes = self.num_agents or (None,)
         with output_to_stderr(), as_run_error("The evaluation"):  # environments may print
             own = {} if self.env else self.env_args
             genome = _stored_team(run)
-            teams = [_team(genome, size, own) for size in sizes]
+            teams = [_playable(genome, size, own) for size in sizes]
             from marl_epc.teams.evaluation import moved
 
             for team in teams:  # so that a bad size fails at once
@@ -116,33 +119,36 @@ class Evaluate(Play):
         if self.json:
             print(to_json(results if len(results) > 1 else results[0]))
             return
-        for team, result in zip(teams, results, strict=True):
-            self._tell(team, result)
+        for result in results:
+            self._print(result)
         if results[0]["success_rate"] is None and not teams[0].spec.sides:
             print("This environment has no measure of success.")
         if self.out:
             say(f"Wrote {self.out}")
 
-    def _result(self, team: Any, size: int | None) -> dict[str, Any]:
+    def _result(self, team: Team, size: int | None) -> JsonObject:
+        """Evaluate a team as this command's flags say. Any opponent is resized to `size` agents."""
         from marl_epc.teams.evaluation import evaluate
 
-        other: Any = self.opponent
-        other = other if other in (None, RANDOM) else _team(_stored_team(other), size)
+        opponent: Team | Literal["random"] | None = RANDOM if self.opponent else None
+        if self.opponent and self.opponent != RANDOM:
+            opponent = _playable(_stored_team(self.opponent), size)
         where = self.env, self.env_args, self.max_steps
-        return evaluate(team, self.episodes, self.seed, self.greedy, *where, other)
+        return evaluate(team, self.episodes, self.seed, self.greedy, *where, opponent)
 
-    def _tell(self, team: Any, result: dict[str, Any]) -> None:
+    def _print(self, result: JsonObject) -> None:
+        """Print a team's evaluation: a line of main results, then those of each competing side, the
+        environment's other measures, and any warnings."""
         play = "greedy" if result["greedy"] else "sampled"
         play += f", against {self.opponent}" if self.opponent else ""
-        say(f"{team.num_agents} agents, {self.episodes} episodes, {play}: {describe(result)}")
+        say(f"{result['num_agents']} agents, {self.episodes} episodes, {play}: {describe(result)}")
         for key, whose in (("sides", ""), ("opponent_sides", "the opponent's ")):
-            for side, figures in result.get(key, {}).items():
-                say(f"  {whose}{side}: {_figures(figures)}")
+            for side, metrics in result.get(key, {}).items():
+                means = {k.removeprefix("mean_"): metrics[k] for k in metrics if k != "std_return"}
+                say(f"  {whose}{side}: " + ", ".join(f"{k} {v:.2f}" for k, v in means.items()))
+        described = (*Evaluation.__annotations__, *SHOWN_MEASURES)
         for name, values in result.items():
-            if isinstance(values, float) and name not in (
-                *Evaluation.__annotations__,
-                *SHOWN_MEASURES,
-            ):
+            if isinstance(values, float) and name not in described:
                 say(f"  {name}: {values:.4g}")
             elif isinstance(values, list):
                 words = _BY_SEAT.get(name, "one for each agent")
@@ -152,16 +158,15 @@ class Evaluate(Play):
 
 
 @dataclass(frozen=True)
-class Replay(Play):
-    """Show an episode in a window or the terminal, or record it."""
+class Replay(_Playing, _OneTeam):
+    """Show one episode of a trained team in a window or the terminal, or record it as a GIF."""
 
+    num_agents: int | None = option(None, _RESIZE, low=1, high=MAX_AGENTS)
     out: str | None = option(None, "write this .gif file instead of showing")
-    env_args: dict[str, Any] = option({}, "arguments of the environment")
-    max_steps: int | None = option(None, "time limit (default: the run's)", low=1, high=10**6)
 
     def __call__(self, run: str) -> None:
         path = check_output(self.out, (".gif",)) if self.out else None
-        team = _team_in(run, self.num_agents, self.env_args, self.max_steps)
+        team = self.team(run, self.num_agents)
         from marl_epc.teams import video
 
         with as_run_error("The episode"):
@@ -174,106 +179,119 @@ class Replay(Play):
 
 
 @dataclass(frozen=True)
-class Tournament(Play):
-    """Play every run's sides against every run's, and print the table."""
+class _Matches(_Playing):
+    """The base of the commands that play the teams of several runs in every pairing, and print a
+    table of the returns. A subclass plays the matches, and formats and draws their results."""
 
-    target: ClassVar = ("RUN", f"runs of one game with two sides, or {RANDOM}", True)
+    num_agents: int | None = option(None, _RESIZE, low=1, high=MAX_AGENTS)
     episodes: int = option(200, "episodes of each match", low=2, high=10**6)
     json: bool = option(False, "print one JSON object and nothing else")
     out: str | None = option(None, "also draw the table in this .png, .svg or .pdf file")
 
     def __call__(self, runs: list[str]) -> None:
         if self.out:
-            check_output(self.out, (".png", ".svg", ".pdf"))
+            check_output(self.out, _FIGURES)
         if len(set(runs)) < len(runs):
-            raise UsageError("A run is named twice. Keep one: each also meets its own other side.")
-        with output_to_stderr(), as_run_error("The tournament"):
-            teams = {run: None if run == RANDOM else self.team(run) for run in runs}
-            from marl_epc.teams.tournament import tournament
-
-            result = tournament(teams, self.episodes, self.seed, self.greedy)
-        say(to_json(result) if self.json else self._tables(result))
+            raise UsageError("A run is named twice. Keep one: each is also paired with itself.")
+        with output_to_stderr(), as_run_error(f"The {type(self).__name__.lower()}"):
+            result = self.play(runs)
+        say(to_json(result) if self.json else "\n".join(self.lines(result) + result["notes"]))
         if self.out:
             from marl_epc.plots import save
-            from marl_epc.plots.table import tournament_table
 
-            save(lambda: tournament_table(result, runs), self.out)
+            save(lambda: self.figure(result), self.out)
 
-    def _tables(self, result: dict[str, Any]) -> str:
+    def team(self, run: str) -> Team:
+        """Load a run's team, at the size that this command's `--num_agents` gives."""
+        return _playable(_stored_team(run), self.num_agents)
+
+    @abc.abstractmethod
+    def play(self, runs: list[str]) -> JsonObject:
+        """Load the teams of these runs, play every pairing of them, and return the results."""
+
+    @abc.abstractmethod
+    def lines(self, result: JsonObject) -> list[str]:
+        """Format the results of all the matches as lines of text for the terminal."""
+
+    @abc.abstractmethod
+    def figure(self, result: JsonObject) -> Figure:
+        """Draw the returns of all the matches as a table in a figure."""
+
+
+class Tournament(_Matches):
+    """In a task with two competing sides, play every run against every run, and print returns."""
+
+    target: ClassVar = ("RUN", f"runs of one task with two sides, or {RANDOM}", True)
+
+    def play(self, runs: list[str]) -> JsonObject:
+        teams = {run: None if run == RANDOM else self.team(run) for run in runs}
+        from marl_epc.teams.tournament import tournament
+
+        return tournament(teams, self.episodes, self.seed, self.greedy)
+
+    def lines(self, result: JsonObject) -> list[str]:
         lines = [f"{result['num_agents']} agents, {self.episodes} episodes a match."]
+        returns = ("mean_return", "low", "high", "normalised")
+        opponents = [f"v {number}" for number in range(1, len(result["runs"]) + 1)]
         for side, part in result["sides"].items():
-            usual = (
-                "mean_return",
-                "low",
-                "high",
-                "normalised",
-                "normalised_low",
-                "normalised_high",
-            )
-            measures = [name for name in part["scores"][0] if name not in usual]
-            opponents = [f"v {number}" for number in range(1, len(result["runs"]) + 1)]
+            not_measures = (*returns, "normalised_low", "normalised_high")
+            measures = [name for name in part["scores"][0] if name not in not_measures]
             rows = [["", "run", *opponents, "mean [95%]", "normalised", *measures]]
-            for index, (cells, score) in enumerate(
-                zip(part["matches"], part["scores"], strict=True)
-            ):
-                mean, low, high, scaled = (f"{score[name]:.2f}" for name in usual[:4])
-                rows.append([str(index + 1), result["runs"][index]])
-                rows[-1] += [f"{cell['mean_return']:.2f}" for cell in cells]
-                rows[-1] += [f"{mean} [{low}, {high}]", scaled.replace("nan", "-")]
-                rows[-1] += [f"{score[name]:.2f}" for name in measures]
+            for index, score in enumerate(part["scores"]):
+                mean, low, high, scaled = (f"{score[name]:.2f}" for name in returns)
+                row = [str(index + 1), result["runs"][index]]
+                row += [f"{match['mean_return']:.2f}" for match in part["matches"][index]]
+                row += [f"{mean} [{low}, {high}]", scaled.replace("nan", "-")]
+                rows.append(row + [f"{score[name]:.2f}" for name in measures])
             lines += [f"\nReturn of each run's {side} side, by opponent:", table(rows, [1])]
-        lines.append("\nIntervals are over episodes, not over seeds of training.")
-        return "\n".join(lines + result["notes"])
+        lines.append("\nThe normalised return is 0 for the worst run and 1 for the best.")
+        return [*lines, "Intervals are over episodes, not over seeds of training."]
+
+    def figure(self, result: JsonObject) -> Figure:
+        from marl_epc.plots.table import tournament_table
+
+        return tournament_table(result, result["runs"])
 
 
-@dataclass(frozen=True)
-class Crossplay(Tournament):
-    """Play half of each run's team with half of every other's, and print the table."""
+class Crossplay(_Matches):
+    """Play teams that join half of one run's agents with half of another's, and print returns."""
 
-    target: ClassVar = ("RUN", "runs of one game with one side", True)
+    target: ClassVar = ("RUN", "runs of one cooperative task", True)
 
-    def __call__(self, runs: list[str]) -> None:
-        if self.out:
-            check_output(self.out, (".png", ".svg", ".pdf"))
-        if len(set(runs)) < len(runs):
-            raise UsageError("A run is named twice. Keep one: each also plays with itself.")
-        with output_to_stderr(), as_run_error("The cross-play"):
-            teams = {run: self.team(run) for run in runs}
-            from marl_epc.teams.crossplay import crossplay
+    def play(self, runs: list[str]) -> JsonObject:
+        teams = {run: self.team(run) for run in runs}
+        from marl_epc.teams.crossplay import crossplay
 
-            result = crossplay(teams, self.episodes, self.seed, self.greedy)
-        say(to_json(result) if self.json else self._tables(result))
-        if self.out:
-            from marl_epc.plots import save
-            from marl_epc.plots.table import crossplay_table
+        return crossplay(teams, self.episodes, self.seed, self.greedy)
 
-            save(lambda: crossplay_table(result), self.out)
-
-    def _tables(self, result: dict[str, Any]) -> str:
+    def lines(self, result: JsonObject) -> list[str]:
         numbers, gap = [str(n) for n in range(1, len(result["runs"]) + 1)], result["gap"]
         rows = [["", "first half from", *(f"with {number}" for number in numbers)]]
         for number, run, returns in zip(numbers, result["runs"], result["returns"], strict=True):
             rows.append([number, run, *(f"{each:.2f}" for each in returns)])
-        lines = [
+        return [
             f"Team return, {result['num_agents']} agents, {self.episodes} episodes a pair:",
             table(rows, [1]),
-            f"With itself less with strangers: {gap['value']:.2f}, 95% interval "
-            f"[{gap['low']:.2f}, {gap['high']:.2f}] over {gap['over']}.",
+            f"Return with its own other half, minus that with strangers: {gap['value']:.2f}, "
+            f"95% interval [{gap['low']:.2f}, {gap['high']:.2f}] over {gap['over']}.",
         ]
-        return "\n".join(lines + result["notes"])
+
+    def figure(self, result: JsonObject) -> Figure:
+        from marl_epc.plots.table import crossplay_table
+
+        return crossplay_table(result)
 
 
 @dataclass(frozen=True)
-class Export:
-    """Write a team as ONNX, from its environment's observations to actions."""
+class Export(_OneTeam):
+    """Export a team as an ONNX graph that maps its environment's observations to actions."""
 
-    target: ClassVar = ("RUN", _RUN)
     out: str | None = option(None, "the .onnx file to write (required)")
-    num_agents: int | None = option(None, "clone the team to this size", low=1, high=MAX_AGENTS)
-    per_agent: bool = option(False, "one agent's graph, for any batch and any size of its sets")
+    num_agents: int | None = option(None, _RESIZE, low=1, high=MAX_AGENTS)
+    per_agent: bool = option(False, "export one agent, for any batch size and number of entities")
     seat: int | None = option(
         None,
-        "the agent to export, where they are of several kinds",
+        "the index of the agent to export, if the agents are of several kinds",
         low=0,
         needs=("--per_agent", lambda export: export.per_agent),
     )
@@ -281,9 +299,7 @@ class Export:
         False, "the graph samples its actions (default: unless greedy is clearly better)"
     )
     greedy: bool = option(False, "the graph takes the likeliest actions")
-    episodes: int = option(100, "episodes on which each way is scored", low=1, high=10**7)
-    env_args: dict[str, Any] = option({}, "arguments of the environment in which they are scored")
-    max_steps: int | None = option(None, "time limit (default: the run's)", low=1, high=10**6)
+    episodes: int = option(100, "episodes to score sampled and greedy play", low=1, high=10**7)
 
     def __call__(self, run: str) -> None:
         check_fields(self)
@@ -292,14 +308,14 @@ class Export:
         if self.sampled and self.greedy:
             raise UsageError("--sampled and --greedy both say how to act. Keep one.")
         path = check_output(self.out, (".onnx",))
-        team = _team_in(run, self.num_agents, self.env_args, self.max_steps)
+        team = self.team(run, self.num_agents)
         from marl_epc.deploy.export import exported
         from marl_epc.deploy.sets import has_free_sets
 
-        way = self.greedy if self.greedy or self.sampled else None
+        asked_greedy = self.greedy if self.greedy or self.sampled else None
         with output_to_stderr(), as_run_error("The export"):
             graph, greedy, scores, opset = exported(
-                team, self.episodes, way, self.per_agent, self.seat
+                team, self.episodes, asked_greedy, self.per_agent, self.seat
             )
         write_output(path, graph)
         words = {True: "greedy", False: "sampled"}

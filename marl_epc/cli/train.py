@@ -1,11 +1,10 @@
-"""The training command of any learner."""
+"""The command line that trains with any learner, such as `python -m mappo_epc`."""
 
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 from marl_epc.cli.flags import exit_status
-from marl_epc.cli.help import training_parser
+from marl_epc.cli.help import Switches, training_parser
 from marl_epc.config import Config, learner_package, unknown_learner
 from marl_epc.config.layers import FLAG, Earlier, Layer, parsed
 from marl_epc.errors import UsageError
@@ -14,15 +13,26 @@ from marl_epc.records.run_folder import options_in, stored_config
 from marl_epc.trust import check_options, check_warm_start, consenting, refuse_trust_in
 from marl_epc.utils.console import output_to_stderr, say
 from marl_epc.utils.importing import location_of
-from marl_epc.utils.options import BOOLEANS
+from marl_epc.utils.options import (
+    Options,
+    OptionValue,
+    errors_in,
+    options_of,
+    parse_options,
+)
 from marl_epc.utils.storage import to_json
 from marl_epc.utils.textfiles import read_table, user_path
 
 
 def main(
-    cls: type[Config], name: str, arguments: Sequence[str] | None = None, **defaults: Any
+    cls: type[Config], name: str, arguments: Sequence[str] | None = None, **defaults: OptionValue
 ) -> int:
-    """`python -m NAME`; `defaults` are those in which the command differs from the class."""
+    """Run the training command `python -m NAME` for the learner whose config class is `cls`, and
+    return its exit status.
+
+    `arguments` are the command's words, by default the process's own. `defaults` holds the options
+    for which this command has other defaults than the class.
+    """
 
     def command() -> None:
         layers, switches = read_layers(cls, name, arguments, defaults)
@@ -43,11 +53,16 @@ def main(
 
 
 def read_layers(
-    cls: type[Config], name: str, arguments: Sequence[str] | None, defaults: dict[str, Any]
+    cls: type[Config], name: str, arguments: Sequence[str] | None, defaults: Options
 ) -> tuple[list[Layer], dict[str, bool]]:
-    """The command's, the file's and the flags; and the switches that are the command's own."""
+    """Read the arguments of the training command `python -m NAME`.
+
+    The first result lists the sources of the run's options, from the lowest priority to the
+    highest: the command's `defaults`, the file of `--config`, and the flags. The second holds those
+    of the switches `explain`, `json` and `trust` that were given.
+    """
     flags = Layer.named(FLAG, training_parser(cls, name, defaults).read(arguments))
-    from_file, switches = Layer(), _taken_switches(flags)
+    from_file, switches = Layer(), _pop_switches(flags)
     if "config" in flags:
         with consenting(switches.get("trust", False), flags.get("env")):
             from_file, own = _file_options(cls, flags.pop("config"), flags)
@@ -57,27 +72,27 @@ def read_layers(
     return [Layer.named(f"python -m {name}", defaults), from_file, flags], switches
 
 
-def _taken_switches(options: dict[str, Any]) -> dict[str, bool]:
-    """Remove those that are no options of a run."""
-    switches = {}
-    for key in [key for key in options if key.lower() in ("explain", "json", "trust")]:
-        if (word := str(options.pop(key)).lower()) not in BOOLEANS:
-            raise UsageError(f"--{key} must be true or false, not {word!r}.")
-        switches[key.lower()] = BOOLEANS[word]
-    return switches
+def _pop_switches(options: Options) -> dict[str, bool]:
+    """Remove `explain`, `json` and `trust` from `options`, and return them as booleans. They steer
+    the command, and are not options of the run."""
+    keys = [key for key in options if key.lower() in options_of(Switches)]
+    return parse_options(Switches, {key: options.pop(key) for key in keys})
 
 
 def _file_options(cls: type[Config], path: str, flags: Layer) -> tuple[Layer, dict[str, bool]]:
-    """The options in the file of `--config`, and its switches, such as `explain`."""
+    """Read the settings file that `--config` names, and return its options and its switches, such
+    as `explain`. `flags` holds the command line's options.
+
+    A run's own config.json may come from a stranger. So its cluster address and run folder are
+    dropped, and any code that it names needs the user's consent.
+    """
     record, file = read_table(path), user_path(path)
     if not record:
         raise UsageError(f"{path} sets no option. Fill it in, or drop --config.")
     options = options_in(record, path)
-    try:
+    with errors_in(path):
         refuse_trust_in(options)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
-    switches = _taken_switches(options)
+    switches = _pop_switches(options)
     algorithm = next((v for k, v in record.items() if k.lower() == "algorithm"), cls.algorithm)
     if (package := learner_package(algorithm)) != cls.algorithm:
         if package.isidentifier() and location_of(package):
@@ -86,10 +101,8 @@ def _file_options(cls: type[Config], path: str, flags: Layer) -> tuple[Layer, di
     if "format_version" in record:
         layer: Layer = Earlier(stored_config(record, file).as_options())
     else:
-        try:
+        with errors_in(path):
             layer = parsed(cls, options)
-        except UsageError as error:
-            raise UsageError(f"{path}: {error}") from None
     if "format_version" in record or file.name == CONFIG:  # a run's, and maybe somebody else's
         if layer.pop("ray_address", None) or record.get("ray_address"):
             print(f"{path} names a Ray cluster. To use it, give --ray_address.", file=sys.stderr)
