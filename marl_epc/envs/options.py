@@ -1,75 +1,67 @@
 """The options that say which environment to make."""
 
 import abc
+import functools
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from marl_epc.envs.actions import FAR
 from marl_epc.envs.base import MAX_AGENTS
 from marl_epc.envs.registry import DEFAULT, REGISTRY, Entry, entry_of
 from marl_epc.errors import UsageError
-from marl_epc.utils.options import Need, option
+from marl_epc.utils.options import Need, Options, option
 
+FORMS = (
+    "pettingzoo:MODULE, pettingzoo:ID, gym:MODULE:ID, python:MODULE:NAME, jaxmarl:NAME or "
+    "vmas:SCENARIO"
+)
 EXTERNAL: Need = ("an environment of your own", lambda config: config.is_external)
+external_option = functools.partial(option, needs=EXTERNAL)
 
 
 @dataclass(frozen=True, kw_only=True)
 class EnvOptions(abc.ABC):
     """All of a run's config that its environment needs to know."""
 
-    env: str = option(
-        DEFAULT,
-        f"{', '.join(REGISTRY)}, pettingzoo:MODULE, pettingzoo:ID, gym:MODULE:ID, "
-        "python:MODULE:NAME, jaxmarl:NAME or vmas:SCENARIO",
-    )
-    env_args: dict[str, Any] = option({}, "arguments of the environment")
-    sides: tuple[str, ...] | None = option(
+    env: str = option(DEFAULT, f"the environment: {', '.join(REGISTRY)}, or your own as {FORMS}")
+    env_args: Options = option({}, "arguments that are passed to the environment, as KEY=VALUE")
+    sides: tuple[str, ...] | None = external_option(
         None,
-        "the two opposed sides of your environment; each agent's name starts with its side's",
-        needs=EXTERNAL,
+        "the two opposed groups of agents in your environment, each given by how its names begin",
         verbatim=True,
     )
-    team_size_arg: str | None = option(
-        None, "the argument with which your environment's team grows", needs=EXTERNAL
+    team_size_arg: str | None = external_option(
+        None, "the name of your environment's argument that sets the number of agents"
     )
-    growing_args: dict[str, Any] = option(
+    growing_args: Options = option(
         {},
-        "arguments of your environment that follow the team size: food=N or size=2N+4",
+        "other arguments of your environment that follow the team size N: food=N or size=2N+4",
         needs=("--team_size_arg", lambda config: config.team_size_arg is not None),
     )
-    entity_layout: str | None = option(
-        None, "your environment's observation as own values and sets: 4,Nx2,N-1x2", needs=EXTERNAL
+    entity_layout: str | None = external_option(
+        None, "how to cut a flat observation: 4,Nx2 is 4 plain values, then a set of N pairs"
     )
     dict_sets: Literal["true", "false", "all"] = option(
         "true",
-        "a Box of two axes in a Dict is a set if it grows with the team or has a NAME_mask; or "
-        "never; or always",
-        needs=(
-            "--team_size_arg or --entity_layout",
-            lambda config: bool(config.team_size_arg or config.entity_layout),
-        ),
+        "which Boxes of two axes in a Dict observation are read as unordered sets of rows: those "
+        "that grow with the team or have a NAME_mask (true), none (false), or all",
+        needs=("--team_size_arg or --entity_layout", lambda c: c.team_size_arg or c.entity_layout),
     )
-    success: Literal["info", "last_info", "termination"] = option(
+    success: Literal["info", "last_info", "termination"] = external_option(
         "info",
-        "what success is in your environment: 'success' or 'is_success' in every agent's last "
-        "info, or in the last step's infos alone; or ending before the time limit",
-        needs=EXTERNAL,
+        "when an episode succeeds: 'success' or 'is_success' is true in every agent's last info "
+        "(info) or in the last step's (last_info), or it ends before the time limit (termination)",
     )
-    time_limit_is: Literal["reported", "truncation"] = option(
+    time_limit_is: Literal["reported", "truncation"] = external_option(
         "reported",
         "how an episode ends at the time limit: as your environment reports it, or by truncation "
         "even where it reports a termination",
-        needs=EXTERNAL,
     )
-    scaling: Literal["data", "bounds"] = option(
-        "data",
-        "standardise your environment's values by what is seen in training, or only by its spaces",
-        needs=EXTERNAL,
+    scaling: Literal["data", "bounds"] = external_option(
+        "data", "standardise observations by statistics from training, or by their spaces' bounds"
     )
-    images: Literal["conv", "flat"] = option(
-        "conv",
-        "a Box of three axes goes through convolutions, or is one long vector",
-        needs=EXTERNAL,
+    images: Literal["conv", "flat"] = external_option(
+        "conv", "read a Box of three axes as a picture, with convolutions, or as one flat vector"
     )
     channels: Literal["auto", "first", "last", "longer"] = option(
         "auto",
@@ -79,18 +71,18 @@ class EnvOptions(abc.ABC):
     )
     critic_state: Literal["any", "array", "none"] = option(
         "any",
-        "which global state a central critic gets: any state() or get_state(), only a state() that "
-        "is one array, or none",
+        "which global state a centralised critic gets: whatever state() or get_state() returns "
+        "(any), only a state() that is one array (array), or none",
         needs=(
             f"{EXTERNAL[0]} and a critic that takes a state",
             lambda config: config.is_external and config.uses_state,
         ),
     )
-    far_bound: float = option(
-        FAR, "an action's bound from this size on stands for no bound", above=0, needs=EXTERNAL
+    far_bound: float = external_option(
+        FAR, "a bound of a continuous action that is at least this large counts as none", above=0
     )
     frame_stack: int = option(
-        1, "observations that an agent sees at once, newest last", low=1, high=16
+        1, "how many of its latest observations an agent sees at once, newest last", low=1, high=16
     )
     num_agents: int | None = option(
         None,
@@ -107,12 +99,8 @@ class EnvOptions(abc.ABC):
         alias="steps_per_episode",
     )
     share_parameters: bool = option(False, "one set of weights for all agents that are alike")
-    env_workers: int = option(
-        0,
-        "processes per game that step a slow environment",
-        low=0,
-        high=256,
-        needs=EXTERNAL,
+    env_workers: int = external_option(
+        0, "processes that step a slow environment, for each team in training", low=0, high=256
     )
 
     def _check_environment(self) -> None:
