@@ -120,7 +120,7 @@ def test_where_a_pictures_channels_are(shape, channels, read, asks):
     assert found.codec.picture.shape == read
     assert any("--channels" in note for note in found.spec.notes) == asks
     seen = make_env(config, 2, 1, 0).view().observations[0, 0].reshape(read)
-    lit = seen[..., 0] if found.codec.picture.is_turned else seen[0]
+    lit = seen[..., 0] if found.codec.picture.has_channels_first else seen[0]
     assert lit.all() and lit.size == seen.sum()
 
 

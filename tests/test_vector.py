@@ -8,7 +8,7 @@ from helpers import assert_resumes_exactly, config_of, onnx_of, played, team_of
 import marl_epc
 from marl_epc.cli.commands import main
 from marl_epc.envs import make_env
-from marl_epc.envs.adapters.spares import Spares
+from marl_epc.envs.adapters.reset_cache import ResetCache
 from marl_epc.envs.episodes import Episodes
 from marl_epc.errors import UsageError
 from marl_epc.teams.video import preview
@@ -109,13 +109,13 @@ def test_faults_are_named_before_training(options, message):
 
 
 def test_no_spare_start_is_used_twice():
-    spares, rng, taken = (
-        Spares(lambda seed: 10 * seed + np.arange(5), 5),
+    cache, rng, taken = (
+        ResetCache(lambda seed: 10 * seed + np.arange(5), 5),
         np.random.default_rng(0),
         [],
     )
     for seed in range(40):
         copies = rng.permutation(5)[: rng.integers(1, 3)]
-        taken += spares.take(copies, seed)[copies].tolist()
+        taken += cache.take(copies, seed)[copies].tolist()
     assert len(set(taken)) == len(taken)
     assert len({start // 10 for start in taken}) < 30

@@ -13,6 +13,10 @@ import numpy as np
 from marl_epc.envs.actions import Bounds
 from marl_epc.errors import UsageError
 
+State = dict[str, Any]
+Member = Any
+Info = Any
+
 SEAT_CODE_BITS = 6
 MAX_AGENTS = 2**14
 SMALL_TEAM = 2**SEAT_CODE_BITS

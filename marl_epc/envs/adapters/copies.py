@@ -4,25 +4,31 @@ import contextlib
 import inspect
 import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from marl_epc.envs.adapters.naming import open_single
+from marl_epc.envs.adapters.protocol import BatchedStep
 from marl_epc.envs.adapters.randomness import own_globals, seed_globals
-from marl_epc.envs.adapters.singles import Told, Turns, member_of
+from marl_epc.envs.adapters.singles import StepResult, Turns, member_of
+from marl_epc.envs.base import State
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader.codec import Codec, Frame, flat_state
 from marl_epc.envs.reader.measures import numbers_in
+from marl_epc.utils.options import Options
 from marl_epc.utils.processes import ProcessLostError, Remote
 
 _LIMITS = ("max_steps", "max_cycles", "episode_limit", "_max_episode_steps")
 """The attributes in which an environment may declare its time limit."""
 
 
-Recipe = tuple[dict[str, Any], int]
+Recipe = tuple[Options, int]
 """The arguments of one copy's constructor, and the seed of the global generators while it runs."""
+
+
+ActionLog = list[list[Any]]
 
 
 class Description(NamedTuple):
@@ -36,23 +42,23 @@ class Description(NamedTuple):
     is_wrapped: bool = False
 
 
-class _Move(NamedTuple):
+class _EncodedStep(NamedTuple):
     frame: Frame
-    rewards: Any
+    rewards: float | list[float]
     terminated: np.ndarray
     truncated: np.ndarray
-    measures: dict[str, Any]
+    measures: dict[str, np.ndarray]
 
 
 class _Copy:
     """It keeps its episode's seed and actions, from which it can be played again."""
 
-    def __init__(self, config: EnvOptions, arguments: dict[str, Any], making_seed: int):
-        seed_globals(making_seed, 0)  # the constructor may draw a layout
-        self.config, self.single = config, open_single(config.env, arguments)
-        self.env = self.single.env
+    def __init__(self, config: EnvOptions, arguments: Options, constructor_seed: int):
+        seed_globals(constructor_seed, 0)  # the constructor may draw a layout
+        single = open_single(config.env, arguments)
+        self.config, self.single, self.env = config, single, single.env
         self.inner = getattr(self.env, "unwrapped", self.env)
-        self.codec = Codec(self.single.names, self.single.observed, self.single.actions, config)
+        self.codec = Codec(single.names, single.observation_spaces, single.action_spaces, config)
 
     def describe(self, _: None) -> Description:
         limits = [member_of(self.env, name) for name in _LIMITS]
@@ -61,69 +67,51 @@ class _Copy:
         targets, has_turns = member_of(self.env, "action_targets"), isinstance(self.single, Turns)
         return Description(self.codec, limit, targets, has_turns, self.inner is not self.env)
 
-    def _moved(self, told: Told) -> _Move:
-        self.seen, flags = told.observations, np.zeros((2, len(self.codec.names)), bool)
-        flags[0], flags[1] = told.terminated, told.truncated
-        frame = self.codec.encode(told.observations, told.masks)._replace(alive=~flags[0])
-        if told.mover is not None:
-            frame.masks[np.arange(len(frame.masks)) != told.mover] = False
-        measures = numbers_in(told.infos, len(frame.masks))
-        self.last = _Move(frame, told.rewards, flags[0], flags[1], measures)
-        return self.last
+    def _encode(self, result: StepResult) -> _EncodedStep:
+        self.observations, flags = result.observations, np.zeros((2, len(self.codec.names)), bool)
+        flags[0], flags[1] = result.terminated, result.truncated
+        self.frame = self.codec.encode(result.observations, result.masks)._replace(alive=~flags[0])
+        if result.mover is not None:
+            self.frame.masks[np.arange(len(self.codec.names)) != result.mover] = False
+        measures = numbers_in(result.infos, len(self.codec.names))
+        return _EncodedStep(self.frame, result.rewards, flags[0], flags[1], measures)
 
-    def reset(self, seed: int) -> _Move:
+    def reset(self, seed: int) -> _EncodedStep:
         self.seed = seed
-        self.actions: list[list[Any]] = []
+        self.actions: ActionLog = []
         seed_globals(seed, 0)
-        return self._moved(self.single.reset(seed)._replace(infos={}))
+        return self._encode(self.single.reset(seed)._replace(infos={}))
 
-    def step(self, actions: np.ndarray) -> _Move:
+    def step(self, actions: np.ndarray) -> _EncodedStep:
         self.actions.append(actions.tolist())
         seed_globals(self.seed, len(self.actions))
-        return self._moved(self.single.step(self.codec.actions.decode(actions)))
+        members = self.codec.actions.members(actions[:, None])[:, 0]
+        return self._encode(self.single.step(self.codec.actions.listed(members)))
 
     def as_declared(self, _: None) -> np.ndarray:
-        return self.codec.as_declared(self.seen)
+        return self.codec.as_declared(self.observations)
 
     def state(self, has_ended: bool) -> np.ndarray | None:
         with contextlib.suppress(*[Exception] if has_ended else []):  # some have none by then
             return flat_state(self.env, self.config.critic_state)
         return None
 
-    def saved(self, _: None) -> tuple[int, list[list[Any]], int]:
-        seen = np.where(self.last.terminated[:, None], np.float32(0), self.last.frame.observations)
-        return self.seed, list(self.actions), zlib.crc32(seen.tobytes())
+    def saved(self, _: None) -> tuple[int, ActionLog, int]:
+        visible = np.where(self.frame.alive[:, None], self.frame.observations, np.float32(0))
+        return self.seed, list(self.actions), zlib.crc32(visible.tobytes())
 
-    def restore(self, saved: tuple[int, list[list[Any]], int | None]) -> _Move | None:
+    def restore(self, saved: tuple[int, ActionLog, int | None]) -> _EncodedStep | None:
         """None where the seed does not fix the episode, so that its replay goes astray."""
         seed, past, fingerprint = saved
-        move = self.reset(seed)
+        step = self.reset(seed)
         for actions in map(np.array, past):
-            playing = ~(move.terminated | move.truncated) & move.frame.masks.any(axis=1)
-            if not (
-                playing.any()
-                and self.codec.actions.allows(move.frame.masks, actions)[playing].all()
-            ):
+            playing = ~(step.terminated | step.truncated) & step.frame.masks.any(axis=1)
+            is_allowed = self.codec.actions.allows(step.frame.masks, actions)
+            if not (playing.any() and is_allowed[playing].all()):
                 return None
-            move = self.step(actions)
-        has_ended = (move.terminated | move.truncated).all()
-        return None if has_ended or fingerprint not in (None, self.saved(None)[2]) else move
-
-
-class _Shard:
-    """Some of the copies, in one process."""
-
-    @own_globals()
-    def __init__(self, config: EnvOptions, recipes: list[Recipe]):
-        self.copies = []
-        with contextlib.ExitStack() as opened:
-            for recipe in recipes:
-                self.copies.append(_Copy(config, *recipe))
-                opened.callback(self.copies[-1].env.close)
-            self.close: Callable[[], None] = opened.pop_all().close
-
-    def each(self, method: str, arguments: dict[int, Any]) -> list[Any]:
-        return [getattr(self.copies[index], method)(value) for index, value in arguments.items()]
+            step = self.step(actions)
+        has_ended = (step.terminated | step.truncated).all()
+        return None if has_ended or fingerprint not in (None, self.saved(None)[2]) else step
 
 
 class Copies:
@@ -132,62 +120,67 @@ class Copies:
 
     def __init__(self, config: EnvOptions, recipes: list[Recipe], workers: int):
         self.config, self.recipes, self.count = config, recipes, len(recipes)
-        self._local = None if workers else _Shard(config, recipes)
-        self._remotes = [Remote(_Shard, config, recipes[i::workers]) for i in range(workers)]
+        self._local: list[_Copy] = []
+        with own_globals(), contextlib.ExitStack() as opened:
+            for recipe in () if workers else recipes:
+                self._local.append(_Copy(config, *recipe))
+                opened.callback(self._local[-1].env.close)
+            self._opened = opened.pop_all()
+        self._remotes = [Remote(Copies, config, recipes[i::workers], 0) for i in range(workers)]
         self.is_idle = np.zeros(self.count, bool)
         """The copies that an evaluation no longer needs. They stay as they were last reset."""
-        self._moves: dict[int, _Move] = {}
+        self._latest: dict[int, _EncodedStep] = {}
         self._twins: dict[str, _Copy] = {}
 
-    def each(self, method: str, arguments: dict[int, Any]) -> list[Any]:
+    def call(self, method: str, arguments: Mapping[int, object]) -> list[Any]:
         """Call a method of some copies, each with its argument."""
         if self._local:
-            return self._local.each(method, arguments)
+            return [getattr(self._local[i], method)(value) for i, value in arguments.items()]
         count = len(self._remotes)
         for worker, remote in enumerate(self._remotes):
             share = {i // count: value for i, value in arguments.items() if i % count == worker}
-            remote.send("each", method, share)
+            remote.send("call", method, share)
         answers = [iter(remote.receive()) for remote in self._remotes]
         return [next(answers[index % count]) for index in arguments]
 
-    def _play(self, method: str, arguments: dict[int, Any]) -> list[Any]:
-        moves = self.each(method, arguments)
-        self._moves.update(zip(arguments, moves, strict=True))
-        return moves
+    def _play(self, method: str, arguments: Mapping[int, object]) -> list[_EncodedStep | None]:
+        steps = self.call(method, arguments)
+        self._latest.update(zip(arguments, steps, strict=True))
+        return steps
 
     def reset(self, copies: np.ndarray, seeds: np.ndarray) -> None:
         self._play("reset", dict(zip(copies.tolist(), seeds.tolist(), strict=True)))
 
     def observe(self) -> Frame:
-        frames = (self._moves[copy].frame for copy in range(self.count))
+        frames = (self._latest[copy].frame for copy in range(self.count))
         return Frame(*(np.stack(parts, axis=1) for parts in zip(*frames, strict=True)))
 
-    def step(self, actions: np.ndarray) -> tuple[Any, Any, Any, dict[str, np.ndarray]]:
+    def step(self, actions: np.ndarray) -> BatchedStep:
         playing = np.flatnonzero(~self.is_idle).tolist()
         self._play("step", {copy: actions[:, copy] for copy in playing})
-        moves = [self._moves[copy] for copy in range(self.count)]
-        _, rewards, terminated, truncated, said = zip(*moves, strict=True)
+        steps = [self._latest[copy] for copy in range(self.count)]
+        _, rewards, terminated, truncated, reported = zip(*steps, strict=True)
         if len({*map(np.ndim, rewards)}) > 1:  # one for the team on some steps only
             size = len(actions)
             rewards = tuple(np.full(size, r / size) if np.ndim(r) == 0 else r for r in rewards)
         measures = {}
-        for name in dict.fromkeys(name for each in said for name in each):
-            values = np.broadcast_arrays(*(each.get(name, np.nan) for each in said))
+        for name in dict.fromkeys(name for each in reported for name in each):
+            values = np.broadcast_arrays(*(each.get(name, np.nan) for each in reported))
             measures[name] = np.transpose(values)
         return np.transpose(rewards), np.transpose(terminated), np.transpose(truncated), measures
 
-    def render(self, mode: str = "rgb_array") -> Any:
+    def render(self, mode: str = "rgb_array") -> np.ndarray | str | None:
         """Environments fix their render mode when made, so a twin follows the first copy."""
-        seed, past, _ = self.each("saved", {0: None})[0]
-        arguments, making_seed = self.recipes[0]
-        if mode not in self._twins:
-            self._twins[mode] = twin = _Copy(self.config, arguments, making_seed)
+        seed, past, _ = self.call("saved", {0: None})[0]
+        if (twin := self._twins.get(mode)) is None:
+            arguments, constructor_seed = self.recipes[0]
+            twin = _Copy(self.config, arguments, constructor_seed)
             if "mode" not in inspect.signature(twin.inner.render).parameters:
                 twin.env.close()
                 with warnings.catch_warnings(action="ignore"):  # of a mode that it lacks
-                    arguments = arguments | {"render_mode": mode}
-                    self._twins[mode] = _Copy(self.config, arguments, making_seed)
-        twin = self._twins[mode]
+                    twin = _Copy(self.config, arguments | {"render_mode": mode}, constructor_seed)
+            self._twins[mode] = twin
+            self._opened.callback(twin.env.close)
         if getattr(twin, "seed", None) != seed:
             twin.reset(seed)
         for actions in past[len(twin.actions) :]:
@@ -195,20 +188,18 @@ class Copies:
         takes_mode = "mode" in inspect.signature(twin.inner.render).parameters  # as lbforaging's
         return twin.inner.render(mode=mode) if takes_mode else twin.env.render()
 
-    def state_dict(self) -> dict[str, Any]:
-        columns = zip(*self.each("saved", dict.fromkeys(range(self.count))), strict=True)
+    def state_dict(self) -> State:
+        columns = zip(*self.call("saved", dict.fromkeys(range(self.count))), strict=True)
         return dict(zip(("seeds", "actions", "fingerprints"), map(list, columns), strict=True))
 
-    def load_state_dict(self, state: dict[str, Any]) -> list[int]:
+    def load_state_dict(self, state: State) -> list[int]:
         """Returns the copies that could not be replayed."""
         fingerprints = state.get("fingerprints", [None] * self.count)
         saved = zip(map(int, state["seeds"]), state["actions"], fingerprints, strict=True)
-        moves = self._play("restore", dict(enumerate(saved)))
-        return [copy for copy, move in enumerate(moves) if move is None]
+        steps = self._play("restore", dict(enumerate(saved)))
+        return [copy for copy, step in enumerate(steps) if step is None]
 
     def close(self) -> None:
-        while self._twins:
-            self._twins.popitem()[1].env.close()
         for remote in self._remotes:
             remote.send("close")
         for remote in self._remotes:
@@ -216,5 +207,4 @@ class Copies:
                 while remote.receive() is not None:  # answers left unread by an error come first
                     pass
         self._remotes = []
-        if self._local:
-            self._local.close()
+        self._opened.close()

@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
+from numpy.random import Generator
 
-from marl_epc.envs.adapters.spares import Spares
+from marl_epc.envs.adapters.reset_cache import ResetCache
+from marl_epc.envs.base import State
 from marl_epc.errors import UsageError
 
+Tree = Any
 CHUNK = 64
 """Copies per call. JAX compiles for one shape, so any number of copies is cut or padded to it."""
 _COMPILER = {
@@ -47,10 +50,10 @@ def libraries(extra: str = "jaxmarl") -> tuple[Any, Any]:
 class Moment(NamedTuple):
     """Copies between two steps. The first axis of each array runs over them."""
 
-    state: Any
-    observations: Any  # (copies, agents, ...), or a list by agent where shapes differ
-    masks: Any  # the same, or None
-    world: Any  # (copies, values), or None
+    state: Tree
+    observations: Tree  # (copies, agents, ...), or a list by agent where shapes differ
+    masks: Tree  # the same, or None
+    world: Tree  # (copies, values), or None
 
 
 class Compiled:
@@ -58,26 +61,24 @@ class Compiled:
 
     def __init__(self, env: Any):
         self.env, self.jax = env, libraries()[0]
-        self.reset, self.step = (
-            self.jax.jit(self.jax.vmap(each), compiler_options=_COMPILER)
-            for each in (self._reset, self._step)
-        )
+        self.reset = self.jax.jit(self.jax.vmap(self._reset), compiler_options=_COMPILER)
+        self.step = self.jax.jit(self.jax.vmap(self._step), compiler_options=_COMPILER)
 
-    def _by_seat(self, values: dict[str, Any]) -> Any:
+    def _by_seat(self, values: dict[str, Tree]) -> Tree:
         rows = [self.jax.numpy.asarray(values[name]) for name in self.env.agents]
         return self.jax.numpy.stack(rows) if len({row.shape for row in rows}) == 1 else rows
 
-    def _moment(self, observations: dict[str, Any], state: Any) -> Moment:
+    def _moment(self, observations: dict[str, Tree], state: Tree) -> Moment:
         masks = None
         with contextlib.suppress(NotImplementedError):
             masks = getattr(self.env, "get_legal_moves", self.env.get_avail_actions)(state)
         masks = masks and self._by_seat(masks)
         return Moment(state, self._by_seat(observations), masks, observations.get("world_state"))
 
-    def _reset(self, key: Any) -> Moment:
+    def _reset(self, key: Tree) -> Moment:
         return self._moment(*self.env.reset(key))
 
-    def _step(self, key: Any, state: Any, actions: Any) -> tuple[Any, ...]:
+    def _step(self, key: Tree, state: Tree, actions: Tree) -> tuple[Tree, ...]:
         """Unlike JaxMARL's `step`, `step_env` leaves an ended episode's last observation."""
         named = dict(zip(self.env.agents, actions, strict=True))
         observations, state, rewards, dones, infos = self.env.step_env(key, state, named)
@@ -88,52 +89,49 @@ class Compiled:
 class JaxCopies:
     def __init__(self, compiled: Compiled, count: int):
         self.compiled, self.count, self._trees = compiled, count, compiled.jax.tree
-        self._spares = Spares(self._starts, count)
+        self._reset_cache = ResetCache(self._starts, count)
         self.now: Moment
 
-    def _in_chunks(self, function: Callable[..., Any], rng: Any, *arguments: Any) -> Any:
+    def _in_chunks(self, function: Callable[..., Tree], rng: Generator, *arguments: Tree) -> Tree:
         keys = rng.integers(2**32, size=(self.count, 2), dtype=np.uint32)
-        leaves, shape = self._trees.flatten((keys, *arguments))
-        if spare := -self.count % CHUNK:
-            leaves = [np.concatenate([each, each[:1].repeat(spare, axis=0)]) for each in leaves]
+        leaves, structure = self._trees.flatten((keys, *arguments))
+        if padding := -self.count % CHUNK:
+            leaves = [np.concatenate([each, each[:1].repeat(padding, axis=0)]) for each in leaves]
         chunks = [
-            function(*shape.unflatten([each[start : start + CHUNK] for each in leaves]))
+            function(*structure.unflatten([each[start : start + CHUNK] for each in leaves]))
             for start in range(0, self.count, CHUNK)
         ]
-        return self._trees.map(self._joined, *chunks)
-
-    def _joined(self, *parts: Any) -> np.ndarray:
-        whole = np.array(parts[0]) if len(parts) == 1 else np.concatenate([*map(np.asarray, parts)])
-        return whole[: self.count]
+        joined = self._trees.map(lambda *parts: np.concatenate([*map(np.asarray, parts)]), *chunks)
+        return self._trees.map(lambda array: array[: self.count], joined) if padding else joined
 
     def _starts(self, seed: int) -> Moment:
         return self._in_chunks(self.compiled.reset, np.random.default_rng([seed, 1]))
 
     def reset(self, copies: np.ndarray, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
-        starts = self._spares.take(copies, seed)
+        starts = self._reset_cache.take(copies, seed)
         if len(copies) == self.count:
             self.now = self._trees.map(np.copy, starts)
             return
         for array, start in zip(*map(self._trees.leaves, (self.now, starts)), strict=True):
             array[copies] = start[copies]
 
-    def step(self, actions: Any) -> list[Any]:
+    def step(self, actions: Tree) -> list[Tree]:
         """Takes (agents, copies, ...) or a list by agent. Returns the rewards and who is done, as
         (copies, agents); which episodes have ended; and the infos."""
         actions = actions if isinstance(actions, list) else actions.swapaxes(0, 1)
         self.now, *results = self._in_chunks(self.compiled.step, self.rng, self.now.state, actions)
         return results
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> State:
         return {
             "now": {str(i): each.copy() for i, each in enumerate(self._trees.leaves(self.now))},
-            "spares": self._spares.state_dict(),
+            "spares": self._reset_cache.state_dict(),
             "rng": self.rng.bit_generator.state,
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: State) -> None:
         arrays = [np.array(state["now"][str(index)]) for index in range(len(state["now"]))]
         self.now = self._trees.structure(self.now).unflatten(arrays)
         self.rng.bit_generator.state = state["rng"]
-        self._spares.load_state_dict(state["spares"])
+        self._reset_cache.load_state_dict(state["spares"])

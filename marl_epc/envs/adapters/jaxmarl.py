@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from marl_epc.envs.adapters.jax_copies import Compiled, JaxCopies, libraries
-from marl_epc.envs.adapters.protocol import VectorEnv
+from marl_epc.envs.adapters.jax_copies import Compiled, JaxCopies, Tree, libraries
+from marl_epc.envs.adapters.protocol import BatchedStep, VectorEnv
+from marl_epc.envs.reader.codec import as_gymnasium
 from marl_epc.envs.reader.measures import leaves
 from marl_epc.errors import UsageError, nearest
 
@@ -36,19 +37,7 @@ def _compiled(name: str, arguments: str) -> Compiled:
     return Compiled(env)
 
 
-def _as_gymnasium(space: Any) -> spaces.Space:
-    match type(space).__name__:
-        case "Discrete":
-            return spaces.Discrete(int(space.n))
-        case "MultiDiscrete":
-            return spaces.MultiDiscrete(np.asarray(space.num_categories))
-        case "Box":
-            low, high = (np.full(space.shape, end, np.float32) for end in (space.low, space.high))
-            return spaces.Box(low, high)
-    raise UsageError(f"--env: JaxMARL's {type(space).__name__} spaces are not supported.")
-
-
-def _agents_first(values: Any) -> Any:
+def _agents_first(values: Tree) -> Tree:
     return values if isinstance(values, list) else values.swapaxes(0, 1)
 
 
@@ -65,26 +54,29 @@ class JaxMARL(VectorEnv):
 
     def observation_space(self, agent: str) -> spaces.Space:
         """By what it emits, since several of the environments declare another shape or none."""
-        seen = _agents_first(self.copies.now.observations)[self.possible_agents.index(agent)]
-        return spaces.Box(-np.inf, np.inf, seen.shape[1:])
+        by_agent = _agents_first(self.copies.now.observations)
+        return spaces.Box(-np.inf, np.inf, by_agent[self.possible_agents.index(agent)].shape[1:])
 
     def action_space(self, agent: str) -> spaces.Space:
-        return _as_gymnasium(self.env.action_space(agent))
+        space = self.env.action_space(agent)
+        if (kind := type(space).__name__) not in ("Discrete", "MultiDiscrete", "Box"):
+            raise UsageError(f"--env: JaxMARL's {kind} spaces are not supported.")
+        return as_gymnasium(space)
 
     def reset(self, copies: np.ndarray, seed: int) -> None:
         self.copies.reset(copies, seed)
 
-    def observe(self) -> Any:
-        _, seen, masks, _ = self.copies.now
+    def observe(self) -> Tree:
+        _, observations, masks, _ = self.copies.now
         if masks is None or self._is_box:  # some give masks for a Box, which mean nothing
-            return _agents_first(seen)
-        pairs = zip(_agents_first(seen), _agents_first(masks), strict=True)
+            return _agents_first(observations)
+        pairs = zip(_agents_first(observations), _agents_first(masks), strict=True)
         return [{"observation": own, "action_mask": mask} for own, mask in pairs]
 
     def state(self) -> np.ndarray | None:
         return self.copies.now.world
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, dict[str, Any]]:
+    def step(self, actions: Tree) -> BatchedStep:
         """JaxMARL has one `done` for all endings, which is passed on as both flags."""
         rewards, dones, ended, infos = self.copies.step(actions)
         shapes = ended.shape, dones.shape

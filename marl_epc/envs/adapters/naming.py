@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import importlib
 import inspect
 import os
 import sys
@@ -14,17 +13,14 @@ import pettingzoo
 
 from marl_epc.envs.adapters.protocol import VectorEnv
 from marl_epc.envs.adapters.singles import Gym, Parallel, Single, Turns
-from marl_epc.envs.adapters.turn_order import truest_form
+from marl_epc.envs.adapters.turn_order import make_faithful_form
+from marl_epc.envs.options import FORMS
 from marl_epc.errors import UsageError, nearest
 from marl_epc.utils.importing import imported, location_of
-
-FORMS = (
-    "pettingzoo:MODULE, pettingzoo:ID, gym:MODULE:ID, python:MODULE:NAME, jaxmarl:NAME or "
-    "vmas:SCENARIO"
-)
+from marl_epc.utils.options import Options
 
 
-def name_of(factory: Any) -> str:
+def name_of(factory: Callable[..., object]) -> str:
     """The `--env` of a class or a function, which workers and later commands must find again."""
     module, name = getattr(factory, "__module__", ""), getattr(factory, "__qualname__", "")
     if module == "__main__" or getattr(sys.modules.get(module), name, None) is not factory:
@@ -53,8 +49,10 @@ def _python_factory(module: str, name: str) -> Callable[..., Any]:
     return factory
 
 
-def _pettingzoo_factory(module: str | None, name: str | None) -> Callable[..., Any]:
+def _pettingzoo_factory(module: str, name: str | None = None) -> Callable[..., Any]:
     """A module's constructor or a registered id's, in the parallel form where there is one."""
+    if name is None and ("/" in module or "-" in module):  # an id, such as sisl/pursuit-v6
+        module, name = "", module
     found = module and imported(module)
     if name is None:
         for attribute in ("parallel_env", "env", "raw_env"):
@@ -63,28 +61,28 @@ def _pettingzoo_factory(module: str | None, name: str | None) -> Callable[..., A
         raise UsageError(
             f"--env: {module} has no parallel_env(), env() or raw_env(). Name a module that does."
         )
-    library: Any = pettingzoo
-    if not hasattr(library, "make"):
+    if not hasattr(pettingzoo, "make"):
         raise UsageError(
             f"--env: ids such as {name} need PettingZoo 1.28. Name the module instead."
         )
-    errors = importlib.import_module("pettingzoo.env_registry.exceptions")
+    from pettingzoo.env_registry.exceptions import PettingZooRegistryError
+
     for form in ("parallel", "aec"):
         try:
-            return functools.partial(library.make, form, library.spec(form, name))
-        except errors.PettingZooRegistryError:
+            return functools.partial(pettingzoo.make, form, pettingzoo.spec(form, name))
+        except PettingZooRegistryError:
             continue
-    known = [*library.parallel_registry, *library.aec_registry]
+    known = [*pettingzoo.parallel_registry, *pettingzoo.aec_registry]
     raise UsageError(f"--env: PettingZoo has no id {name!r}. {nearest(name, known)}")
 
 
-def _registered(module: str, name: str, arguments: dict[str, Any]) -> Gym:
+def _open_gym(module: str, name: str, arguments: Options) -> Gym:
     """By the library that knows the id. Another package may have an id that is also ours, so the
     entry that points into the named package wins."""
     imported(module)
-    libraries: list[Any] = [gymnasium, *([sys.modules["gym"]] if "gym" in sys.modules else [])]
-    registries = [getattr(e.envs.registry, "env_specs", e.envs.registry) for e in libraries]
-    found = [(e, ids[name]) for e, ids in zip(libraries, registries, strict=True) if name in ids]
+    libraries = [gymnasium, *([sys.modules["gym"]] if "gym" in sys.modules else [])]
+    registries = [getattr(x.envs.registry, "env_specs", x.envs.registry) for x in libraries]
+    found = [(x, ids[name]) for x, ids in zip(libraries, registries, strict=True) if name in ids]
     if not found:
         known = [key for ids in registries for key in ids]
         raise UsageError(f"--env: {module} registers no id {name!r}. {nearest(name, known)}")
@@ -94,19 +92,17 @@ def _registered(module: str, name: str, arguments: dict[str, Any]) -> Gym:
     return Gym(library.make(name, **arguments), is_old=library is not gymnasium)
 
 
-def open_single(env: str, arguments: dict[str, Any]) -> Single:
+def open_single(env: str, arguments: Options) -> Single:
     """Make one copy of the environment that `--env` names, behind the adapter for its API."""
     arguments = copy.deepcopy(arguments)  # an environment may change a list that it is given
-    match env.strip().split(":"):
-        case [kind, module, name] if kind.lower() == "gym":
-            return _registered(module, name, arguments)
-        case [kind, module, name] if kind.lower() == "python":
+    kind, *names = env.strip().split(":")
+    match kind.lower(), names:
+        case "gym", [module, name]:
+            return _open_gym(module, name, arguments)
+        case "python", [module, name]:
             made = _python_factory(module, name)(**arguments)
-        case [kind, name] if kind.lower() == "pettingzoo" and ("/" in name or "-" in name):
-            made = truest_form(_pettingzoo_factory(None, name), env, arguments)
-        case [kind, module, *name] if kind.lower() == "pettingzoo" and len(name) < 2:
-            factory = _pettingzoo_factory(module, name[0] if name else None)
-            made = truest_form(factory, env, arguments)
+        case "pettingzoo", [_] | [_, _]:
+            made = make_faithful_form(_pettingzoo_factory(*names), env, arguments)
         case _:
             raise UsageError(f"--env cannot be {env!r}. Write {FORMS}.")
     if isinstance(made, VectorEnv):

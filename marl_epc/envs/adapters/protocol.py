@@ -2,10 +2,14 @@
 
 import abc
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import gymnasium
 import numpy as np
+from numpy.typing import ArrayLike
+
+from marl_epc.envs.base import Info, Member
+
+BatchedStep = tuple[ArrayLike, ArrayLike, ArrayLike, Mapping[str, Info]]
 
 
 class VectorEnv(abc.ABC):
@@ -38,12 +42,12 @@ class VectorEnv(abc.ABC):
         """Start new episodes in the copies with these indices. Draw all chance from the seed."""
 
     @abc.abstractmethod
-    def observe(self) -> Any:
+    def observe(self) -> Member:
         """What the agents see now: an array, or for a Dict space a dict of them. An "action_mask"
         in the dict says which actions are allowed."""
 
     @abc.abstractmethod
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Mapping[str, Any]]:
+    def step(self, actions: Member) -> BatchedStep:
         """Returns rewards, terminated, truncated and measures.
 
         Each is (agents, copies), or (copies,) for the whole team. A measure counts as it is at its

@@ -2,27 +2,32 @@
 
 import contextlib
 import inspect
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+from pettingzoo.utils import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
 
+from marl_epc.envs.base import Info, Member
 from marl_epc.errors import UsageError
 
+ByAgent = Mapping[Hashable, Any]
 
-class Told(NamedTuple):
+
+class StepResult(NamedTuple):
     """What a reset or a step said. Each but the `infos` has an entry for every seat."""
 
-    observations: list[Any]
+    observations: list[Member]
     """None for an agent that is not there."""
-    masks: list[Any]
+    masks: list[Info]
     """Dicts that may hold an "action_mask", or None."""
-    terminated: Any
+    terminated: ArrayLike
     """Also of those who are not there."""
-    truncated: Any = False
-    rewards: Any = 0
+    truncated: ArrayLike = False
+    rewards: float | list[float] = 0
     """Or one number for the team."""
-    infos: Mapping[int | None, Any] = {}
+    infos: Mapping[int | None, Info] = {}
     """By seat, or under None for the team."""
     mover: int | None = None
     """Where agents take turns."""
@@ -34,7 +39,7 @@ def member_of(env: object, name: str) -> Any:
     return getattr(getattr(env, "unwrapped", None), name, None) if own is None else own
 
 
-def _number(reward: Any) -> float:
+def _as_reward(reward: ArrayLike) -> float:
     if isinstance(reward, float | int):
         return float(reward)
     if np.size(reward) != 1:
@@ -42,7 +47,7 @@ def _number(reward: Any) -> float:
     return float(np.ravel(reward)[0])
 
 
-def _dicts(answer: Any, call: str, *names: str) -> Any:
+def _checked_dicts(answer: Sequence[ByAgent], call: str, *names: str) -> Sequence[ByAgent]:
     fits = isinstance(answer, tuple | list) and len(answer) == len(names)
     if not (fits and all(isinstance(part, Mapping) for part in answer)):
         raise UsageError(
@@ -52,7 +57,7 @@ def _dicts(answer: Any, call: str, *names: str) -> Any:
     return answer
 
 
-def _masks(env: Any, names: list[Any], infos: list[Any], given: Any = None) -> list[Any]:
+def _masks(env: object, names: list[Hashable], infos: list[Info], given: Info = None) -> list[Info]:
     """The seats' infos, unless masks are `given` for the team, or it has them as SMAC does."""
     method = member_of(env, "get_avail_actions")
     if given is None and callable(method) and not inspect.signature(method).parameters:
@@ -64,94 +69,91 @@ def _masks(env: Any, names: list[Any], infos: list[Any], given: Any = None) -> l
 
 class Parallel:
     def __init__(self, env: Any):
-        from pettingzoo.utils import AssertOutOfBoundsWrapper, OrderEnforcingWrapper
-
         # These only check the caller's order and actions, and take a third of an mpe2 step.
         while type(vars(env).get("aec_env")) in (AssertOutOfBoundsWrapper, OrderEnforcingWrapper):
             env.aec_env = env.aec_env.env
         self.env, self.names = env, list(env.possible_agents)
-        self.observed = [*map(env.observation_space, self.names)]
-        self.actions = [*map(env.action_space, self.names)]
+        self.observation_spaces = [*map(env.observation_space, self.names)]
+        self.action_spaces = [*map(env.action_space, self.names)]
 
-    def _told(self, seen: Any, infos: Any, terminated: Any, truncated: Any, pay: Any) -> Told:
+    def _result(self, *by_agent: ByAgent) -> StepResult:
+        observations, rewards, terminated, truncated, infos = by_agent
         names, playing = self.names, set(self.env.agents)
-        return Told(
-            [seen.get(name) for name in names],
+        return StepResult(
+            [observations.get(name) for name in names],
             _masks(self.env, names, [infos.get(name) for name in names]),
             [terminated.get(n) or not (n in playing or truncated.get(n)) for n in names],
             [truncated.get(name, False) for name in names],
-            [_number(pay.get(name, 0)) for name in names],
+            [_as_reward(rewards.get(name, 0)) for name in names],
             {seat: infos.get(name) for seat, name in enumerate(names)},
         )
 
-    def reset(self, seed: int) -> Told:
-        seen, infos = _dicts(self.env.reset(seed=seed), "reset", "observations", "infos")
-        return self._told(seen, infos, {}, {}, {})
+    def reset(self, seed: int) -> StepResult:
+        answer = self.env.reset(seed=seed)
+        observations, infos = _checked_dicts(answer, "reset", "observations", "infos")
+        return self._result(observations, {}, {}, {}, infos)
 
-    def step(self, actions: list[Any]) -> Told:
+    def step(self, actions: list[Member]) -> StepResult:
         chosen = dict(zip(self.names, actions, strict=True))
         answer = self.env.step({name: chosen[name] for name in self.env.agents})
         parts = "observations", "rewards", "terminations", "truncations", "infos"
-        seen, rewards, terminated, truncated, infos = _dicts(answer, "step", *parts)
-        return self._told(seen, infos, terminated, truncated, rewards)
+        return self._result(*_checked_dicts(answer, "step", *parts))
 
 
 class Turns(Parallel):
     """A step is one move. Between two of its turns an agent is paid what `last()` gives it at the
     second, as that accumulates, so that a rollout which ends in between has not missed it."""
 
-    _paid: dict[Any, float]
-    _due: dict[Any, float]
-
-    def _glance(self, name: Any) -> Any:
+    def _try_observe(self, name: Hashable) -> Member:
         """For the critic. PettingZoo's loop never asks a waiting agent, so there may be nothing."""
         with contextlib.suppress(Exception):
             return self.env.observe(name)
         return None
 
-    def _pay(self, name: Any, accumulated: Any) -> None:
+    def _credit(self, name: Hashable, accumulated: ArrayLike) -> None:
         """Bring the agent's pay since its last move up to this."""
-        total = _number(accumulated)
-        self._due[name] = self._due.get(name, 0) + total - self._paid.get(name, 0)
-        self._paid[name] = total
+        total = _as_reward(accumulated)
+        self._unreported[name] = self._unreported.get(name, 0) + total - self._credited.get(name, 0)
+        self._credited[name] = total
 
-    def _next_turn(self) -> Told:
+    def _next_turn(self) -> StepResult:
         env, infos = self.env, dict(self.env.infos)
         terminated, truncated = dict(env.terminations), dict(env.truncations)
         going_on = [name for name in env.agents if not (terminated[name] or truncated[name])]
-        seen = {name: self._glance(name) for name in env.agents if name not in going_on}
+        finished = [name for name in env.agents if name not in going_on]
+        observations = {name: self._try_observe(name) for name in finished}
         while going_on and env.agent_selection not in going_on:
             env.step(None)  # who is out takes an empty turn to leave
         mover = env.agent_selection
         if going_on and self._accumulates:
-            seen[mover], accumulated, *_ = env.last()
-            self._pay(mover, accumulated)
+            observations[mover], accumulated, *_ = env.last()
+            self._credit(mover, accumulated)
         elif going_on:
-            seen[mover] = env.observe(mover)
-        seen |= {name: self._glance(name) for name in going_on if name != mover}
-        due, self._due = self._due, {}
-        told = self._told(seen, infos | env.infos, terminated, truncated, due)
-        return told._replace(mover=self.names.index(mover))
+            observations[mover] = env.observe(mover)
+        observations |= {name: self._try_observe(name) for name in going_on if name != mover}
+        infos |= env.infos
+        result = self._result(observations, self._unreported, terminated, truncated, infos)
+        return result._replace(mover=self.names.index(mover))
 
-    def reset(self, seed: int) -> Told:
+    def reset(self, seed: int) -> StepResult:
         self.env.reset(seed=seed)
         self._accumulates = hasattr(self.env, "_cumulative_rewards")  # `last()` fails without
-        self._paid, self._due = {}, {}
-        told = self._next_turn()
-        self._due = dict(zip(self.names, told.rewards, strict=True))  # for the first step
-        return told
+        self._credited: dict[Hashable, float] = {}
+        self._unreported: dict[Hashable, float] = {}
+        return self._next_turn()  # any rewards so far are reported with the first step
 
-    def step(self, actions: list[Any]) -> Told:
+    def step(self, actions: list[Member]) -> StepResult:
         env, mover = self.env, self.env.agent_selection
         env.step(actions[self.names.index(mover)])
-        self._paid = self._paid | {mover: 0} if self._accumulates else {}
+        self._credited = self._credited | {mover: 0} if self._accumulates else {}
         totals = env._cumulative_rewards if self._accumulates else env.rewards
         for name in env.agents if self._accumulates else self.names:
-            self._pay(name, totals.get(name, 0))
-        return self._next_turn()
+            self._credit(name, totals.get(name, 0))
+        result, self._unreported = self._next_turn(), {}
+        return result
 
 
-def _is_info(first: Any, second: Any) -> bool:
+def _is_info(first: Member, second: Member | Info) -> bool:
     """Whether a pair is observations and infos, and not the observations of two agents."""
     if isinstance(second, list | tuple) and all(isinstance(each, dict) for each in second):
         pairs = zip(first, second, strict=False)
@@ -170,10 +172,8 @@ class Gym:
         # environment, and apply the time limit of its registration ourselves.
         self.env, self.is_old = env.unwrapped if is_old else env, is_old
         self._limit = getattr(getattr(env, "spec", None), "max_episode_steps", None)
-        observed, acted = (
-            getattr(space, "spaces", space)
-            for space in (self.env.observation_space, self.env.action_space)
-        )
+        observed = getattr(self.env.observation_space, "spaces", self.env.observation_space)
+        acted = getattr(self.env.action_space, "spaces", self.env.action_space)
         self.is_keyed = isinstance(observed, Mapping) and isinstance(acted, Mapping)
         if self.is_keyed and observed.keys() == acted.keys():
             self.names = list(acted)
@@ -184,7 +184,8 @@ class Gym:
                 "--env: this is not a multi-agent environment: its observation and action spaces "
                 "must be Tuples with one entry per agent, or Dicts with the same agents as keys."
             )
-        self.observed, self.actions = list(self._by_seat(observed)), list(self._by_seat(acted))
+        self.observation_spaces = list(self._by_seat(observed))
+        self.action_spaces = list(self._by_seat(acted))
 
     def _by_seat(self, values: Any, absent: object = None) -> Any:
         """Turn a dict by agent into a list. Anything else is in seat order, or the team's."""
@@ -192,22 +193,22 @@ class Gym:
             return [values.get(name, absent) for name in self.names]
         return values
 
-    def _flags(self, flags: Any) -> np.ndarray:
+    def _flags(self, flags: ArrayLike | ByAgent) -> np.ndarray:
         for_all = isinstance(flags, Mapping) and bool(flags.get("__all__"))
         return np.asarray(self._by_seat(flags, False), bool) | for_all
 
-    def _told(self, observations: Any, info: Any) -> Told:
+    def _result(self, observations: Member, info: Info) -> StepResult:
         if self.is_keyed and isinstance(info, Mapping) and info.keys() & self.names:
             info = self._by_seat(info)
         is_by_seat = isinstance(info, list | tuple)
         given = info.get("action_mask") if isinstance(info, Mapping) else None
         by_seat = list(info) if is_by_seat else [None] * len(self.names)
         masks = _masks(self.env, self.names, by_seat, given)
-        infos: Any = dict(enumerate(info)) if is_by_seat else {None: info}
-        return Told(list(self._by_seat(observations)), masks, self._out, infos=infos)
+        infos: dict[int | None, Info] = dict(enumerate(info)) if is_by_seat else {None: info}
+        return StepResult(list(self._by_seat(observations)), masks, self._is_done, infos=infos)
 
-    def reset(self, seed: int) -> Told:
-        self._out, self._clock = np.zeros(len(self.names), bool), 0
+    def reset(self, seed: int) -> StepResult:
+        self._is_done, self._clock = np.zeros(len(self.names), bool), 0
         try:
             first = self.env.reset(seed=seed)
         except TypeError:
@@ -217,24 +218,24 @@ class Gym:
             first = self.env.reset()
         is_pair = isinstance(first, tuple) and len(first) == 2
         has_info = is_pair and (self.is_keyed or _is_info(*first))
-        return self._told(*first) if has_info else self._told(first, {})
+        return self._result(*first) if has_info else self._result(first, {})
 
-    def step(self, actions: list[Any]) -> Told:
+    def step(self, actions: list[Member]) -> StepResult:
         chosen: object = actions if isinstance(self.env.action_space, list) else tuple(actions)
         if self.is_keyed:
             chosen = dict(zip(self.names, actions, strict=True))
         observations, rewards, *flags, info = self.env.step(chosen)
         rewards = self._by_seat(rewards, 0)
-        rewards = _number(rewards) if np.size(rewards) == 1 else [*map(_number, rewards)]
+        rewards = _as_reward(rewards) if np.size(rewards) == 1 else [*map(_as_reward, rewards)]
         # The old API's one `done` is passed on as both flags.
         terminated, truncated = self._flags(flags[0]), self._flags(flags[-1])
         if isinstance(info, dict) and info.get("TimeLimit.truncated"):
             terminated, truncated = np.array(False), np.array(True)
         self._clock += 1
         truncated = truncated | (self.is_old and self._clock == self._limit)
-        told = self._told(observations, info)._replace(terminated=self._out | terminated)
-        self._out = self._out | terminated | truncated
-        return told._replace(truncated=truncated, rewards=rewards)
+        result = self._result(observations, info)._replace(terminated=self._is_done | terminated)
+        self._is_done = self._is_done | terminated | truncated
+        return result._replace(truncated=truncated, rewards=rewards)
 
 
 Single = Parallel | Gym

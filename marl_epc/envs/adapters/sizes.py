@@ -4,13 +4,13 @@ import bisect
 import contextlib
 import copy
 import re
-from typing import Any
 
 from gymnasium import Space
 
 from marl_epc.envs.adapters.naming import open_single, vector_factory
 from marl_epc.envs.options import EnvOptions
 from marl_epc.errors import UsageError
+from marl_epc.utils.options import Options
 
 _LARGEST_VALUE = 2**15
 
@@ -27,7 +27,7 @@ def count_for(text: object, num_agents: int) -> int | None:
     return -(-int(factor or 1) * num_agents // int(divisor or 1)) + int(offset or 0)
 
 
-def _arguments(config: EnvOptions, num_agents: int, value: int) -> dict[str, Any]:
+def _arguments(config: EnvOptions, num_agents: int, value: int) -> Options:
     arguments = copy.deepcopy(config.env_args) | {str(config.team_size_arg): value}
     for name, text in config.growing_args.items():
         if name in arguments:
@@ -41,27 +41,27 @@ def _arguments(config: EnvOptions, num_agents: int, value: int) -> dict[str, Any
 _spaces: dict[str, list[Space]] = {}
 
 
-def _observed(env: str, arguments: dict[str, Any]) -> list[Space]:
+def _observation_spaces(env: str, arguments: Options) -> list[Space]:
     with contextlib.suppress(Exception):
         if vector := vector_factory(env, None):
             with contextlib.closing(vector(num_envs=1, **arguments)) as made:
                 return [*map(made.observation_space, made.possible_agents)]
         single = open_single(env, arguments)
         single.env.close()
-        return single.observed
+        return single.observation_spaces
     return []
 
 
-def observed_with(config: EnvOptions, num_agents: int, value: int) -> list[Any]:
+def observed_with(config: EnvOptions, num_agents: int, value: int) -> list[Space]:
     """Each agent's observation space where `--team_size_arg` has this value. The list is empty if
     that value makes no environment."""
     arguments = _arguments(config, num_agents, value)
     if (key := repr((config.env, arguments))) not in _spaces:
-        _spaces[key] = _observed(config.env, arguments)
+        _spaces[key] = _observation_spaces(config.env, arguments)
     return _spaces[key]
 
 
-def arguments_for(config: EnvOptions, num_agents: int | None) -> dict[str, Any]:
+def arguments_for(config: EnvOptions, num_agents: int | None) -> Options:
     """`--env_args`, with those that follow the team size. `--team_size_arg` may count the agents,
     or one side's, or be any whole number with which they grow, such as a map's size."""
     if not (config.team_size_arg and num_agents):
@@ -73,21 +73,16 @@ def arguments_for(config: EnvOptions, num_agents: int | None) -> dict[str, Any]:
     if agents(num_agents) == num_agents:
         return _arguments(config, num_agents, num_agents)
     high = 1
-    while (
-        agents(high) < num_agents
-        and high < _LARGEST_VALUE
-        and (high < 256 or agents(high) > agents(high // 2))
-    ):
+    while agents(high) < num_agents and high < _LARGEST_VALUE:
+        if high >= 256 and agents(high) <= agents(high // 2):  # the team has stopped growing
+            break
         high *= 2
     value = bisect.bisect_left(range(high), num_agents, max(high // 2, 1), key=agents)
     if agents(value) != num_agents:  # some values may make no environment
         value = next((x for x in range(1, 65) if agents(x) == num_agents), value)
     if agents(value) and agents(value) != num_agents:
-        near = {
-            agents(x): f"{agents(x)} with {config.team_size_arg}={x}"
-            for x in (value, value - 1)
-            if agents(x)
-        }
+        values = filter(agents, (value, value - 1))
+        near = {agents(x): f"{agents(x)} with {config.team_size_arg}={x}" for x in values}
         raise UsageError(
             f"No value of --team_size_arg {config.team_size_arg} gives {num_agents} agents. The "
             f"nearest sizes are {' and '.join(near.values())}. Choose such sizes."

@@ -5,7 +5,7 @@ sound only if no agent's view depends on the moves made before its own in the sa
 """
 
 from collections.abc import Callable, Mapping
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
@@ -15,6 +15,7 @@ from pettingzoo.utils.conversions import aec_to_parallel_wrapper
 from marl_epc.utils.options import Options
 
 _ROUNDS = 4
+EitherForm: TypeAlias = ParallelEnv | AECEnv
 Change = Literal["masks", "observations"] | None
 _changes: dict[str, Change] = {}
 
@@ -35,14 +36,14 @@ def _change_within_a_round(env: AECEnv) -> Change:
             mover = env.agent_selection
             if env.terminations[mover] or env.truncations[mover] or mover not in at_start:
                 return change
-            (seen, mask), now = at_start[mover], _mask_of(env, mover)
-            if not data_equivalence(mask, now):
+            (observation, mask), current_mask = at_start[mover], _mask_of(env, mover)
+            if not data_equivalence(mask, current_mask):
                 return "masks"
-            if not (is_noisy or data_equivalence(seen, env.observe(mover))):
+            if not (is_noisy or data_equivalence(observation, env.observe(mover))):
                 change = "observations"
             (space := env.action_space(mover)).seed(number)
-            is_choice = now is not None and not space.shape
-            env.step(space.sample(np.asarray(now, np.int8) if is_choice else None))
+            is_choice = current_mask is not None and not space.shape
+            env.step(space.sample(np.asarray(current_mask, np.int8) if is_choice else None))
     return change
 
 
@@ -51,9 +52,9 @@ def change_within_a_round(name: str, arguments: Options) -> Change:
     return _changes.get(repr((name, arguments)))
 
 
-def truest_form(
-    factory: Callable[..., ParallelEnv | AECEnv], name: str, arguments: Options
-) -> ParallelEnv | AECEnv:
+def make_faithful_form(
+    factory: Callable[..., EitherForm], name: str, arguments: Options
+) -> EitherForm:
     """Make the environment. A converted game whose action masks depend on the earlier moves of a
     round is played in turns, since agents who chose at once would make illegal moves."""
     key, env = repr((name, arguments)), factory(**arguments)

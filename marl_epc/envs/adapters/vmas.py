@@ -8,38 +8,42 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import Space
 from torch import Tensor
 
-from marl_epc.envs.adapters.protocol import VectorEnv
-from marl_epc.envs.adapters.spares import Spares
+from marl_epc.envs.adapters.protocol import BatchedStep, VectorEnv
+from marl_epc.envs.adapters.reset_cache import ResetCache
+from marl_epc.envs.base import Member, State
+from marl_epc.envs.reader.codec import map_leaves
 from marl_epc.envs.reader.measures import leaves
 from marl_epc.errors import UsageError, nearest
 
+Place = tuple[str, Any, Any]
 _in_rows: dict[str, bool] = {}
 
 
-def _places(root: Any) -> Iterator[tuple[str, Any, Any]]:
+def _places(root: object) -> Iterator[Place]:
     """Each value that an environment holds: its path, and the list or dict and key where it is."""
-    queue, seen = [("", root)], {id(root)}
+    queue, visited = [("", root)], {id(root)}
     for path, holder in queue:
         table = holder if isinstance(holder, list | dict) else vars(holder)
         for key, value in enumerate(table) if isinstance(table, list) else table.items():
             if not _holds_state(value.__class__):
                 yield f"{path}.{getattr(key, 'name', key)}", table, key
-            elif id(value) not in seen:
-                seen.add(id(value))
+            elif id(value) not in visited:
+                visited.add(id(value))
                 queue.append((f"{path}.{getattr(key, 'name', key)}", value))
 
 
 @functools.cache
-def _holds_state(cls: Any) -> bool:
+def _holds_state(cls: type) -> bool:
     """VMAS loads a scenario's file as a module without a name."""
     homes = [each.__module__ for each in cls.__mro__]
     is_own = any(not home or home.startswith("vmas.") for home in homes) and "enum" not in homes
     return cls in (list, dict) or (is_own and "vmas.simulator.rendering" not in homes)
 
 
-def _rows(root: Any, count: int) -> list[tuple[str, Any, Any]]:
+def _rows(root: object, count: int) -> list[Place]:
     """The places of the tensors that have a row for each copy."""
     found = ((place, place[1][place[2]]) for place in _places(root))
     return [place for place, x in found if isinstance(x, Tensor) and x.shape[:1] == (count,)]
@@ -48,25 +52,19 @@ def _rows(root: Any, count: int) -> list[tuple[str, Any, Any]]:
 def _is_all_in_rows(env: Any) -> bool:
     """Whether a step and a reset leave all else as it was."""
 
-    def rest() -> dict[str, Any]:
+    def other_values() -> dict[str, object]:
         rows = {path for path, *_ in _rows(env, env.num_envs)}
         values = {path: table[key] for path, table, key in _places(env) if path not in rows}
         plain = Tensor | np.ndarray | numbers.Number | tuple | set | str
         return {path: repr(x) if isinstance(x, plain) else x for path, x in values.items()}
 
     env.step(env.get_random_actions())
-    before = rest()
+    before = other_values()
     for seed in range(1, 9):
         env.reset(seed)
-        if any(before.get(path, value) != value for path, value in rest().items()):
+        if any(before.get(path, value) != value for path, value in other_values().items()):
             return False
     return True
-
-
-def _as_arrays(value: Any) -> Any:
-    return (
-        {k: _as_arrays(v) for k, v in value.items()} if isinstance(value, dict) else value.numpy()
-    )
 
 
 class VMAS(VectorEnv):
@@ -91,17 +89,17 @@ class VMAS(VectorEnv):
 
         self.env, self.max_steps, self.count = make(num_envs), arguments["max_steps"], num_envs
         self.possible_agents = [each.name for each in self.env.agents]
-        self._spares, self._twin = Spares(self._starts, num_envs), None
+        self._reset_cache, self._twin = ResetCache(self._starts, num_envs), None
         if (key := repr((name, arguments))) not in _in_rows:
             _in_rows[key] = _is_all_in_rows(make(7))
         if _in_rows[key]:
-            self.state_dict, self.load_state_dict = self._saved, self._restore
+            self.state_dict, self.load_state_dict = self._state_dict, self._load_state_dict
             self._twin = None if type(self.env.scenario).__module__ else make(num_envs)
 
-    def observation_space(self, agent: str) -> Any:
+    def observation_space(self, agent: str) -> Space:
         return self.env.observation_space[self.possible_agents.index(agent)]
 
-    def action_space(self, agent: str) -> Any:
+    def action_space(self, agent: str) -> Space:
         return self.env.action_space[self.possible_agents.index(agent)]
 
     def _starts(self, seed: int) -> dict[str, Tensor]:
@@ -112,9 +110,9 @@ class VMAS(VectorEnv):
 
     def reset(self, copies: np.ndarray, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
-        self._seen: Any = None
+        self._observations: list[Member] | None = None
         if len(copies) == self.count:  # this also draws what a scenario shares among its copies
-            self._first_seed, self._spares.is_used[:] = seed, True
+            self._first_seed, self._reset_cache.is_used[:] = seed, True
             self.env.reset(seed, return_observations=False)
             return
         if self._twin is None:
@@ -122,31 +120,31 @@ class VMAS(VectorEnv):
             for copy in copies.tolist():
                 self.env.reset_at(copy, return_observations=False)
             return
-        starts, rows = self._spares.take(copies, seed), torch.from_numpy(copies)
+        starts, rows = self._reset_cache.take(copies, seed), torch.from_numpy(copies)
         for path, table, key in _rows(self.env, self.count):
             if path in starts:  # not in place: two of its tensors may be one
                 fresh = starts[path][rows].to(table[key].dtype)
                 table[key] = table[key].index_copy(0, rows, fresh)
 
-    def observe(self) -> list[Any]:
-        if self._seen is None:
+    def observe(self) -> list[Member]:
+        if self._observations is None:
             self._reseed()
-            (self._seen,) = self.env.get_from_scenario(True, False, False, False)
-        return [*map(_as_arrays, self._seen)]
+            (self._observations,) = self.env.get_from_scenario(True, False, False, False)
+        return [map_leaves(Tensor.numpy, each) for each in self._observations]
 
     def _reseed(self) -> None:
         """All VMAS environments in a process share one generator. Their own `seed` is slow."""
         generator = torch.Generator().manual_seed(int(self.rng.integers(2**31)))
         self.env.vmas_random_state[0] = generator.get_state()
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, dict[str, Any]]:
+    def step(self, actions: Member) -> BatchedStep:
         self._reseed()
         given = [torch.tensor(each, dtype=torch.float32) for each in actions]
-        self._seen, rewards, terminated, truncated, infos = self.env.step(given)
-        paid = np.stack([each.reshape(-1).expand(self.count).numpy() for each in rewards])
-        return paid, terminated.numpy(), truncated.numpy(), self._measures(infos)
+        self._observations, rewards, terminated, truncated, infos = self.env.step(given)
+        rewards = np.stack([each.reshape(-1).expand(self.count).numpy() for each in rewards])
+        return rewards, terminated.numpy(), truncated.numpy(), self._measures(infos)
 
-    def _measures(self, infos: list[dict[str, Any]]) -> dict[str, np.ndarray]:
+    def _measures(self, infos: list[dict[str, Tensor]]) -> dict[str, np.ndarray]:
         """The numbers in all agents' infos; and where each has a goal, who is on it."""
         agents, shape = self.env.agents, (self.count,)
         infos = [dict(leaves(info)) for info in infos]
@@ -161,19 +159,19 @@ class VMAS(VectorEnv):
     def render(self) -> np.ndarray:
         return self.env.render(mode="rgb_array")
 
-    def _saved(self) -> dict[str, Any]:
+    def _state_dict(self) -> State:
         places = _rows(self.env, self.count)
         return {
             "tensors": {path: table[key].numpy().copy() for path, table, key in places},
             "first_seed": self._first_seed,
-            "spares": self._spares.state_dict(),
+            "spares": self._reset_cache.state_dict(),
             "rng": self.rng.bit_generator.state,
         }
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def _load_state_dict(self, state: State) -> None:
         self.reset(np.arange(self.count), state["first_seed"])
         self.step([np.zeros((self.count, *space.shape)) for space in self.env.action_space])
         for path, table, key in _rows(self.env, self.count):  # some come with a first step
             table[key] = torch.tensor(state["tensors"].get(path, table[key].numpy()))
-        self._spares.load_state_dict(state["spares"])
+        self._reset_cache.load_state_dict(state["spares"])
         self.rng.bit_generator.state = state["rng"]

@@ -2,18 +2,20 @@
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import Space, spaces
 
+from marl_epc.envs.base import Info, Member
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader.acting import ActionCodec, parts_of
 from marl_epc.envs.reader.images import Picture
 from marl_epc.errors import UsageError
 
 MASK = "action_mask"
+Names = Sequence[Hashable]
 _READABLE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
@@ -25,29 +27,32 @@ class Frame(NamedTuple):
     alive: np.ndarray  # (agents,)
 
 
-def modern(space: Any) -> Any:
+def as_gymnasium(space: Any) -> Space:
     """A space of the old gym package as Gymnasium's."""
     if isinstance(space, spaces.Space):
         return space
     match type(space).__name__:
         case "Box":  # some declare whole-number bounds and emit fractions
-            return spaces.Box(space.low.astype(np.float32), space.high.astype(np.float32))
+            low, high = (np.full(space.shape, end, np.float32) for end in (space.low, space.high))
+            return spaces.Box(low, high)
         case "Discrete":
-            return spaces.Discrete(space.n, start=getattr(space, "start", 0))
+            return spaces.Discrete(int(space.n), start=getattr(space, "start", 0))
         case "MultiDiscrete":
-            return spaces.MultiDiscrete(space.nvec)
+            return spaces.MultiDiscrete(
+                space.nvec if hasattr(space, "nvec") else space.num_categories
+            )
         case "MultiBinary":
             return spaces.MultiBinary(space.n)
         case "Tuple":
-            return spaces.Tuple(modern(part) for part in space.spaces)
+            return spaces.Tuple(as_gymnasium(part) for part in space.spaces)
         case "Dict":
-            return spaces.Dict({key: modern(part) for key, part in space.spaces.items()})
+            return spaces.Dict({key: as_gymnasium(part) for key, part in space.spaces.items()})
     return space
 
 
-def _observed(space: Any, agent: str) -> spaces.Space:
+def _readable_space(space: Space, agent: Hashable) -> Space:
     """The space without its action mask."""
-    if isinstance(space, spaces.Dict):
+    if isinstance(space := as_gymnasium(space), spaces.Dict):
         space = spaces.Dict({key: part for key, part in space.items() if key != MASK})
     for part in parts_of(space):
         if not isinstance(part, _READABLE):
@@ -58,22 +63,19 @@ def _observed(space: Any, agent: str) -> spaces.Space:
     return space
 
 
-def _flat_mask(space: Any, mask: Any, axes: int) -> np.ndarray:
+def _flat_mask(space: Any, mask: Member, axes: int) -> np.ndarray:
     """Join the parts of an action mask along the last axis, behind so many leading `axes`. They
     may be nested as Gymnasium's `sample` takes them."""
     if isinstance(mask, Mapping):
-        parts = [_flat_mask(part, mask[key], axes) for key, part in space.items()]
-    elif isinstance(mask, tuple | list) and (
-        isinstance(mask[0], tuple | Mapping) or np.ndim(mask[0]) > axes
-    ):
-        inner = space.spaces if isinstance(space, spaces.Tuple) else [space] * len(mask)
-        parts = [_flat_mask(*pair, axes) for pair in zip(inner, mask, strict=True)]
-    else:
+        return np.concatenate([_flat_mask(x, mask[key], axes) for key, x in space.items()], -1)
+    is_sequence = isinstance(mask, tuple | list)
+    if not (is_sequence and (isinstance(mask[0], tuple | Mapping) or np.ndim(mask[0]) > axes)):
         return np.asarray(mask, bool)
-    return np.concatenate(parts, axis=-1)
+    inner = space.spaces if isinstance(space, spaces.Tuple) else [space] * len(mask)
+    return np.concatenate([_flat_mask(*pair, axes) for pair in zip(inner, mask, strict=True)], -1)
 
 
-def _flatten(space: Any, value: Any, out: np.ndarray) -> int:
+def _flatten(space: Any, value: Member, out: np.ndarray) -> int:
     """As Gymnasium's `flatten`, but behind any axes, and with no cast to the declared type. It
     fills the start of `out`, and returns how many values that is."""
     leading, size = out.shape[:-1], 0
@@ -103,58 +105,54 @@ def _flatten(space: Any, value: Any, out: np.ndarray) -> int:
     return value.shape[-1]
 
 
-def _without_mask(seen: Any, space: Any) -> Any:
-    is_wrapped = isinstance(seen, dict) and not isinstance(space, spaces.Dict)
-    return seen.get("observation", seen) if is_wrapped else seen
+def _without_mask(obs: Member, space: Space) -> Member:
+    is_wrapped = isinstance(obs, dict) and not isinstance(space, spaces.Dict)
+    return obs.get("observation", obs) if is_wrapped else obs
 
 
-def entry_of(value: Any, seat: int) -> Any:
+def map_leaves(function: Callable[[Member], Member], value: Member) -> Member:
     if isinstance(value, Mapping):
-        return {key: entry_of(part, seat) for key, part in value.items()}
-    return (
-        tuple(entry_of(part, seat) for part in value) if isinstance(value, tuple) else value[seat]
-    )
+        return {key: map_leaves(function, part) for key, part in value.items()}
+    is_tuple = isinstance(value, tuple)
+    return tuple(map_leaves(function, part) for part in value) if is_tuple else function(value)
 
 
-def _flat(value: Any) -> np.ndarray:
+def entry_of(value: Member, index: int) -> Member:
+    return map_leaves(lambda array: array[index], value)
+
+
+def _flat_values(value: Member) -> np.ndarray:
     if isinstance(value, Mapping):
         value = [value[key] for key in sorted(value, key=str)]
     if isinstance(value, list | tuple) and not all(map(np.isscalar, value)):
-        return np.concatenate([_flat(part) for part in value])
+        return np.concatenate([_flat_values(part) for part in value])
     return np.asarray(value, dtype=np.float32).ravel()
 
 
-def flat_state(env: Any, kinds: str) -> np.ndarray:
+def flat_state(env: object, critic_state: str) -> np.ndarray:
     """One copy's. `kinds` is `--critic_state`. Raises NotImplementedError where there is none."""
     inner = getattr(env, "unwrapped", env)
     method = getattr(env, "state", getattr(inner, "state", None))
-    method = getattr(inner, "get_state", method) if kinds == "any" else method
+    method = getattr(inner, "get_state", method) if critic_state == "any" else method
     if not callable(method) or (state := method()) is None:
         raise NotImplementedError
-    if kinds == "array":
+    if critic_state == "array":
         return np.asarray(state, dtype=np.float32).ravel()
-    space = modern(getattr(env, "state_space", None))
+    space = as_gymnasium(getattr(env, "state_space", None))
     if isinstance(space, spaces.Dict | spaces.Tuple) and isinstance(state, Mapping | tuple):
         state = spaces.flatten(space, state)
-    return _flat(state)
+    return _flat_values(state)
 
 
 class Codec:
     """Flattens observations, pads them to the widest, and masks the actions that a seat lacks."""
 
-    def __init__(
-        self,
-        names: Sequence[Any],
-        observed: Sequence[Any],
-        acted: Sequence[Any],
-        config: EnvOptions,
-    ):
+    def __init__(self, names: Names, observed: list[Space], acted: list[Space], config: EnvOptions):
         self.names, self.declared = list(names), list(observed)
-        self.spaces = [_observed(modern(s), n) for s, n in zip(observed, names, strict=True)]
-        self.actions = ActionCodec(names, [*map(modern, acted)], config.far_bound)
-        self.picture = (
-            Picture.find(self.spaces, config.channels) if config.images == "conv" else None
-        )
+        self.spaces = [*map(_readable_space, observed, names)]
+        self.actions = ActionCodec(names, [*map(as_gymnasium, acted)], config.far_bound)
+        reads_pictures = config.images == "conv"
+        self.picture = Picture.find(self.spaces, config.channels) if reads_pictures else None
         self.widths = [spaces.flatdim(space) for space in self.spaces]
         self.declared_width = max(self.widths)
         if picture := self.picture:
@@ -166,32 +164,34 @@ class Codec:
         """Whether all agents have the same spaces."""
         return all(each == both[0] for both in (self.spaces, self.actions.spaces) for each in both)
 
-    def by_seat(self, values: Any) -> list[Any]:
+    def by_seat(self, values: Member) -> list[Member]:
         """A mapping by agent name, a sequence or None, as one entry per seat."""
         if values is None or isinstance(values, Mapping):
             return [(values or {}).get(name) for name in self.names]
         return list(values)
 
-    def _read(self, seat: int, seen: Any, info: Any, flat: np.ndarray, masks: np.ndarray) -> None:
+    def _read(
+        self, seat: int, obs: Member, info: Info, flat: np.ndarray, masks: np.ndarray
+    ) -> None:
         """Fill in (..., values) and narrow (..., actions), whatever the leading axes are."""
         space, picture, leading = self.spaces[seat], self.picture, flat.shape[:-1]
-        for mask in self.given_masks(seat, seen, info, len(leading)):
-            self._narrow(masks, seat, mask.reshape(*leading, -1))
-        seen = _without_mask(seen, space)
+        for mask in self.given_masks(seat, obs, info, len(leading)):
+            self._apply_mask(masks, seat, mask.reshape(*leading, -1))
+        obs = _without_mask(obs, space)
         if picture:
-            pixels = seen if picture.key is None else seen[picture.key]
+            pixels = obs if picture.key is None else obs[picture.key]
             flat[..., : picture.size] = picture.flatten(pixels, leading)
             if picture.rest:
-                _flatten(picture.rest, seen, flat[..., picture.size :])
+                _flatten(picture.rest, obs, flat[..., picture.size :])
         else:
-            _flatten(space, seen, flat)
+            _flatten(space, obs, flat)
 
-    def given_masks(self, seat: int, seen: object, info: object, axes: int = 0) -> list[np.ndarray]:
+    def given_masks(self, seat: int, obs: object, info: object, axes: int = 0) -> list[np.ndarray]:
         """The action masks in an agent's observation and in its info, each as one array."""
-        given = (each.get(MASK) for each in (seen, info) if isinstance(each, dict))
+        given = (each.get(MASK) for each in (obs, info) if isinstance(each, dict))
         return [_flat_mask(self.actions.spaces[seat], x, axes) for x in given if x is not None]
 
-    def _narrow(self, masks: np.ndarray, seat: int, mask: np.ndarray) -> None:
+    def _apply_mask(self, masks: np.ndarray, seat: int, mask: np.ndarray) -> None:
         """Forbid in `masks` what the environment's `mask` forbids. One that allows nothing, as some
         give to the dead, is ignored, since the agent must still be given some action."""
         count = self.actions.counts[seat]
@@ -206,43 +206,42 @@ class Codec:
             )
         masks[..., self.actions.columns[seat]] &= mask | ~mask.any(axis=-1, keepdims=True)
 
-    def encode(self, observations: Sequence[Any], infos: Sequence[Any]) -> Frame:
+    def encode(self, observations: Sequence[Member], infos: Sequence[Info]) -> Frame:
         """One copy. An agent whose observation is None sees zeros, and has its first action."""
         flat = np.zeros((len(self.names), max(self.widths)), dtype=np.float32)
         masks = self.actions.masks.copy()
-        for seat, (seen, info) in enumerate(zip(observations, infos, strict=True)):
-            if seen is None:
+        for seat, (observation, info) in enumerate(zip(observations, infos, strict=True)):
+            if observation is None:
                 masks[seat] = self.actions.idle
             else:
-                self._read(seat, seen, info, flat[seat], masks[seat])
-        return Frame(flat, masks, np.array([seen is not None for seen in observations]))
+                self._read(seat, observation, info, flat[seat], masks[seat])
+        return Frame(flat, masks, np.array([each is not None for each in observations]))
 
-    def encode_batch(self, seen: Any, copies: int) -> tuple[np.ndarray, np.ndarray]:
+    def encode_batch(self, batch: Member, copies: int) -> tuple[np.ndarray, np.ndarray]:
         """Observations and masks, from what a `VectorEnv` observes."""
         flat = np.zeros((len(self.names), copies, max(self.widths)), np.float32)
         masks = self.actions.masks[:, None].repeat(copies, axis=1)
-        if self.is_uniform and not isinstance(seen, list):
-            self._read(0, seen, None, flat, masks)
+        if self.is_uniform and not isinstance(batch, list):
+            self._read(0, batch, None, flat, masks)
         else:
             for seat in range(len(flat)):
-                own = seen[seat] if isinstance(seen, list) else entry_of(seen, seat)
+                own = batch[seat] if isinstance(batch, list) else entry_of(batch, seat)
                 self._read(seat, own, None, flat[seat], masks[seat])
         return flat, masks
 
     def _declared_space(self, seat: int) -> Any:
-        """We sort a Dict's keys, and Gymnasium's `flatten` keeps their declared order."""
-        space = self.spaces[seat]
+        space, declared = self.spaces[seat], getattr(self.declared[seat], "spaces", ())
         if not isinstance(space, spaces.Dict):
             return space
-        return spaces.Dict([(k, space[k]) for k in self.declared[seat].spaces if k != MASK])
+        return spaces.Dict([(key, space[key]) for key in declared if key != MASK])
 
-    def as_declared(self, observations: Sequence[Any]) -> np.ndarray:
+    def as_declared(self, observations: Sequence[Member]) -> np.ndarray:
         """One copy's, flattened in that order and padded, as an exported graph takes them."""
         flat = np.zeros((len(self.names), self.declared_width), np.float32)
-        for seat, seen in enumerate(observations):
-            if seen is not None:
+        for seat, observation in enumerate(observations):
+            if observation is not None:
                 space = self._declared_space(seat)
-                _flatten(space, _without_mask(seen, space), flat[seat])
+                _flatten(space, _without_mask(observation, space), flat[seat])
         return flat
 
     def declared_columns(self) -> np.ndarray:

@@ -34,9 +34,8 @@ def parse_layout(text: str, num_agents: int, width: int) -> tuple[Layout, np.nda
         if count is not None:
             entities.append(Entity(f"set_{len(entities)}", size, max(count, 0)))
             size = entities[-1].size
-        (set_columns if found[1] else own_columns).append(
-            np.arange(start, start + min(size, width))
-        )
+        columns = own_columns if count is None else set_columns
+        columns.append(np.arange(start, start + min(size, width)))
         start += size
     if start != width or not own_columns:
         raise UsageError(
@@ -47,12 +46,11 @@ def parse_layout(text: str, num_agents: int, width: int) -> tuple[Layout, np.nda
     return layout, np.concatenate([*set_columns, *own_columns])
 
 
-def key_columns(codec: Codec) -> dict[Any, np.ndarray]:
+def key_columns(codec: Codec) -> dict[str, np.ndarray]:
     """The columns of each key but a picture's, where all agents observe one Dict."""
     space = codec.spaces[0]
-    if not isinstance(space, spaces.Dict) or any(
-        _shapes(x) != _shapes(space) for x in codec.spaces
-    ):
+    is_common = all(_shapes(each) == _shapes(space) for each in codec.spaces)
+    if not (isinstance(space, spaces.Dict) and is_common):
         return {}
     start, columns = codec.picture.size if codec.picture else 0, {}
     for key, part in space.items():
@@ -62,32 +60,30 @@ def key_columns(codec: Codec) -> dict[Any, np.ndarray]:
     return columns
 
 
-def _shapes(space: Any) -> Any:
-    return isinstance(space, spaces.Dict) and {key: part.shape for key, part in space.items()}
+def _shapes(space: spaces.Space) -> dict[str, tuple[int, ...] | None]:
+    return {key: x.shape for key, x in space.items()} if isinstance(space, spaces.Dict) else {}
 
 
-def set_keys(config: EnvOptions, codec: Codec, targets: Any) -> list[Any]:
+def set_keys(config: EnvOptions, codec: Codec, targets: str | None) -> list[str]:
     """The Boxes of two axes in a Dict that are sets: they grow with the team, have a mask, or are
     what actions aim at. The rows of any other have an order, as a map's do."""
     space: Any = codec.spaces[0]
     own, size = key_columns(codec), len(codec.names)
     tables = [k for k in own if isinstance(space[k], spaces.Box) and len(space[k].shape) == 2]
-    tables = [
-        key for key in tables if str(key).removesuffix(MASK_ENDING) not in set(tables) - {key}
-    ]
+    masks = {f"{key}{MASK_ENDING}" for key in tables}
+    tables = [key for key in tables if key not in masks]
 
-    def grows(key: Any) -> bool:
+    def grows(key: str) -> bool:
         values = (2, 3, 8, 16, 32) if config.team_size_arg else ()
         others = (observed_with(config, value, value) for value in values)
-        return any(
-            len(each) not in (0, size) and each[0][key].shape != space[key].shape for each in others
-        )
+        resized = (each[0] for each in others if len(each) not in (0, size))
+        return any(_shapes(other)[key] != space[key].shape for other in resized)
 
     is_all = config.dict_sets == "all"
     return [k for k in tables if is_all or k == targets or f"{k}{MASK_ENDING}" in own or grows(k)]
 
 
-def with_dict_sets(codec: Codec, layout: Layout, names: list[Any]) -> tuple[Layout, np.ndarray]:
+def with_dict_sets(codec: Codec, layout: Layout, names: list[str]) -> tuple[Layout, np.ndarray]:
     """With these keys as sets, and any mask as its members' last value. `layout` has any picture.
     Also returns the order of columns that fits."""
     space: Any = codec.spaces[0]
@@ -110,21 +106,19 @@ def with_dict_sets(codec: Codec, layout: Layout, names: list[Any]) -> tuple[Layo
     return inputs, np.concatenate([*order, *own.values()])
 
 
-def sources(codec: Codec, layout: Layout, columns: np.ndarray) -> list[dict[Any, float]]:
+def sources(codec: Codec, layout: Layout, columns: np.ndarray) -> list[dict[str, float]]:
     """For each entity, and last for the own values: the keys that feed it, with their shares."""
     parts = np.split(columns, np.cumsum([entity.size for entity in layout.entities]))
-    keys = key_columns(codec).items()
-    return [
-        {key: share for key, its in keys if its.size and (share := np.isin(its, part).mean())}
-        for part in parts
-    ]
+    keys = [(key, span) for key, span in key_columns(codec).items() if span.size]
+    shares = [{key: np.isin(span, part).mean() for key, span in keys} for part in parts]
+    return [{key: share for key, share in each.items() if share} for each in shares]
 
 
 def check_cuts(codec: Codec, layout: Layout, columns: np.ndarray) -> None:
     """Refuse an `--entity_layout` with a set that runs from the middle of one key into another."""
     for entity, keys in zip(layout.entities, sources(codec, layout, columns), strict=False):
         if len(keys) > 1 and min(keys.values()) < 1:
-            order = ", ".join(f"{key} ({len(its)})" for key, its in key_columns(codec).items())
+            order = ", ".join(f"{key} ({len(span)})" for key, span in key_columns(codec).items())
             raise UsageError(
                 f"--entity_layout: its set of {entity.count}x{entity.width} would mix parts of "
                 f"{' and '.join(map(str, keys))}. A Dict's values come in the order {order}. Write "
@@ -132,7 +126,7 @@ def check_cuts(codec: Codec, layout: Layout, columns: np.ndarray) -> None:
             )
 
 
-def target_set(codec: Codec, layout: Layout, columns: Any, key: Any) -> Entity:
+def target_set(codec: Codec, layout: Layout, columns: np.ndarray, key: str) -> Entity:
     """The set that an environment's `action_targets` names: its last actions are one per member."""
     feeds = sources(codec, layout, columns) if layout.has_sets and key_columns(codec) else []
     found = next((e for e, keys in zip(layout.entities, feeds, strict=False) if key in keys), None)

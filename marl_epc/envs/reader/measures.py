@@ -6,21 +6,21 @@ an infinity is held as infinity, so that the two cases can be reported apart.
 
 import collections
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from marl_epc.envs.base import Info
 from marl_epc.envs.episodes import CUT_SHORT, SIDE_PREFIX
 
 SUCCESS = ("success", "is_success")
-_OUR_NAMES = {"return", "length", "episodes", "success_rate", "mean_return", "std_return",
+_RESERVED_NAMES = {"return", "length", "episodes", "success_rate", "mean_return", "std_return",
               "mean_length", "num_agents", "greedy", "sides", "agent_return", "not_finite",
               "reported_in", CUT_SHORT}  # fmt: skip
 _NO_MEASURES = ("action_mask", "TimeLimit.truncated")
 
 
-def leaves(info: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(info: Mapping[str, Info], prefix: str = "") -> Iterator[tuple[str, Info]]:
     """Each value in a dict and in the dicts within it, with its path, such as "metrics.parcels"."""
     for key, value in info.items():
         if key in _NO_MEASURES:
@@ -31,7 +31,7 @@ def leaves(info: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield f"{prefix}{key}", value
 
 
-def as_given(values: ArrayLike) -> np.ndarray:
+def nan_to_inf(values: ArrayLike) -> np.ndarray:
     """The values with infinity in place of NaN, which is kept for those that were not given."""
     return np.where(np.isnan(values), np.inf, values)
 
@@ -41,7 +41,7 @@ def _is_number(value: object) -> bool:
     return isinstance(scalar, int | float | np.number | np.bool_)
 
 
-def _is_one_each(values: Any, count: int) -> bool:
+def _is_one_each(values: Info, count: int) -> bool:
     is_list = isinstance(values, list | tuple) or getattr(values, "ndim", 0) == 1
     return is_list and len(values) == count and all(map(_is_number, values))
 
@@ -55,9 +55,9 @@ def numbers_in(infos: Mapping[int | None, object], num_agents: int) -> dict[str,
     for seat, info in infos.items():
         for path, value in leaves(info) if isinstance(info, Mapping) else ():
             if seat is None and (_is_number(value) or _is_one_each(value, num_agents)):
-                numbers[path] = as_given(value).astype(float)
+                numbers[path] = nan_to_inf(value).astype(float)
             elif _is_number(value):
-                numbers.setdefault(path, np.full(num_agents, np.nan))[seat] = as_given(value)
+                numbers.setdefault(path, np.full(num_agents, np.nan))[seat] = nan_to_inf(value)
     return numbers
 
 
@@ -65,20 +65,17 @@ def last_key(path: str) -> str:
     return path.rpartition(".")[2]
 
 
-def is_ours(name: str) -> bool:
+def is_reserved(name: str) -> bool:
     """Whether an evaluation already has a figure of this name, so that no measure can have it."""
-    return name in _OUR_NAMES or name.startswith(SIDE_PREFIX)
+    return name in _RESERVED_NAMES or name.startswith(SIDE_PREFIX)
 
 
 def short_names(paths: Collection[str], agents: Collection[object]) -> dict[str, str]:
     """Names for the nested measures whose last key tells them from all others, by their paths."""
-    counts, taken = collections.Counter(map(last_key, paths)), set(map(str, agents))
-    keys = {path: last_key(path) for path in paths}
-    return {
-        path: key
-        for path, key in keys.items()
-        if counts[key] == 1 and key not in taken and not is_ours(key)
-    }
+    counts = collections.Counter(map(last_key, paths))
+    unique = {key for key, count in counts.items() if count == 1 and not is_reserved(key)}
+    unique -= set(map(str, agents))
+    return {path: last_key(path) for path in paths if last_key(path) in unique}
 
 
 def mean_over_agents(values: np.ndarray) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from marl_epc.envs.base import MAX_AGENTS, SEAT_CODE_BITS, SMALL_TEAM, Entity, L
 from marl_epc.envs.episodes import ValueMask
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader import layouts, trial
-from marl_epc.envs.reader.codec import Codec
-from marl_epc.envs.reader.measures import is_ours, short_names
-from marl_epc.envs.reader.reading import Making, Reader
-from marl_epc.envs.reader.seeding import MOST_SKIPPED, Seeding, find_seeding
-from marl_epc.envs.reader.time_limits import play_first_episodes, termination_note
+from marl_epc.envs.reader.codec import Codec, Names
+from marl_epc.envs.reader.measures import is_reserved, short_names
+from marl_epc.envs.reader.reading import Construction, Reader
+from marl_epc.envs.reader.seeding import MOST_SKIPPED, ReaderFactory, Seeding, find_seeding
+from marl_epc.envs.reader.time_limits import play_first_episodes, termination_notes
 from marl_epc.envs.reader.trial import TIME_LIMIT, Trial
 from marl_epc.errors import UsageError, listed
 from marl_epc.utils.console import quoted
@@ -54,11 +54,10 @@ def probe(config: EnvOptions, num_agents: int | None) -> Probe:
             raise UsageError(
                 f"--env_args sets the team size, {config.team_size_arg}. Use --num_agents."
             )
-        with (
-            trial.as_usage_error(config.env),
-            contextlib.closing(_on_trial(config, num_agents, Making())) as reader,
-        ):
-            found = _probes[f"{key}{num_agents}"] = _examine(reader, num_agents)
+        with trial.as_usage_error(config.env):
+            reader = _trial_reader(config, num_agents, Construction())
+            with contextlib.closing(reader):
+                found = _probes[f"{key}{num_agents}"] = _examine(reader, num_agents)
         if not config.team_size_arg:  # it has just this size, by which it will be asked for next
             _probes[f"{key}{found.spec.num_agents}"] = found
     return found
@@ -68,7 +67,7 @@ def open_reader(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -
     """So many copies of a user's environment, with an episode begun in each."""
     found = probe(config, num_agents)
     workers = num_envs if found.spec.one_copy_per_process else min(config.env_workers, num_envs)
-    reader = Reader(config, num_agents, num_envs, found.seeding.making(seed), workers)
+    reader = Reader(config, num_agents, num_envs, found.seeding.construction(seed), workers)
     reader.spec, reader.state_width = found.spec, found.trial.state_width
     reader.limit, reader.cuts_at_limit = found.spec.declared_limit, found.cuts_at_limit
     reader.short_names = found.short_names
@@ -85,17 +84,17 @@ def open_reader(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -
     return reader
 
 
-def _on_trial(config: EnvOptions, num_agents: int | None, making: Making) -> Reader:
+def _trial_reader(config: EnvOptions, num_agents: int | None, construction: Construction) -> Reader:
     is_vector = vector_factory(config.env, None) is not None
-    return Reader(config, num_agents, trial.COPIES if is_vector else 1, making)
+    return Reader(config, num_agents, trial.COPIES if is_vector else 1, construction, 0)
 
 
-def _stem(name: Any) -> str:
+def _stem(name: object) -> str:
     """An agent's name without its number."""
     return re.sub(r"[_ -]?[0-9]+$", "", str(name))
 
 
-def _sides(names: list[Any], given: tuple[str, ...] | None) -> tuple[str, ...]:
+def _sides(names: Names, given: tuple[str, ...] | None) -> tuple[str, ...]:
     """Each agent's side: that of the longest beginning that fits. A side may list several."""
     if not given:
         return ()
@@ -110,14 +109,14 @@ def _sides(names: list[Any], given: tuple[str, ...] | None) -> tuple[str, ...]:
     return sides
 
 
-def _cancel(pay: np.ndarray) -> bool:
+def _is_constant_sum(rewards: np.ndarray) -> bool:
     """Whether (samples, parties) have a sum that is steady while they vary, or is nothing."""
-    total = pay.sum(axis=1)
-    is_steady = total.var() < pay.var(axis=0).sum() / 100 - 1e-12
-    return bool(is_steady or abs(total).max() < abs(pay).max() / 1e4)
+    total = rewards.sum(axis=1)
+    is_steady = total.var() < rewards.var(axis=0).sum() / 100 - 1e-12
+    return bool(is_steady or abs(total).max() < abs(rewards).max() / 1e4)
 
 
-def _rivalry(names: list[Any], played: Trial) -> str | None:
+def _rivalry(names: Names, played: Trial) -> str | None:
     """The `--sides` to give, if in random play one party gains what the other loses.
 
     Names only say who belongs together. Where they suggest two sides and the rewards do not, a
@@ -127,25 +126,25 @@ def _rivalry(names: list[Any], played: Trial) -> str | None:
     steps, stems = np.vstack(played.episodes), np.array([*map(_stem, names)])
     if played.fault or (steps.any() and (steps == steps[:, :1]).all()):
         return None
-    pay, has_two_kinds = returns if len(returns) > 2 else steps, len(set(stems)) == 2
-    is_first = stems == stems[0] if has_two_kinds else pay[:, 0] @ pay > 0
+    gains, has_two_kinds = returns if len(returns) > 2 else steps, len(set(stems)) == 2
+    is_first = stems == stems[0] if has_two_kinds else gains[:, 0] @ gains > 0
     if is_first.all() or not is_first.any():
         is_first = np.arange(len(names)) < len(names) / 2
     labels = stems if has_two_kinds else np.array([*map(str, names)])
     groups = [is_first, ~is_first]
     flag = " ".join(["--sides", *(quoted(",".join(dict.fromkeys(labels[g]))) for g in groups)])
-    means = np.transpose([pay[:, group].sum(axis=1) / max(group.sum(), 1) for group in groups])
-    if _cancel(pay) or (has_two_kinds and _cancel(means)):
+    means = np.transpose([gains[:, group].sum(axis=1) / max(group.sum(), 1) for group in groups])
+    if _is_constant_sum(gains) or (has_two_kinds and _is_constant_sum(means)):
         return flag
     if has_two_kinds:
         played.notes.append(f"The agents train as one team. If they are opponents, add {flag}.")
     return None
 
 
-def _try_twin(reader: Reader, another: Callable[[Making], Reader], played: Trial) -> bool:
+def _try_twin(reader: Reader, another: ReaderFactory, played: Trial) -> bool:
     """Whether a second instance can be made beside the first. A batched one is also tested."""
     try:
-        twin = another(Making())
+        twin = another(Construction())
     except Exception:
         return False
     longest = max(map(len, played.episodes))
@@ -184,11 +183,10 @@ def _notes(reader: Reader, played: Trial, seeding: Seeding) -> Iterator[str]:
     yield from played.notes
     if seeding is not Seeding.RESET:
         yield seeding.value
-    if note := termination_note(reader, played):
-        yield note
-    if taken := [name for name in reader.said if is_ours(name)]:
+    yield from termination_notes(reader, played)
+    if taken := [name for name in reader.reported if is_reserved(name)]:
         yield f"Its infos' {listed(taken)} is left out, since we use that name. Rename it."
-    if any(path.startswith("shaped_reward") for path in reader.said):
+    if any(path.startswith("shaped_reward") for path in reader.reported):
         yield "The shaped_reward in its infos is not trained on; only the reward is."
     env = reader.config.env
     change = change_within_a_round(env, arguments_for(reader.config, len(reader.codec.names)))
@@ -201,7 +199,7 @@ def _notes(reader: Reader, played: Trial, seeding: Seeding) -> Iterator[str]:
             f"at once. If they should see each other's moves, give {form} as --env."
         )
     if picture and picture.is_ambiguous:
-        read, other = ("first", "last") if picture.is_turned else ("last", "first")
+        read, other = ("first", "last") if picture.has_channels_first else ("last", "first")
         yield (
             f"The picture of {' x '.join(map(str, picture.declared))} is read with its channels "
             f"{read}. If that is wrong, add --channels {other}."
@@ -232,11 +230,11 @@ def _examine(reader: Reader, num_agents: int | None) -> Probe:
         played.notes.append(
             f"Above {SMALL_TEAM} agents the critic gets no state(), whatever --critic_state is."
         )
-    reader.short_names = short_names(reader.said, codec.names)
+    reader.short_names = short_names(reader.reported, codec.names)
     measures = reader.measures(np.arange(1))
 
-    def another(making: Making) -> Reader:
-        other = _on_trial(config, num_agents, making)
+    def another(construction: Construction) -> Reader:
+        other = _trial_reader(config, num_agents, construction)
         other.limit, other.cuts_at_limit = reader.limit, reader.cuts_at_limit
         return other
 
@@ -247,21 +245,20 @@ def _examine(reader: Reader, num_agents: int | None) -> Probe:
 
     # Agents are alike if they have the same spaces and, but for a number, the same name.
     counts = [count - ((targets and targets.count) or 0) for count in codec.actions.counts]
-    roles = tuple(
-        f"{side}/{_stem(name)}/{count}".removeprefix("/")
-        for side, name, count in zip(sides or [""] * size, codec.names, counts, strict=True)
-    )
+    seats = zip(sides or [""] * size, codec.names, counts, strict=True)
+    roles = tuple(f"{side}/{_stem(name)}/{n}".removeprefix("/") for side, name, n in seats)
     kinds = list(zip(roles, codec.widths, strict=True))
     numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds))}
     # Bounds may follow the team size, and would change the units of a team's inherited statistics.
     is_raw, (means, deviations) = codec.picture or config.scales_by_data, codec.standardisation()
 
-    def features(seen: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        seen = seen if is_raw else (seen - means[seats]) / deviations[seats]
-        return seen if inputs is observation else seen.take(columns, axis=-1)
+    def features(observations: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        scaled = observations if is_raw else (observations - means[seats]) / deviations[seats]
+        return scaled if inputs is observation else scaled.take(columns, axis=-1)
 
     moves = _MOVES_PER_TURN * size if reader.has_turns else 1
     steps = int(500_000 * min(2 / size, 1) ** 0.5)
+    state_own = inputs.own + (played.state_width or inputs.own) + SEAT_CODE_BITS
     spec = Spec(
         num_agents=size,
         num_actions=codec.actions.num_actions,
@@ -273,12 +270,7 @@ def _examine(reader: Reader, num_agents: int | None) -> Probe:
         observation=observation,
         inputs=inputs,
         features=features,
-        state=Layout(
-            inputs.entities,
-            inputs.own + (played.state_width or inputs.own) + SEAT_CODE_BITS,
-            bytes=inputs.bytes,
-            has_seat_code=True,
-        ),
+        state=Layout(inputs.entities, state_own, bytes=inputs.bytes, has_seat_code=True),
         kinds=tuple(numbers[kind] for kind in kinds),
         roles=roles,
         time_limit=max(TIME_LIMIT, moves * (reader.limit or 0) + 1),

@@ -4,24 +4,19 @@ import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from marl_epc.envs.adapters.copies import Copies, Description, Recipe
 from marl_epc.envs.adapters.naming import vector_factory
 from marl_epc.envs.adapters.randomness import own_globals, seed_globals
 from marl_epc.envs.adapters.sizes import arguments_for
-from marl_epc.envs.base import SEAT_CODE_BITS, Outcome, Spec, View, seat_code
+from marl_epc.envs.base import SEAT_CODE_BITS, Info, Member, Outcome, Spec, State, View, seat_code
 from marl_epc.envs.episodes import ValueMask
 from marl_epc.envs.options import EnvOptions
+from marl_epc.envs.reader import measures
 from marl_epc.envs.reader.codec import Codec, Frame, entry_of
-from marl_epc.envs.reader.measures import (
-    SUCCESS,
-    as_given,
-    is_ours,
-    last_key,
-    leaves,
-    mean_over_agents,
-)
 from marl_epc.errors import UsageError
+from marl_epc.utils.options import Options
 
 
 def endings(
@@ -41,7 +36,7 @@ def endings(
     return goes_on | (is_cut & is_over), is_cut & ~is_over, is_over & is_cut.any(axis=0)
 
 
-class Making(NamedTuple):
+class Construction(NamedTuple):
     """How the copies of an environment are made."""
 
     seed: int | None = None
@@ -49,7 +44,7 @@ class Making(NamedTuple):
     passes_seed: bool = False
     """Whether that seed is also given as the argument `seed`, beside the global generators'."""
 
-    def recipes(self, arguments: dict[str, Any], count: int) -> list[Recipe]:
+    def recipes(self, arguments: Options, count: int) -> list[Recipe]:
         if self.seed is None:
             return [(arguments, 0)] * count
         seeds = np.random.default_rng([self.seed, 1]).integers(2**31, size=count).tolist()
@@ -69,20 +64,15 @@ class Reader:
 
     @own_globals()
     def __init__(
-        self,
-        config: EnvOptions,
-        num_agents: int | None,
-        num_envs: int,
-        making: Making,
-        workers: int = 0,
+        self, config: EnvOptions, size: int | None, num_envs: int, how: Construction, workers: int
     ):
         self.config, self.num_envs, self.rng = config, num_envs, np.random.default_rng(0)
-        recipes = making.recipes(arguments_for(config, num_agents), num_envs)
+        recipes = how.recipes(arguments_for(config, size), num_envs)
         make = vector_factory(config.env, config.max_steps)
         self.is_vector = make is not None
         if make:
-            arguments, making_seed = recipes[0]
-            seed_globals(making_seed, 0)
+            arguments, constructor_seed = recipes[0]
+            seed_globals(constructor_seed, 0)
             self.env = env = make(num_envs=num_envs, **arguments)
             names = env.possible_agents
             observed, acted = [*map(env.observation_space, names)], [*map(env.action_space, names)]
@@ -90,7 +80,7 @@ class Reader:
             about = Description(codec, env.max_steps, env.action_targets)
         else:
             self.env = Copies(config, recipes, workers)
-            (about,) = self.env.each("describe", {0: None})
+            (about,) = self.env.call("describe", {0: None})
         self.codec, self.limit, self.targets, self.has_turns, self.is_wrapped = about
         self.cuts_at_limit = self.is_vector and config.env.strip().lower().startswith("python:")
         """Whether we end episodes at the declared limit, as a user's `VectorEnv` may ask us to."""
@@ -99,19 +89,14 @@ class Reader:
         self.alive, self.cut_alone = np.zeros((2, len(self.codec.names), num_envs), bool)
         self.clock, self.has_ended = np.zeros(num_envs, int), np.zeros(num_envs, bool)
         self._codes = seat_code(np.arange(len(self.alive)))[:, None]
-        self.said: dict[str, np.ndarray] = {}
+        self.reported: dict[str, np.ndarray] = {}
         """Each measure as its agents last gave it, (agents, copies); NaN if they have not."""
-        self.is_team_paid, self._seed, self._steps = False, 0, 0
+        self.has_team_reward, self._seed, self._steps = False, 0, 0
         self._frame: Frame | None = None
         self._states = np.empty((0, 0), np.float32)
         self._actions: np.ndarray | None = None
         self.restarted: list[int] = []
         """The copies that `load_state_dict` could not restore."""
-
-    def _seed_globals(self) -> None:
-        """What it then observes draws on the same stream. Single copies seed them one by one."""
-        if self.is_vector:
-            seed_globals(self._seed, self._steps)
 
     @own_globals()
     def reset(self, copies: np.ndarray, seed: int | None = None) -> None:
@@ -120,15 +105,16 @@ class Reader:
         seeds = self.rng.integers(2**31, size=1 if self.is_vector else len(copies))
         seeds = seeds if seed is None else seed + np.arange(len(seeds))
         self._seed, self._steps, self._frame = int(seeds[0]), 0, None
-        if seed is not None or len(copies) == self.num_envs:  # or else it follows a step
-            self._seed_globals()
+        # A partial reset follows a step, and goes on with that step's random stream.
+        if self.is_vector and (seed is not None or len(copies) == self.num_envs):
+            seed_globals(self._seed, self._steps)
         self.env.reset(copies, self._seed if self.is_vector else seeds)
         self.alive[:, copies] = True if self.is_vector else self.env.observe().alive[:, copies]
         self.clock[copies] = self.has_ended[copies] = self.cut_alone[:, copies] = False
-        for values in self.said.values():
+        for values in self.reported.values():
             values[:, copies] = np.nan
 
-    def _by_agent(self, name: str, values: Any) -> np.ndarray:
+    def _by_agent(self, name: str, values: ArrayLike) -> np.ndarray:
         if np.shape(values) not in (self.alive.shape, self.alive.shape[1:]):
             raise UsageError(
                 f"--env: step() gives {name} in the shape {np.shape(values)}. Give one for each of "
@@ -137,19 +123,20 @@ class Reader:
         values = np.asarray(values)
         return values if values.ndim == 2 else values[None].repeat(len(self.alive), axis=0)
 
-    def _given(self, actions: np.ndarray) -> Any:
-        kind, members = self.codec.actions, self.codec.actions.members(actions)
-        if kind.have_one_form:
-            return kind.unpadded(0, members)
-        return [kind.unpadded(seat, each) for seat, each in enumerate(members)]
+    def _vector_actions(self, actions: np.ndarray) -> Member:
+        codec, members = self.codec.actions, self.codec.actions.members(actions)
+        if codec.have_one_form:
+            return codec.unpadded(0, members)
+        return [codec.unpadded(seat, each) for seat, each in enumerate(members)]
 
     @own_globals()
     def step(self, actions: np.ndarray) -> Outcome:
         self._steps += 1
-        self._seed_globals()
-        answer = self.env.step(self._given(actions) if self.is_vector else actions)
+        if self.is_vector:  # copies that are stepped one by one seed the generators themselves
+            seed_globals(self._seed, self._steps)
+        answer = self.env.step(self._vector_actions(actions) if self.is_vector else actions)
         self._frame, self._actions, playing = None, actions, self.alive
-        rewards, measures = self._by_agent("rewards", answer[0]), answer[3]
+        rewards = self._by_agent("rewards", answer[0])
         terminated = self._by_agent("terminated", answer[1]) != 0
         truncated = self._by_agent("truncated", answer[2]) != 0
         if self.is_vector:  # it need not say so again, and nobody joins later
@@ -157,18 +144,18 @@ class Reader:
         self.clock += 1
         # Where agents take turns, a limit counts rounds.
         limit = self.limit or (not self.has_turns and self.config.max_steps) or np.inf
-        late = self.clock / (len(playing) if self.has_turns else 1) - limit
-        is_time_out = (late >= 0) & truncated
+        overtime = self.clock / (len(playing) if self.has_turns else 1) - limit
+        is_time_out = (overtime >= 0) & truncated
         if self.config.time_limit_is == "truncation":  # its own counter may run a step behind
-            is_time_out |= (late >= 0) & (late <= 1)
+            is_time_out |= (overtime >= 0) & (overtime <= 1)
         if self.cuts_at_limit and self.limit and (self.config.max_steps or 0) <= self.limit:
-            self.needs_cutting |= bool(((late >= 0) & ~terminated & ~truncated).any())
-            truncated |= (late >= 0) & ~terminated
+            self.needs_cutting |= bool(((overtime >= 0) & ~terminated & ~truncated).any())
+            truncated |= (overtime >= 0) & ~terminated
         self.alive, self.cut_alone, is_cut = endings(playing, terminated, truncated, is_time_out)
         self.has_ended = is_cut | ~self.alive.any(axis=0)
-        self._note_measures(measures, playing)
-        self.is_team_paid = np.ndim(answer[0]) == 1
-        rewards = rewards / len(playing) if self.is_team_paid else rewards  # shares that add up
+        self._record_measures(answer[3], playing)
+        self.has_team_reward = np.ndim(answer[0]) == 1
+        rewards = rewards / len(playing) if self.has_team_reward else rewards  # shares that add up
         return Outcome(rewards, ~(self.alive | self.cut_alone), is_cut)
 
     def retire(self, is_idle: np.ndarray) -> None:
@@ -176,29 +163,30 @@ class Reader:
         if not self.is_vector:
             self.env.is_idle = is_idle
 
-    def _note_measures(self, measures: dict[str, Any], playing: np.ndarray) -> None:
+    def _record_measures(self, info: Info, playing: np.ndarray) -> None:
         """Keep what each agent says up to its own last step. Success may also be granted later."""
         reads_last_step = self.config.success == "last_info"
-        for path, said in self.said.items():
-            if reads_last_step and last_key(path) in SUCCESS:
-                said[:] = np.nan
-        for path, given in leaves(measures):
-            values = self._by_agent(path, as_given(given) if self.is_vector else given)
+        for path, latest in self.reported.items():
+            if reads_last_step and measures.last_key(path) in measures.SUCCESS:
+                latest[:] = np.nan
+        for path, given in measures.leaves(info):
+            values = self._by_agent(path, measures.nan_to_inf(given) if self.is_vector else given)
             counts = playing | (np.ndim(given) == 1)
-            if last_key(path) in SUCCESS:
+            if measures.last_key(path) in measures.SUCCESS:
                 values = np.where(np.isinf(values), 0, values)
                 counts |= (values > 0) & (not reads_last_step)
-            said = self.said.setdefault(path, np.full(values.shape, np.nan))
-            np.copyto(said, values, where=counts & ~np.isnan(values))
+            latest = self.reported.setdefault(path, np.full(values.shape, np.nan))
+            np.copyto(latest, values, where=counts & ~np.isnan(values))
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
         """Each measure of these copies' episodes, as a mean over the agents. It is NaN where no
         agent gave it, and infinite where none gave a finite value."""
         spec = getattr(self, "spec", None)
-        said = {self.short_names.get(path, path): x[:, copies] for path, x in self.said.items()}
-        verdicts = np.array([said.pop(name) for name in SUCCESS if name in said])
+        latest = {self.short_names.get(k, k): x[:, copies] for k, x in self.reported.items()}
+        verdicts = np.array([latest.pop(name) for name in measures.SUCCESS if name in latest])
         found = {name: np.full(len(copies), np.nan) for name in (spec.measures if spec else ())}
-        found |= {name: mean_over_agents(x) for name, x in said.items() if not is_ours(name)}
+        kept = {name: x for name, x in latest.items() if not measures.is_reserved(name)}
+        found |= {name: measures.mean_over_agents(values) for name, values in kept.items()}
         if self.config.success == "termination":
             found["success"] = np.logical_not(self.alive[:, copies].any(axis=0))
         elif len(verdicts):
@@ -211,10 +199,8 @@ class Reader:
         """The dead see zeros and have their first action. One just cut short has its last view."""
         if self._frame is None:
             with own_globals():
-                self._seen = seen = self.env.observe()
-            flat, masks = (
-                self.codec.encode_batch(seen, self.num_envs) if self.is_vector else seen[:2]
-            )
+                self._observed = raw = self.env.observe()
+            flat, masks = self.codec.encode_batch(raw, self.num_envs) if self.is_vector else raw[:2]
             if not self.alive.all():
                 flat[~(self.alive | self.cut_alone)] = 0
                 masks[~self.alive] = False if self.has_turns else self.codec.actions.idle
@@ -224,9 +210,9 @@ class Reader:
     def as_declared(self) -> np.ndarray:
         """The first copy's observations in the last view, as an exported graph takes them."""
         if not self.is_vector:
-            return self.env.each("as_declared", {0: None})[0]
-        seats = range(len(self.alive))
-        return self.codec.as_declared([entry_of(entry_of(self._seen, seat), 0) for seat in seats])
+            return self.env.call("as_declared", {0: None})[0]
+        by_seat = (entry_of(self._observed, seat) for seat in range(len(self.alive)))
+        return self.codec.as_declared([entry_of(copies, 0) for copies in by_seat])
 
     def states(self) -> np.ndarray:
         """(copies, values). An episode that has none at its end keeps that of the step before."""
@@ -236,7 +222,7 @@ class Reader:
                 if not callable(method) or (whole := method()) is None:
                     raise NotImplementedError
                 return np.reshape(whole, (self.num_envs, -1))
-            states = self.env.each("state", dict(enumerate(self.has_ended.tolist())))
+            states = self.env.call("state", dict(enumerate(self.has_ended.tolist())))
         if not self._states.size:
             self._states = np.zeros((self.num_envs, states[0].size), np.float32)
         for copy, state in enumerate(states):
@@ -275,9 +261,8 @@ class Reader:
     def picture(self) -> np.ndarray:
         try:
             picture = np.asarray(self.env.render(), np.uint8)
-            return np.broadcast_to(
-                picture, (picture.shape[0], picture.shape[1], max(picture.shape[2], 3))
-            ).copy()
+            height, width, channels = picture.shape
+            return np.broadcast_to(picture, (height, width, max(channels, 3))).copy()
         except Exception as error:
             raise UsageError(
                 f"{self.config.env} cannot be shown: {error}. It needs a render() that gives a "
@@ -292,30 +277,27 @@ class Reader:
         actions = self._actions
         return "no actions yet" if actions is None else f"actions {actions[:, 0].round(2).tolist()}"
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> State:
         """With the observations, since to look again may draw other noise."""
         return {
             "env": self.env.state_dict() if hasattr(self.env, "state_dict") else None,
             "frames": self.frame()._asdict(),
             "rng": self.rng.bit_generator.state,
             "clock": self.clock.copy(),
-            "said": {name: values.copy() for name, values in self.said.items()},
+            "said": {name: values.copy() for name, values in self.reported.items()},
             "seeding": [self._seed, self._steps],
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: State) -> None:
         """Checkpoints before format 4 lack some of the keys."""
         self.rng.bit_generator.state, own = state["rng"], state.get("env", state)
         with own_globals():
-            astray = range(self.num_envs) if own is None else self.env.load_state_dict(own)
-        self.restarted = [] if self.is_vector and own is not None else list(astray)
-        self.clock[:], (self._seed, self._steps) = (
-            state.get("clock", 0),
-            state.get("seeding", (0, 0)),
-        )
-        self.said = {name: np.array(values) for name, values in state.get("said", {}).items()}
-        if self.restarted:
-            self.reset(np.array(self.restarted))
+            failed = range(self.num_envs) if own is None else self.env.load_state_dict(own)
+        self.restarted = [] if self.is_vector and own is not None else list(failed)
+        self.clock[:] = state.get("clock", 0)
+        self._seed, self._steps = state.get("seeding", (0, 0))
+        self.reported = {name: np.array(values) for name, values in state.get("said", {}).items()}
+        self.reset(np.array(self.restarted))
         self._frame = None
         if not self.is_vector:
             self.alive = self.env.observe().alive

@@ -2,7 +2,6 @@
 
 import collections
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ def _sets(found: Probe) -> dict[str, str]:
     spec = found.spec
     *feeds, own = sources(found.codec, spec.inputs, found.columns)
 
-    def origin(keys: dict[Any, float]) -> str:
+    def origin(keys: dict[str, float]) -> str:
         words = (f"part of {key}" if share < 1 else str(key) for key, share in keys.items())
         return f", from {' and '.join(words)}" if keys else ""
 
@@ -41,35 +40,33 @@ def findings(config: EnvOptions) -> dict[str, str]:
     spec, codec, trial, limit = found.spec, found.codec, found.trial, found.spec.declared_limit
     spec.check_trainable()
     lengths = [*map(len, trial.episodes)]
-    seen = f"{max(codec.widths):,} values"
+    reading = f"{max(codec.widths):,} values"
     if codec.picture and any(entity.grid for entity in spec.inputs.entities):
-        seen = "a picture {} high and {} wide, with {} channel(s), through convolutions".format(
-            *codec.picture.shape
-        )
+        reading = "a picture {} high and {} wide, with {} channel(s)".format(*codec.picture.shape)
+        reading += ", through convolutions"
     elif spec.inputs.has_sets:
-        seen += f", with {len(spec.inputs.entities)} sets of entities"
+        reading += f", with {len(spec.inputs.entities)} sets of entities"
     elif config.images == "conv" and any(len(space.shape or ()) == 3 for space in codec.spaces):
-        seen += ", in one vector: a picture must be alike for all agents, with at most 64 channels"
+        reading += ", flattened: a picture must be alike for all agents, with at most 64 channels"
     returns = np.mean([each.sum(axis=0) for each in trial.episodes], axis=0)
     by_side = [f"{side} {returns[seats].sum():.4g}" for side, seats in spec.side_seats.items()]
     success = {"termination": "ending before the time limit"}.get(config.success, "from the infos")
+    unit = "rounds" if spec.turn_based else "steps"
     copies = "one" if spec.one_copy_per_process else "many"
-    aimed = f"; the last {spec.num_actions - spec.fixed_actions} aim at the members of a set"
+    aimed = f"; the last {spec.num_actions - spec.fixed_actions} aim at one entity of a set each"
     return {
         "Agents": f"{spec.num_agents}: {listed(codec.names)}, who "
         + ("take turns" if spec.turn_based else "act at once"),
         "Sides": _counted(spec.sides) or "one",
         "Observations": _counted(codec.declared),
-        "Read as": seen,
+        "Read as": reading,
         **_sets(found),
         "Actions": _counted(codec.actions.spaces) + (aimed if spec.targets else ""),
         "Masks": "found and applied" if trial.has_masks else "none seen",
         "State": f"{trial.state_width:,} values, for MAPPO's critic"
         if trial.state_width
-        else "none is used; MAPPO's critic makes do with the observations",
-        "Time limit": f"{limit} {'rounds' if spec.turn_based else 'steps'}"
-        if limit
-        else "none is stated",
+        else "none is used; MAPPO's critic sees only the agents' observations",
+        "Time limit": f"{limit} {unit}" if limit else "none is stated",
         "Success": success if spec.has_success else "no measure; teams are judged by return",
         "Measures": ", ".join(spec.measures) or "none",
         "Random play": f"{len(lengths)} episodes of {min(lengths)} to {max(lengths)} steps, return "

@@ -11,11 +11,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marl_epc.envs.reader.reading import Making, Reader
+from marl_epc.envs.reader.reading import Construction, Reader
 from marl_epc.envs.reader.trial import first_steps
 
 MOST_SKIPPED = 100
 """The most episodes that a copy skips, where all copies would play one fixed sequence."""
+
+
+ReaderFactory = Callable[[Construction], Reader]
 
 
 class Seeding(enum.Enum):
@@ -46,9 +49,9 @@ class Seeding(enum.Enum):
         "either, every score comes from one distinct episode."
     )
 
-    def making(self, seed: int) -> Making:
+    def construction(self, seed: int) -> Construction:
         """How to make the copies of a reader that has this seed."""
-        return Making(None if self is Seeding.ONE_LAYOUT else seed, self is Seeding.ARGUMENT)
+        return Construction(None if self is Seeding.ONE_LAYOUT else seed, self is Seeding.ARGUMENT)
 
 
 REPEATABLE = (Seeding.RESET, Seeding.LAYOUT, Seeding.ONE_LAYOUT, Seeding.ONE_EPISODE)
@@ -59,29 +62,27 @@ def _spaces(reader: Reader) -> object:
     return reader.codec.names, reader.codec.spaces, reader.codec.actions.spaces
 
 
-def find_seeding(reader: Reader, fresh: np.ndarray, make: Callable[[Making], Reader]) -> Seeding:
+def find_seeding(reader: Reader, fresh: np.ndarray, make: ReaderFactory) -> Seeding:
     """Compare first steps between seeds and between instances of the environment.
 
     `fresh` holds the first steps of `reader` when it was new, and `make` makes another instance.
     """
 
-    def is_alike(making: Making) -> bool:
-        with contextlib.closing(make(making)) as other:
-            return _spaces(other) == _spaces(reader) and np.array_equal(first_steps(other), fresh)
-
-    def has_other_spaces(seed: int, passes_seed: bool = False) -> bool:
-        with contextlib.closing(make(Making(seed, passes_seed))) as other:
-            return _spaces(other) != _spaces(reader)
+    def differs(how: Construction, compare_steps: bool = True) -> bool:
+        with contextlib.closing(make(how)) as other:
+            if _spaces(other) != _spaces(reader):
+                return True
+            return compare_steps and not np.array_equal(first_steps(other), fresh)
 
     repeats = np.array_equal(first_steps(reader), fresh)
-    if not is_alike(Making(1)):
-        if any(map(has_other_spaces, range(1, 6))):
+    if differs(Construction(1)):
+        if any(differs(Construction(seed), compare_steps=False) for seed in range(1, 6)):
             return Seeding.ONE_LAYOUT
         return Seeding.LAYOUT if repeats else Seeding.UNSEEDED
     if repeats and not all(np.array_equal(first_steps(reader, seed), fresh) for seed in (7, 13)):
         return Seeding.RESET
     if "seed" not in reader.config.env_args:
         with contextlib.suppress(Exception):  # its constructor may take no seed
-            if not (is_alike(Making(1, True)) or has_other_spaces(2, True)):
+            if differs(Construction(1, True)) and not differs(Construction(2, True), False):
                 return Seeding.ARGUMENT
     return Seeding.ONE_EPISODE if repeats else Seeding.SEQUENCE

@@ -32,18 +32,18 @@ def play_first_episodes(reader: Reader, with_state: bool) -> tuple[np.ndarray, T
     return first_steps(reader), try_out(reader, with_state)
 
 
-def termination_note(reader: Reader, played: Trial) -> str | None:
+def termination_notes(reader: Reader, played: Trial) -> list[str]:
     """Name `--time_limit_is` if the time limit seems to be reported as a termination."""
     if reader.config.time_limit_is != "reported" or played.terminations < len(played.episodes):
-        return None
+        return []
     moves = len(reader.codec.names) if reader.has_turns else 1
     lengths = [-(-len(each) // moves) for each in played.episodes]
     longest, flags = max(lengths), "--time_limit_is truncation"
     if not reader.limit and not reader.has_turns and lengths.count(longest) == len(lengths) > 2:
         flags = f"--max_steps {longest} {flags}"
     elif not reader.limit or longest - reader.limit not in (0, 1):
-        return None
-    return (
+        return []
+    return [
         f"Random episodes that last {longest} {'rounds' if reader.has_turns else 'steps'} end in "
         f"a termination, which we take for a true end. If that is only a time limit, add {flags}."
-    )
+    ]

@@ -60,38 +60,37 @@ def as_usage_error(env: str, what: str = "a first try") -> Iterator[None]:
 
 
 def _random_step(reader: Reader, rng: np.random.Generator) -> Outcome:
-    kind = reader.codec.actions
-    actions = random_actions(rng, reader.frame().masks, kind.parts, kind.box)
-    return reader.step(kind.box.in_own_units(actions) if kind.box else actions)
+    codec = reader.codec.actions
+    actions = random_actions(rng, reader.frame().masks, codec.parts, codec.box)
+    return reader.step(codec.box.in_own_units(actions) if codec.box else actions)
 
 
 @own_globals()
-def _play_on(reader: Reader, steps: int, seed: int = 0) -> np.ndarray:
+def _play_randomly(reader: Reader, steps: int, seed: int = 0) -> np.ndarray:
     """All that it showed and paid on the way."""
-    rng, seen = np.random.default_rng(0), []
+    rng, record = np.random.default_rng(0), []
     for _ in range(steps):
-        seen += [reader.frame().observations.ravel(), _random_step(reader, rng).rewards.ravel()]
-        seen += [reader.has_ended.copy(), reader.frame().masks.ravel()]
+        record += [reader.frame().observations.ravel(), _random_step(reader, rng).rewards.ravel()]
+        record += [reader.has_ended.copy(), reader.frame().masks.ravel()]
         if reader.has_ended.any():
             reader.reset(np.flatnonzero(reader.has_ended), seed + 1)
-    return np.nan_to_num(np.concatenate(seen))
+    return np.nan_to_num(np.concatenate(record))
 
 
 @own_globals()
 def first_steps(reader: Reader, seed: int = 0) -> np.ndarray:
     """All that is observed and paid in the first steps after a reset, under fixed actions."""
     reader.reset(np.arange(reader.num_envs), seed)
-    return _play_on(reader, _FIRST_STEPS, seed)
+    return _play_randomly(reader, _FIRST_STEPS, seed)
 
 
-def _try_state(reader: Reader, trial: Trial) -> bool:
+def _try_state(reader: Reader, trial: Trial) -> int:
     try:
-        trial.state_width = reader.states().shape[1]
+        return reader.states().shape[1]
     except Exception as error:
-        trial.state_width = 0
         if not isinstance(error, NotImplementedError):
             trial.notes.append(f"The critic does not see state(), which failed: {error}.")
-    return trial.state_width > 0
+        return 0
 
 
 @own_globals()
@@ -99,31 +98,32 @@ def try_out(reader: Reader, with_state: bool) -> Trial:
     """A few episodes, as far as they are short."""
     trial, steps, everyone = Trial(), 0, np.arange(reader.num_envs)
     started = time.perf_counter()
-    all_of = reader.codec.actions.masks.sum(axis=1, keepdims=True)
+    action_counts = reader.codec.actions.masks.sum(axis=1, keepdims=True)
     while len(trial.episodes) < _EPISODES and steps < (60 if reader.is_vector else 300):
         reader.reset(everyone, len(trial.episodes))
         rng, lengths = np.random.default_rng(len(trial.episodes)), np.zeros_like(everyone)
-        paid: list[np.ndarray] = []
-        while not lengths.all() and len(paid) < TIME_LIMIT:
-            with_state = with_state and _try_state(reader, trial)
+        history: list[np.ndarray] = []
+        while not lengths.all() and len(history) < TIME_LIMIT:
+            trial.state_width = _try_state(reader, trial) if with_state else 0
+            with_state = trial.state_width > 0
             frame = reader.frame()
             allowed = frame.masks.sum(axis=-1)
-            trial.has_masks |= bool((frame.alive & (allowed > 0) & (allowed < all_of)).any())
-            paid.append(_random_step(reader, rng).rewards)
-            trial.pays_the_dead |= reader.is_team_paid or bool(paid[-1][~frame.alive].any())
+            trial.has_masks |= bool((frame.alive & (allowed > 0) & (allowed < action_counts)).any())
+            history.append(rewards := _random_step(reader, rng).rewards)
+            step = len(history)
+            trial.pays_the_dead |= reader.has_team_reward or bool(rewards[~frame.alive].any())
             if not np.isfinite(frame.observations).all():
-                trial.fault = trial.fault or f"an observation at step {len(paid) - 1} is not finite"
-            if not np.isfinite(paid[-1]).all():
-                trial.fault = trial.fault or f"a reward at step {len(paid)} is not finite"
+                trial.fault = trial.fault or f"an observation at step {step - 1} is not finite"
+            if not np.isfinite(rewards).all():
+                trial.fault = trial.fault or f"a reward at step {step} is not finite"
             ends = reader.has_ended & (lengths == 0)
-            lengths[ends] = len(paid)
+            lengths[ends] = step
             trial.terminations += int((ends & ~reader.alive.any(axis=0)).sum())
             if reader.has_ended.any() and not lengths.all():
                 reader.reset(np.flatnonzero(reader.has_ended))
-        rewards, steps = np.array(paid), steps + len(paid)
-        trial.episodes += [
-            rewards[: length or None, :, copy] for copy, length in enumerate(lengths)
-        ]
+        rewards, steps = np.array(history), steps + len(history)
+        for copy, length in enumerate(lengths):
+            trial.episodes.append(rewards[: length or None, :, copy])
     trial.rate = steps / (time.perf_counter() - started)
     return trial
 
@@ -134,45 +134,43 @@ def check_saving(reader: Reader, twin: Reader, longest: int) -> Iterator[str]:
         yield "The environment has no state_dict(), so a resumed run starts fresh episodes."
         return
     first_steps(reader)
-    with as_usage_error(
-        reader.config.env,
-        "a round trip of state_dict(), which must hold NumPy arrays and JSON values alone,",
-    ):
+    what = "a round trip of state_dict(), which must hold NumPy arrays and JSON values alone,"
+    with as_usage_error(reader.config.env, what):
         twin.load_state_dict(unpack("trial", pack("trial", reader.state_dict())))
         steps = min(longest + 1, 30)
-        is_whole = np.array_equal(_play_on(reader, steps), _play_on(twin, steps))
+        is_whole = np.array_equal(_play_randomly(reader, steps), _play_randomly(twin, steps))
     if not is_whole:
         yield "Its state_dict() lacks something, so a resumed run differs from an unbroken one."
 
 
 @own_globals()
-def _disturbs(reader: Reader, twin: Reader) -> bool:
+def _reset_disturbs_others(reader: Reader, twin: Reader) -> bool:
     """Whether a reset of one copy changes what the others see. With noisy observations that shows
     only if they then look like new."""
 
-    def look(each: Reader) -> np.ndarray:
+    def observe(each: Reader) -> np.ndarray:
         return np.nan_to_num(each.codec.encode_batch(each.env.observe(), COPIES)[0])
 
     trials = []
     for copy in range(COPIES):
         for each in (reader, twin):
             each.reset(np.arange(COPIES), copy)
-            _play_on(each, 3)
-        before, again = look(reader), look(reader)
+            _play_randomly(each, 3)
+        before, again = observe(reader), observe(reader)
         reader.reset(np.array([copy]), COPIES + copy)
         twin.reset(np.arange(COPIES), COPIES + copy)
         others = reader.alive & (np.arange(COPIES) != copy)
-        trials.append(np.array([before, again, look(reader), look(twin)])[:, others])
-    before, again, after, fresh = seen = np.concatenate(trials, axis=1)
+        trials.append(np.array([before, again, observe(reader), observe(twin)])[:, others])
+    before, again, after, fresh = record = np.concatenate(trials, axis=1)
     if noise := np.abs(again - before).sum():
         return np.abs(after - before).sum() > 3 * noise and np.abs(after - fresh).sum() <= 2 * noise
-    return bool(((np.abs(after - before) > seen.std(axis=(0, 1)) / 2).sum(axis=0) >= 3).any())
+    return bool(((np.abs(after - before) > record.std(axis=(0, 1)) / 2).sum(axis=0) >= 3).any())
 
 
 def check_lone_reset(reader: Reader, twin: Reader, longest: int) -> None:
     """A reset of one copy must not disturb the others, or keep them from ending as they did within
     `longest` steps."""
-    is_sound = not _disturbs(reader, twin)
+    is_sound = not _reset_disturbs_others(reader, twin)
     limit, reader.limit, rng = reader.limit, None, np.random.default_rng(0)
     if is_sound and longest < TIME_LIMIT and not reader.needs_cutting:
         for _ in range(5 * longest):
