@@ -31,19 +31,21 @@ _NEWEST_OPSET = 20
 _CHECKED_STEPS = 12
 
 
+Sample = tuple[dict[str, Input], Decision, np.ndarray]
+Scores = dict[bool, Evaluation]
+
+
 class Exported(NamedTuple):
     """An ONNX file's contents, and what was found out while making it."""
 
     graph: bytes
     greedy: bool
-    scores: dict[bool, Evaluation]
+    scores: Scores
     """The team's evaluations, by whether it acted greedily."""
     opset: int
 
 
-def _better_way(
-    team: Team, episodes: int, greedy: bool | None
-) -> tuple[bool, dict[bool, Evaluation]]:
+def _choose_greedy(team: Team, episodes: int, greedy: bool | None) -> tuple[bool, Scores]:
     """Decide whether to act greedily, and return the scores of the ways that were tried.
 
     Greedy agents can block each other for ever, so they must lead by two standard errors: in
@@ -51,14 +53,12 @@ def _better_way(
     """
     if team.policy.plays_greedily and greedy is False:
         raise UsageError(
-            "--sampled: this team is its likeliest actions, and has no others. Drop it."
+            "--sampled: this team always takes its best action, and cannot sample. Drop the flag."
         )
     ways = [True] if team.policy.plays_greedily else [False, True] if greedy is None else [greedy]
     scores = {way: summarise(play(team, episodes, 0, way)) for way in ways}
-    if len(ways) == 1:
+    if len(ways) == 1 or episodes == 1:  # one episode gives no standard error
         return ways[0], scores
-    if episodes == 1:  # which gives no standard error
-        return False, scores
     rates = np.array([scores[way]["success_rate"] or 0 for way in ways])
     if abs(rates[1] - rates[0]) > 2 * np.sqrt((rates * (1 - rates)).sum() / (episodes - 1)):
         return bool(rates[1] > rates[0]), scores
@@ -66,20 +66,20 @@ def _better_way(
     return gain > 2 * math.hypot(*map(standard_error, scores.values())) + 1e-6, scores
 
 
-def _moments(graph: Graph) -> Iterator[tuple[dict[str, Input], Decision, np.ndarray]]:
+def _sample_steps(graph: Graph) -> Iterator[Sample]:
     """The start of an episode: the graph's inputs, what the team made of them, and who acted."""
     team, memory = graph.team, None
-    generator, width = torch.Generator().manual_seed(0), graph.features.width
+    generator, width = torch.Generator().manual_seed(0), graph.frame_spec.observation.size
     with contextlib.closing(make_env(team.config, team.num_agents, 1, 0)) as env:
         stream = Episodes(env, _CHECKED_STEPS, quota=1, restart=False)
         while not stream.exhausted:
-            view, reader = stream.view, env if team.config.is_external else None
-            seen = view.observations[:, 0, -width:]
-            seen = reader.as_declared() if reader else seen  # type: ignore[attr-defined]
-            acts = graph.is_kin & (True if view.alive is None else view.alive[:, 0])
+            # A user's environment can give its observations as it declares them.
+            view, as_declared = stream.view, getattr(env, "as_declared", None)
+            observations = as_declared() if as_declared else view.observations[:, 0, -width:]
+            acts = graph.is_exported & (True if view.alive is None else view.alive[:, 0])
             acts &= True if view.masks is None else view.masks[:, 0].any(axis=1)
             decision = decide(team.policy, team.spec, view, generator, memory=memory)
-            yield graph.inputs(seen, view), decision, acts
+            yield graph.inputs(observations, view), decision, acts
             memory = decision.memory
             stream.step(decision.actions)
 
@@ -96,8 +96,8 @@ def _traced(graph: Graph, inputs: dict[str, Input]) -> Any:
             # The tracer takes an axis of length 1 to stay so.
             shape = [max(n, 2) if i in free[name] else n for i, n in enumerate(values.shape)]
             examples[name] = examples[name].new_ones(shape)
-        if "masks" in inputs and (aim := graph.team.spec.target_set) and graph.sets:
-            count = graph.team.spec.fixed_actions + max(aim.count or 0, 2)
+        if "masks" in inputs and (targets := graph.team.spec.target_set) and graph.sets:
+            count = graph.team.spec.fixed_actions + max(targets.count or 0, 2)
             examples["masks"] = torch.ones(len(examples["masks"]), count, dtype=torch.bool)
         free["logits"] |= free.get("masks", {})
     # It warns of each shape that it fixes, and those are meant to be fixed.
@@ -113,38 +113,33 @@ def _traced(graph: Graph, inputs: dict[str, Input]) -> Any:
                 if opset == _NEWEST_OPSET:
                     raise
     model = onnx.load_from_string(file.getvalue())
-    about = {
-        name: {
-            "shape": [free.get(name, {}).get(i, n) for i, n in enumerate(each.values.shape)],
-            "type": each.values.dtype.name,
-            "meaning": each.meaning,
-        }
-        for name, each in inputs.items()
-        if name in {each.name for each in model.graph.input}
-    }
+    about, used = {}, {each.name for each in model.graph.input}
+    for name, (values, meaning, _) in inputs.items():
+        if name in used:
+            sizes = [free.get(name, {}).get(i, n) for i, n in enumerate(values.shape)]
+            about[name] = {"shape": sizes, "type": values.dtype.name, "meaning": meaning}
     way = "greedy" if graph.greedy else "sampled"
     properties = {"env": graph.team.config.env, "inputs": json.dumps(about), "actions": way}
     onnx.helper.set_model_props(model, properties)
     return model
 
 
-def _check(graph: Graph, model: Any, moments: list[Any]) -> None:
+def _check(graph: Graph, model: Any, samples: list[Sample]) -> None:
     from onnx.reference import ReferenceEvaluator
 
     team, box = graph.team, graph.team.spec.box
     memory: list[np.ndarray] = []
     runner: Any = ReferenceEvaluator(model)
-    for inputs, decision, acts in moments:
+    for inputs, decision, acts in samples:
         given = {name: each.values for name, each in inputs.items()}
         given |= {"memory": memory[0]} if memory else {}
         with np.errstate(all="ignore"):
             _, logits, *memory, actions = runner.run(None, given)
         likeliest = team.policy.distribution(torch.tensor(logits[:, None]), None).mode().numpy()
         is_used = acts[:, None] & (box.is_free if box else np.ones_like(logits, bool))
-        for ours, theirs in (
-            (logits[is_used], decision.logits[:, 0].numpy()[is_used]),
-            (actions[acts], team.members(likeliest)[acts, 0]),
-        ):
+        both_logits = logits[is_used], decision.logits[:, 0].numpy()[is_used]
+        both_actions = actions[acts], team.members(likeliest)[acts, 0]
+        for ours, theirs in (both_logits, both_actions):
             spread = 1 + np.abs(theirs[theirs > FORBIDDEN]).max(initial=0)
             if not np.allclose(ours, theirs, 1e-3, 1e-3 * spread):
                 raise UsageError(
@@ -160,9 +155,9 @@ def exported(
     if importlib.util.find_spec("onnx") is None:
         raise UsageError("Export needs the onnx package. Install it with: pip install onnx")
     graph = Graph(team, per_agent, seat)
-    graph.greedy, scores = _better_way(team, episodes, greedy)
-    moments = list(_moments(graph))
-    model = _traced(graph, moments[0][0])
-    _check(graph, model, moments)
+    graph.greedy, scores = _choose_greedy(team, episodes, greedy)
+    samples = list(_sample_steps(graph))
+    model = _traced(graph, samples[0][0])
+    _check(graph, model, samples)
     del model.graph.output[-1]
     return Exported(model.SerializeToString(), graph.greedy, scores, model.opset_import[0].version)

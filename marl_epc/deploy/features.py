@@ -6,7 +6,7 @@ rebuilt here from tables.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,22 +17,10 @@ from marl_epc.envs.base import Spec
 from marl_epc.envs.reader.probe import probe
 from marl_epc.envs.registry import make_built_in
 
-
-class Features(NamedTuple):
-    """A traceable function from one step's observations to network inputs, and what the exported
-    graph must know about it. Frame stacking and the code for an agent's index are added later."""
-
-    function: Callable[[Tensor, Tensor], Tensor]
-    """Maps (rows, width) observations and (rows,) agent indices to (rows, inputs) network
-    inputs."""
-    spec: Spec
-    width: int
-    """The number of values in one agent's flattened observation, as the environment gives it."""
-    needs_seat: bool = True
-    """Whether the network inputs depend on the agent's index in its team."""
+Features = Callable[..., Any]
 
 
-def _by_seat(table: np.ndarray) -> Callable[[Tensor], Tensor]:
+def _row_lookup(table: np.ndarray) -> Callable[[Tensor], Tensor]:
     """Return a function that selects rows of an (agents, values) table by agent index. If all rows
     are equal, it always gives that one row, so that the graph does not depend on the index."""
     is_uniform = (table == table[:1]).all()
@@ -40,34 +28,29 @@ def _by_seat(table: np.ndarray) -> Callable[[Tensor], Tensor]:
     return lambda seats: rows if is_uniform else rows[seats]
 
 
-def _of_external_env(config: Config, num_agents: int) -> Features:
+def features_of(config: Config, num_agents: int) -> tuple[Features, Spec]:
     """Build the torch function that reorders and scales the observations of another package's
     environment, and shrinks a picture among them, as is done in training."""
+    if not config.is_external:
+        # A `Spec` promises only NumPy, but a built-in environment's features take tensors as well.
+        spec = make_built_in(config.env, config.env_args, num_agents, 1, 0).spec
+        return spec.features, spec
     spec, codec, order, *_ = probe(config, num_agents)
     declared, picture = codec.declared_columns(), codec.picture
-    columns, (means, deviations) = _by_seat(declared), map(_by_seat, codec.standardisation())
+    columns, (means, deviations) = _row_lookup(declared), map(_row_lookup, codec.standardisation())
 
-    def features(seen: Tensor, seats: Tensor) -> Tensor:
+    def features(values: Tensor, seats: Tensor) -> Tensor:
         if picture:
-            seen, (down, across) = seen[:, columns(seats)[0]], picture.factors
+            values, (down, across) = values[:, columns(seats)[0]], picture.factors
             (height, width, depth), end = picture.shape, picture.size * down * across
-            blocks = seen[:, :end].reshape(seen.shape[0], height, down, width, across, depth)
+            blocks = values[:, :end].reshape(values.shape[0], height, down, width, across, depth)
             pixels = blocks.sum(dim=(2, 4)).flatten(1) / (down * across)
-            seen = torch.cat([pixels.ceil() if picture.is_bytes else pixels, seen[:, end:]], dim=1)
+            pixels = pixels.ceil() if picture.is_bytes else pixels
+            values = torch.cat([pixels, values[:, end:]], dim=1)
         else:
-            seen = seen.gather(1, columns(seats).expand_as(seen))
-            seen = seen if config.scales_by_data else (seen - means(seats)) / deviations(seats)
-        return seen[:, torch.tensor(order)]
+            values = values.gather(1, columns(seats).expand_as(values))
+            if not config.scales_by_data:
+                values = (values - means(seats)) / deviations(seats)
+        return values[:, torch.tensor(order)]
 
-    return Features(features, spec, codec.declared_width)
-
-
-def features_of(config: Config, num_agents: int) -> Features:
-    """Return the traceable function from observations to network inputs for the config's
-    environment with a team of `num_agents`."""
-    if config.built_in is None:
-        return _of_external_env(config, num_agents)
-    spec = make_built_in(config.env, config.env_args, num_agents, 1, 0).spec
-    # A `Spec` promises only NumPy. A built-in environment's features take tensors as well.
-    function: Callable[..., Any] = spec.features
-    return Features(function, spec, spec.observation.size, spec.features_use_seat)
+    return features, spec

@@ -1,7 +1,6 @@
 """The module that is traced. Its rows are a team's agents, or any batch of one kind of agent."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,23 +13,19 @@ from marl_epc.envs.base import SMALL_TEAM, View, seat_code
 from marl_epc.errors import UsageError
 from marl_epc.nn.pointer import target_members
 from marl_epc.nn.policy import Policy, masked
-from marl_epc.teams.team import Team
+from marl_epc.teams.team import Team, policy_with_weights
 
 OUTPUTS = ("actions", "logits", "next_memory")
 
 
-def _as_tensor(table: np.ndarray) -> Tensor:
-    return torch.tensor(table, dtype=torch.int64 if table.dtype.kind == "i" else torch.float32)
-
-
-def _inward(bounds: np.ndarray, direction: int) -> Tensor:
+def _rounded_inward(bounds: np.ndarray, direction: int) -> Tensor:
     """In single precision, and never beyond what they were."""
     single = bounds.astype(np.float32)
     nudged = np.nextafter(single, np.float32(direction * np.inf))
     return torch.tensor(np.where(single * direction < bounds * direction, nudged, single))
 
 
-def _own_policy(team: Team, seat: int | None) -> Policy:
+def _one_agent_policy(team: Team, seat: int | None) -> Policy:
     """The networks of one weight set, for a team of one."""
     sets = team.policy.seats.sets
     if not team.config.share_parameters:
@@ -38,11 +33,9 @@ def _own_policy(team: Team, seat: int | None) -> Policy:
     if (seat is None and any(sets)) or (seat or 0) >= len(sets):
         firsts = ", ".join(f"{s} ({team.agent_names[s]})" for s in team.policy.seats.firsts)
         raise UsageError(f"--seat must say which kind of agent to export. Choose from: {firsts}.")
-    with torch.random.fork_rng(devices=[]):
-        policy = team.config.build_policy(dataclasses.replace(team.spec, num_agents=1, kinds=(0,)))
-    own = [sets[seat or 0]]
-    policy.load_state_dict({name: each[own] for name, each in team.policy.state_dict().items()})
-    return policy
+    weights = {name: each[[sets[seat or 0]]] for name, each in team.policy.state_dict().items()}
+    spec = dataclasses.replace(team.spec, num_agents=1, kinds=(0,))
+    return policy_with_weights(team.config, spec, weights)
 
 
 class Graph(nn.Module):
@@ -51,115 +44,113 @@ class Graph(nn.Module):
     def __init__(self, team: Team, per_agent: bool, seat: int | None):
         super().__init__()
         self.team, self.greedy, self.per_agent = team, True, per_agent
-        self.policy = _own_policy(team, seat) if per_agent else team.policy
-        self.family = team.policy.distribution
-        self.features = features_of(team.config, team.num_agents)
+        self.policy = _one_agent_policy(team, seat) if per_agent else team.policy
+        # The whole team's distribution may have parameters, which only a submodule can export.
+        self.distribution = team.policy.distribution
+        self.features, self.frame_spec = features_of(team.config, team.num_agents)
         self.sets = FreeSets(team) if per_agent and has_free_sets(team) else None
         self.axis = 0 if per_agent else 1
         """Networks take (agents, batch, ...), and this is the one of those that has length 1."""
         kinds, self.seat = np.array(team.spec.kinds), seat or 0
-        self.is_kin = (kinds == kinds[self.seat]) | (not per_agent)
-        frames, width = team.config.frame_stack, self.features.spec.inputs.size
-        self.past = (frames - 1) * width + 1 if frames > 1 else 0
-        self.recurrent = self.policy.memory.width if self.policy.memory else 0
-        self.outputs = OUTPUTS[: 2 + bool(self.past or self.recurrent)]
+        self.is_exported = (kinds == kinds[self.seat]) | (not per_agent)
+        frames, width = team.config.frame_stack, self.frame_spec.inputs.size
+        self.past_width = (frames - 1) * width + 1 if frames > 1 else 0
+        self.gru_width = self.policy.memory.width if self.policy.memory else 0
+        self.outputs = OUTPUTS[: 2 + bool(self.past_width or self.gru_width)]
         self.names: list[str] = []
 
     def inputs(self, observations: np.ndarray, view: View) -> dict[str, Input]:
         """At the start of an episode, from the observations as given, and the first copy's view."""
         spec, inputs = self.team.spec, {}
-        if self.per_agent and (spec.inputs.has_seat_code or self.features.needs_seat):
+        if self.per_agent and (spec.inputs.has_seat_code or self.frame_spec.features_use_seat):
             inputs["seat"] = Input(np.arange(spec.num_agents), "the agent's index in its team")
         # A Box has no masks, but where agents take turns they say whose memory moves on.
         if view.masks is not None and (spec.turn_based or not spec.box):
             axis = "actions" if spec.targets and self.sets else None
             inputs["masks"] = Input(view.masks[:, 0], "true for the actions that are allowed", axis)
-        if width := self.recurrent + self.past:
+        if width := self.gru_width + self.past_width:
             meaning = "zeros at an episode's start, and then the last next_memory"
             inputs["memory"] = Input(np.zeros((spec.num_agents, width), np.float32), meaning)
-        seen = {"observations": Input(observations, "flattened in the order of their space")}
+        observed = {"observations": Input(observations, "flattened in the order of their space")}
         if self.sets:
-            seen = self.sets.inputs(spec.team_inputs(view.observations)[:, 0])
-        if taken := seen.keys() & {*OUTPUTS, *inputs}:
+            observed = self.sets.inputs(spec.team_inputs(view.observations)[:, 0])
+        if taken := observed.keys() & {*OUTPUTS, *inputs}:
             raise UsageError(f"The graph has a {min(taken)!r} of its own. Rename that key.")
-        self.names = [*seen, *inputs]
-        return seen | inputs
+        self.names = [*observed, *inputs]
+        return observed | inputs
 
     def _stacked(self, newest: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         """The inputs as `stacked_spec` orders them, and the next past."""
-        layout, count = self.features.spec.inputs, self.team.config.frame_stack
+        layout, count = self.frame_spec.inputs, self.team.config.frame_stack
         older = torch.where(past[:, -1:] > 0, past[:, :-1], newest.repeat(1, count - 1))
         frames = torch.cat([older, newest], dim=1)
         by_frame, cut = frames.reshape(-1, count, layout.size), layout.size - layout.own
         parts = [by_frame[..., :cut].flatten(1)] if cut else []
         parts += [by_frame[..., cut:].flatten(1)] if layout.own else []
-        kept = torch.cat([frames[:, layout.size :], torch.ones_like(past[:, -1:])], dim=1)
-        return torch.cat(parts, dim=1), kept
+        next_memory = torch.cat([frames[:, layout.size :], torch.ones_like(past[:, -1:])], dim=1)
+        return torch.cat(parts, dim=1), next_memory
 
     def _logits(self, given: dict[str, Tensor], seats: Tensor, code: list[Tensor]) -> list[Tensor]:
         """And then the parts of the next memory."""
         policy, memory = self.policy, given.get("memory", seats)
-        kept: list[Tensor] = []
+        next_memory: list[Tensor] = []
         if self.sets:
             encoded, targets = self.sets.encoded(policy, given, code)
         else:
-            inputs = self.features.function(given["observations"], seats)
-            if self.past:
-                inputs, *kept = self._stacked(inputs, memory[:, self.recurrent :])
+            inputs = self.features(given["observations"], seats)
+            if self.past_width:
+                inputs, *next_memory = self._stacked(inputs, memory[:, self.gru_width :])
             inputs = torch.cat([inputs, *code], dim=1).unsqueeze(self.axis)
             if policy.memory is None:
-                return [policy(inputs).select(self.axis, 0), *kept]
+                return [policy(inputs).select(self.axis, 0), *next_memory]
             encoded = policy._encoded(scaled := policy._scaled(inputs))
             targets = target_members(policy.pointer.spec, scaled) if policy.pointer else None
         if policy.memory is not None:
-            state = memory[:, : self.recurrent].unsqueeze(self.axis)
+            state = memory[:, : self.gru_width].unsqueeze(self.axis)
             encoded, state = policy.memory.step(encoded, state)
-            kept = [state.select(self.axis, 0), *kept]
+            next_memory = [state.select(self.axis, 0), *next_memory]
         outputs = policy.head(encoded)
         outputs = policy.pointer(outputs, targets) if policy.pointer else outputs
-        return [outputs.select(self.axis, 0), *kept]
+        return [outputs.select(self.axis, 0), *next_memory]
 
     def _actions(self, logits: Tensor, seats: Tensor, greedy: bool) -> Tensor:
         """A Box's bounds differ by seat, so one agent's rows are first read as every seat's."""
         as_every_seat = self.per_agent and self.team.spec.box is not None
-        rows = logits.expand(len(self.is_kin), -1, -1) if as_every_seat else logits[:, None]
-        distribution: Any = self.family(rows, None)
+        rows = logits.expand(len(self.is_exported), -1, -1) if as_every_seat else logits[:, None]
+        distribution: Any = self.distribution(rows, None)
         actions = distribution.mode() if greedy else distribution.sample(None)
         if as_every_seat:
             actions = actions[seats, torch.arange(seats.shape[0])][:, None]
-        actions = self.team.members(actions, seats, _as_tensor)[:, 0]
+        actions = self.team.members(actions, seats)[:, 0]
         if box := self.team.spec.box:
-            return actions.clamp(_inward(box.low, 1)[seats], _inward(box.high, -1)[seats])
+            low, high = _rounded_inward(box.low, 1), _rounded_inward(box.high, -1)
+            return actions.clamp(low[seats], high[seats])
         return actions
 
     def forward(self, *values: Tensor) -> tuple[Tensor, ...]:
         """The `outputs`, and last the greedy actions, by which the graph is checked."""
-        if not self.per_agent:
-            return self._forward(values)
-        # ONNX cannot infer the shapes within a batch of no rows, so a spare row goes along.
-        padded = [torch.cat([each, each.new_zeros(1, *each.shape[1:])]) for each in values]
-        return tuple(each[:-1] for each in self._forward(padded))
-
-    def _forward(self, values: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        given, size = dict(zip(self.names, values, strict=True)), len(self.is_kin)
+        given, size = dict(zip(self.names, values, strict=True)), len(self.is_exported)
         places = torch.arange(size)
         if self.per_agent:
-            rows = torch.zeros_like(values[0].flatten(1).sum(dim=1), dtype=torch.int64)
+            # ONNX cannot infer the shapes within a batch of no rows, so a spare row goes along.
+            given = {k: torch.cat([x, x.new_zeros(1, *x.shape[1:])]) for k, x in given.items()}
+            rows = torch.zeros_like(given[self.names[0]].flatten(1).sum(dim=1), dtype=torch.int64)
             places = given.get("seat", rows + self.seat)
         # In a larger team a seat may be another kind's, or be past the last.
-        seats = torch.tensor(np.where(self.is_kin, np.arange(size), self.seat))[places % size]
+        seats = torch.tensor(np.where(self.is_exported, np.arange(size), self.seat))[places % size]
         codes = torch.tensor(seat_code(np.arange(SMALL_TEAM)))
         code = [codes[places % SMALL_TEAM]] if self.team.spec.inputs.has_seat_code else []
-        logits, *kept = self._logits(given, seats, code)
-        memories = [torch.cat(kept, dim=1)] if kept else []
+        logits, *next_memory = self._logits(given, seats, code)
+        memories = [torch.cat(next_memory, dim=1)] if next_memory else []
         if (masks := given.get("masks")) is not None:
             # As in `Team.act`, a mask that allows nothing is ignored. Where agents take turns it
             # says that this agent waits, so its memory stays as it is.
             allows_any = masks.float().sum(dim=1, keepdim=True) > 0
             logits = masked(logits, masks | ~allows_any)
-            if kept and self.team.spec.turn_based:
+            if next_memory and self.team.spec.turn_based:
                 memories = [torch.where(allows_any, memories[0], given["memory"])]
         if self.team.config.is_external and not (own := self.team.codec.actions).box:
             logits = logits if own.masks.all() else masked(logits, torch.tensor(own.masks)[seats])
         actions, likeliest = (self._actions(logits, seats, each) for each in (self.greedy, True))
-        return actions, logits, *memories, likeliest
+        outputs = actions, logits, *memories, likeliest
+        return tuple(each[:-1] for each in outputs) if self.per_agent else outputs

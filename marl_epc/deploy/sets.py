@@ -65,12 +65,10 @@ class FreeSets:
     ) -> tuple[Tensor, Tensor | None]:
         """What the head gets, and the members that actions aim at, if any do."""
         assert isinstance(policy.encoder, EntityEncoder)
-        parts = [
-            torch.cat([given[name], given[name + MASK_ENDING].unsqueeze(2)], dim=2)
-            if entity.flagged
-            else given[name]
-            for name, entity in self.sets.items()
-        ]
+        parts = [given[name] for name in self.sets]
+        for index, (name, entity) in enumerate(self.sets.items()):
+            if entity.flagged:
+                parts[index] = torch.cat([given[name], given[name + MASK_ENDING][..., None]], dim=2)
         own = torch.cat([*(given[name] for name in self.own), *code], dim=1)
         parts = [part.unsqueeze(0) for part in (*parts, own)]
         parts = policy.scaler.scaled_parts(parts) if policy.scaler else parts

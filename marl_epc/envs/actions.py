@@ -1,15 +1,17 @@
 """Actions as arrays: (agents, copies) choices, (agents, copies, parts) choices for a MultiDiscrete,
 or (agents, copies, axes) numbers for a Box."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
+
+from marl_epc.envs.arrays import Values
 
 FAR = 1e30
 """A bound from here on stands for none, as Gymnasium's largest floats do."""
-AsArray = Callable[[np.ndarray], Any]
-"""Actions may be arrays or, for an exported graph, tensors. This makes a table the same."""
+
+
+def seat_rows(table: np.ndarray, seats: Values | None, actions: Values) -> Values:
+    rows = table if isinstance(actions, np.ndarray) else actions.new_tensor(table)
+    return rows if seats is None else rows[seats]
 
 
 class Bounds:
@@ -30,10 +32,10 @@ class Bounds:
         self.offset = (low + high) / (1 + has_both)
         self.scale = np.select([has_both, has_high], [(high - low) / 2, -1], 1)
 
-    def in_own_units(self, actions: Any, seats: Any = ..., array: AsArray = np.asarray) -> Any:
+    def in_own_units(self, actions: Values, seats: Values | None = None) -> Values:
         """From (agents or these seats, copies, axes) in standard units."""
         tables = self.offset, self.scale, self.low, self.high
-        offset, scale, low, high = (array(each[:, None])[seats] for each in tables)
+        offset, scale, low, high = (seat_rows(each[:, None], seats, actions) for each in tables)
         return (offset + scale * actions).clip(low, high)
 
 

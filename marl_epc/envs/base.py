@@ -4,13 +4,14 @@ import collections
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from marl_epc.envs.actions import Bounds
+from marl_epc.envs.arrays import Values
 from marl_epc.errors import UsageError
 
 State = dict[str, Any]
@@ -151,7 +152,7 @@ class Spec:
         return self.num_actions - ((self.target_set and self.target_set.count) or 0)
 
     @property
-    def action_widths(self) -> tuple[Any, ...]:
+    def action_widths(self) -> tuple[int, tuple[int, ...], bool]:
         """All of the actions that a network's weights depend on."""
         return self.fixed_actions, self.parts, self.box is not None
 
@@ -160,9 +161,9 @@ class Spec:
         """Whether an action is one choice."""
         return not (self.parts or self.box)
 
-    def in_own_units(self, actions: Any, *where: Any) -> Any:
+    def in_own_units(self, actions: Values, seats: Values | None = None) -> Values:
         """A learner's actions as the environment takes them. `where` is as for `Bounds`."""
-        return self.box.in_own_units(actions, *where) if self.box else actions
+        return self.box.in_own_units(actions, seats) if self.box else actions
 
     @functools.cached_property
     def side_seats(self) -> dict[str, np.ndarray]:
@@ -198,14 +199,13 @@ class Spec:
 
         own = self.inputs.own + SEAT_CODE_BITS
         inputs = dataclasses.replace(self.inputs, own=own, has_seat_code=True)
-        return dataclasses.replace(
-            self, inputs=inputs, features=features, needs_seat_code=False, state_holds_inputs=False
-        )
+        spec = dataclasses.replace(self, inputs=inputs, features=features)
+        return dataclasses.replace(spec, needs_seat_code=False, state_holds_inputs=False)
 
 
-def ranks(items: Iterable[Any]) -> list[int]:
+def ranks(items: Iterable[Hashable]) -> list[int]:
     """For each item, how many equal ones come before it."""
-    counters: dict[Any, Iterator[int]] = collections.defaultdict(itertools.count)
+    counters: dict[Hashable, Iterator[int]] = collections.defaultdict(itertools.count)
     return [next(counters[item]) for item in items]
 
 
@@ -259,10 +259,10 @@ class BatchedEnv(Protocol):
     def text(self) -> str:
         """The first copy for a terminal."""
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self) -> State:
         """All that is needed to go on from here, as arrays and JSON values."""
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: State) -> None:
         """Go on from a `state_dict`."""
 
     def close(self) -> None:

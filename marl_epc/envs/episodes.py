@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from marl_epc.envs.adapters.randomness import own_globals
-from marl_epc.envs.base import BatchedEnv, Spec, View
+from marl_epc.envs.base import BatchedEnv, Spec, State, View
 
 _LARGE_VIEW = 10_000
 SIDE_PREFIX = "sides/"
@@ -76,10 +76,9 @@ class Episodes:
         self.steps = self.finished = 0
         self.has_paid_dead = False
         """Whether a dead agent was paid, which the first random episodes had not shown."""
-        self._watches_the_dead = (
-            env.spec.limit_is_ours and not ValueMask(env.spec, team_reward).includes_dead
-        )
-        self._guards = env.spec.limit_is_ours and time_limit == env.spec.time_limit
+        values_the_dead = ValueMask(env.spec, team_reward).includes_dead
+        self._checks_rewards_of_dead = env.spec.limit_is_ours and not values_the_dead
+        self._limit_is_guard = env.spec.limit_is_ours and time_limit == env.spec.time_limit
         self.returns = np.zeros(env.num_envs)
         self.sides = env.spec.side_seats
         self.agent_returns = np.zeros((len(env.spec.sides), env.num_envs))
@@ -91,10 +90,12 @@ class Episodes:
             length = min(env.spec.usual_length or time_limit, time_limit)
             early = np.random.default_rng(stagger_seed).integers(length, size=env.num_envs)
             self.head_start[:] = np.where(early, early + time_limit - length, 0)
+        self._stored = ["returns", "lengths", "head_start", "active"]
+        self._stored += ["agent_returns"] if self.sides else []
         self.scores: dict[str, list[np.ndarray]] = {}
         self.restarted = np.empty(0, np.intp)
         """The copies whose episodes could not be restored from a checkpoint, and began anew."""
-        self.view = self._look()
+        self.view = self._current_view()
 
     @property
     def exhausted(self) -> bool:
@@ -107,20 +108,20 @@ class Episodes:
         if cut:
             self.time_limit = 1
 
-    def _look(self) -> View:
+    def _current_view(self) -> View:
         view = self.env.view(self.with_state)
         if self.quota is None or self.active.all():
             return view
         active = np.tile(self.active, (self.env.spec.num_agents, 1))
         return view._replace(alive=active if view.alive is None else view.alive & active)
 
-    def _look_again(self, view: View, copies: np.ndarray) -> View:
+    def _view_after_reset(self, view: View, copies: np.ndarray) -> View:
         """After only these copies have changed. A large view is patched, if the environment can
         show some copies alone."""
         only = getattr(type(self.env), "only", None)
         if only is None or self.quota is not None or view.observations.size < _LARGE_VIEW:
-            return self._look()
-        fields: Any = [None if array is None else array.copy() for array in view]
+            return self._current_view()
+        fields: list[Any] = [None if array is None else array.copy() for array in view]
         for array, part in zip(fields, only(self.env, copies).view(self.with_state), strict=True):
             if array is not None:
                 array[:, copies] = part
@@ -144,23 +145,22 @@ class Episodes:
         if outcome.truncated is not None:
             truncated, is_imposed = truncated | outcome.truncated, is_imposed & ~outcome.truncated
         truncated &= ~over
-        last = self._look() if truncated.any() else None
+        last = self._current_view() if truncated.any() else None
         if len(ended := (over | truncated).nonzero()[0]):
             self._finish(ended, is_imposed)
-        self.view = self._look() if last is None else self._look_again(last, ended)
+        self.view = self._current_view() if last is None else self._view_after_reset(last, ended)
 
         rewards = outcome.rewards.astype(np.float32)
-        if self._watches_the_dead and before.alive is not None:
+        if self._checks_rewards_of_dead and before.alive is not None:
             self.has_paid_dead |= bool(rewards[~before.alive & before.alive.any(axis=0)].any())
         if self.team_reward:
-            # The mean counts the dead: over the living alone, a death would raise everyone's pay.
+            # The mean counts the dead: over the living alone, a death would raise all rewards.
             for seats in self.sides.values() or [slice(None)]:
                 rewards[seats] += self.team_reward * (rewards[seats].mean(axis=0) - rewards[seats])
-        return Transition(
-            before, actions, rewards, outcome.terminated, truncated, last or self.view
-        )
+        after = last or self.view
+        return Transition(before, actions, rewards, outcome.terminated, truncated, after)
 
-    def _results(self, copies: np.ndarray) -> dict[str, np.ndarray]:
+    def _scores_of(self, copies: np.ndarray) -> dict[str, np.ndarray]:
         measures = self.env.measures(copies)
         scores = {"return": self.returns[copies], "length": self.lengths[copies]} | measures
         for side, seats in self.sides.items():
@@ -174,13 +174,13 @@ class Episodes:
     def _finish(self, ended: np.ndarray, is_imposed: np.ndarray) -> None:
         scored = ended[self.active[ended] & (self.head_start[ended] == 0)]
         if len(scored):
-            cut = {CUT_SHORT: is_imposed[scored]} if self._guards else {}
+            cut = {CUT_SHORT: is_imposed[scored]} if self._limit_is_guard else {}
             earlier = sum(map(len, self.scores.get("return", ())))
-            for name, values in (self._results(scored) | cut).items():
+            for name, values in (self._scores_of(scored) | cut).items():
                 # A measure that is new was lacking from the earlier episodes.
-                lacking = np.nan if values.dtype.kind == "f" else 0
-                unsaid = np.full((*values.shape[:-1], earlier), lacking, values.dtype)
-                self.scores.setdefault(name, [unsaid]).append(values)
+                absent = np.nan if values.dtype.kind == "f" else 0
+                filler = np.full((*values.shape[:-1], earlier), absent, values.dtype)
+                self.scores.setdefault(name, [filler]).append(values)
             self.finished += len(scored)
         if self.quota is not None:
             self.active[ended] = False
@@ -197,16 +197,8 @@ class Episodes:
         """The results of the episodes since `scores` was last cleared, along the last axis."""
         return {name: np.concatenate(parts, axis=-1) for name, parts in self.scores.items()}
 
-    def _stored_arrays(self) -> dict[str, np.ndarray]:
-        return {
-            "returns": self.returns,
-            "lengths": self.lengths,
-            "head_start": self.head_start,
-            "active": self.active,
-        } | ({"agent_returns": self.agent_returns} if self.sides else {})
-
-    def state_dict(self) -> dict[str, Any]:
-        return {name: array.copy() for name, array in self._stored_arrays().items()} | {
+    def state_dict(self) -> State:
+        return {name: getattr(self, name).copy() for name in self._stored} | {
             "env": self.env.state_dict(),
             "steps": self.steps,
             "finished": self.finished,
@@ -214,13 +206,13 @@ class Episodes:
             "scores": self.recent_scores(),
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, array in self._stored_arrays().items():
-            array[:] = state[name]
+    def load_state_dict(self, state: State) -> None:
+        for name in self._stored:
+            getattr(self, name)[:] = state[name]
         self.env.load_state_dict(state["env"])
         self.restarted = np.asarray(getattr(self.env, "restarted", ()), dtype=np.intp)
         self.returns[self.restarted] = self.lengths[self.restarted] = 0
         self.agent_returns[:, self.restarted] = 0
         self.steps, self.finished = state["steps"], state["finished"]
         self.scores = {name: [values] for name, values in state["scores"].items()}
-        self.view = self._look()
+        self.view = self._current_view()

@@ -5,23 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from marl_epc.envs.base import BatchedEnv, Layout, Outcome, Spec, View
+from marl_epc.envs.base import BatchedEnv, Layout, Outcome, Spec, State, View
 
 
 def stacked_spec(spec: Spec, count: int) -> Spec:
     """Each frame's entities in turn, then each frame's own values."""
-    layout, cut = spec.inputs, spec.inputs.size - spec.inputs.own
+    layout, entities_end = spec.inputs, spec.inputs.size - spec.inputs.own
 
     def features(observations: np.ndarray, seats: np.ndarray) -> np.ndarray:
         frames = [spec.features(each, seats) for each in np.split(observations, count, axis=-1)]
-        parts = [each[..., :cut] for each in frames] + [each[..., cut:] for each in frames]
-        return np.concatenate(parts, axis=-1)
+        sets = [frame[..., :entities_end] for frame in frames]
+        return np.concatenate(sets + [frame[..., entities_end:] for frame in frames], axis=-1)
 
-    entities = tuple(
-        dataclasses.replace(entity, name=f"{entity.name}_{frame}")
-        for frame in range(count)
-        for entity in layout.entities
-    )
+    pairs = ((frame, entity) for frame in range(count) for entity in layout.entities)
+    entities = tuple(dataclasses.replace(x, name=f"{x.name}_{frame}") for frame, x in pairs)
     size = spec.observation.size * count
     return dataclasses.replace(
         spec,
@@ -33,7 +30,7 @@ def stacked_spec(spec: Spec, count: int) -> Spec:
     )
 
 
-def pushed(frames: np.ndarray, newest: np.ndarray) -> np.ndarray:
+def push_frame(frames: np.ndarray, newest: np.ndarray) -> np.ndarray:
     return np.concatenate([frames[..., newest.shape[-1] :], newest], axis=-1)
 
 
@@ -54,7 +51,7 @@ class FrameStack:
 
     def _frames(self, view: View) -> np.ndarray:
         fresh = np.tile(view.observations, self.count)
-        return np.where(self.has_moved[..., None], pushed(self.past, view.observations), fresh)
+        return np.where(self.has_moved[..., None], push_frame(self.past, view.observations), fresh)
 
     def reset(self, copies: np.ndarray) -> None:
         self.env.reset(copies)
@@ -72,14 +69,11 @@ class FrameStack:
         view = self.env.view(with_state)
         return view._replace(observations=self._frames(view))
 
-    def state_dict(self) -> dict[str, Any]:
-        return {
-            "env": self.env.state_dict(),
-            "past": self.past.copy(),
-            "moved": self.has_moved.copy(),
-        }
+    def state_dict(self) -> State:
+        frames = {"past": self.past.copy(), "moved": self.has_moved.copy()}
+        return {"env": self.env.state_dict()} | frames
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dict(self, state: State) -> None:
         self.env.load_state_dict(state["env"])
         self.past[:], self.has_moved[:] = state["past"], state["moved"]
         self.has_moved[:, getattr(self.env, "restarted", [])] = False

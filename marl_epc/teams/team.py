@@ -1,6 +1,6 @@
 """A trained team, ready to play."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,11 @@ import torch
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
-from marl_epc.envs.actions import AsArray, random_actions
-from marl_epc.envs.base import Spec, View
+from marl_epc.envs.actions import random_actions
+from marl_epc.envs.arrays import Values
+from marl_epc.envs.base import Info, Member, Spec, View
 from marl_epc.envs.episodes import Transition
-from marl_epc.envs.frames import pushed
+from marl_epc.envs.frames import push_frame
 from marl_epc.envs.reader.codec import Codec
 from marl_epc.envs.reader.probe import probe
 from marl_epc.errors import UsageError, listed
@@ -23,16 +24,20 @@ from marl_epc.utils.machine import address_space, available_memory
 _PLAYING_BYTES = 2**30
 
 
-def _bytes_to_play(spec: Spec) -> int:
-    """In one copy: the environment's own, a few views, and the sets' embeddings."""
-    members = sum(entity.count or 0 for entity in spec.inputs.entities if not entity.grid)
-    values = 4 * (spec.observation.size + spec.inputs.size) + 160 * members
-    return spec.copy_bytes + 4 * spec.num_agents * values
+def policy_with_weights(config: Config, spec: Spec, weights: Mapping[str, torch.Tensor]) -> Policy:
+    with torch.random.fork_rng(devices=[]):
+        policy = config.build_policy(spec)
+    policy.load_state_dict(weights)
+    return policy
 
 
 def copies_that_fit(spec: Spec) -> int:
     """How many episodes to play at once. A team that cannot play one is refused."""
-    needed, room = _bytes_to_play(spec), min(available_memory(), address_space()) / 2
+    # One copy holds the environment's own data, a few views, and the embeddings of the sets.
+    members = sum(entity.count or 0 for entity in spec.inputs.entities if not entity.grid)
+    values = 4 * (spec.observation.size + spec.inputs.size) + 160 * members
+    needed = spec.copy_bytes + 4 * spec.num_agents * values
+    room = min(available_memory(), address_space()) / 2
     if needed > room:
         raise UsageError(
             f"One episode of {spec.num_agents:,} agents takes about {needed / 2**30:,.1f} GB here, "
@@ -54,10 +59,8 @@ class Team:
     @classmethod
     def from_genome(cls, genome: Genome, seed: int | None = None) -> "Team":
         copies_that_fit(spec := spec_of(genome.config, genome.num_agents))
-        with torch.random.fork_rng(devices=[]):
-            policy = genome.config.build_policy(spec)
         try:
-            policy.load_state_dict(as_tensors(genome.part("policy")))
+            policy = policy_with_weights(genome.config, spec, as_tensors(genome.part("policy")))
         except RuntimeError:
             raise UsageError(
                 f"The team's weights do not fit the networks for {genome.config.env}. If its "
@@ -100,38 +103,45 @@ class Team:
     def agent_names(self) -> list[Any]:
         return self.codec.names if self.config.is_external else self.spec.agent_names
 
-    def members(self, actions: Any, seats: Any = ..., array: AsArray = np.asarray) -> Any:
+    def members(self, actions: Values, seats: Values | None = None) -> Values:
         """From the networks' (agents or these seats, copies, ...) to members of the agents' spaces.
         An exported graph takes this path too."""
-        own = self.spec.in_own_units(actions, seats, array)
-        return self.codec.actions.members(own, seats, array) if self.config.is_external else own
+        own = self.spec.in_own_units(actions, seats)
+        return self.codec.actions.members(own, seats) if self.config.is_external else own
 
-    def act(self, observations: Any, greedy: bool = False, infos: Any = None) -> list[Any]:
+    def act(self, observations: Member, greedy: bool = False, infos: Info = None) -> list[Member]:
         """One action per seat, for observations in seat order or, from PettingZoo, by name.
 
         `infos` is needed only where the environment puts action masks there.
         """
         if self.config.is_external:
             codec = self.codec
-            seen, told = codec.by_seat(observations), codec.by_seat(infos)
-            flat, allowed, moves = codec.encode(seen, told)
+            observations, infos = codec.by_seat(observations), codec.by_seat(infos)
+            flat, allowed, moves = codec.encode(observations, infos)
             for seat in range(self.num_agents) if self.spec.turn_based else ():
-                given = codec.given_masks(seat, seen[seat], told[seat])
+                given = codec.given_masks(seat, observations[seat], infos[seat])
                 moves[seat] &= all(mask.any() for mask in given)  # or it waits for its turn
             return codec.actions.listed(self._act_once(flat, allowed, moves, greedy))
         names, present = self.spec.agent_names, np.ones(self.num_agents, bool)
+        shape = self.num_agents, self.spec.observation.size // self.config.frame_stack
         if isinstance(observations, Mapping):
             if self.spec.sides and observations.keys() <= set(names):  # the dead have left
                 present = np.array([name in observations for name in names])
-                observations = dict.fromkeys(names, np.zeros(self._width)) | dict(observations)
+                observations = dict.fromkeys(names, np.zeros(shape[1])) | dict(observations)
             observations = [observations[name] for name in names if name in observations]
         masks = self._masks(infos) if self.spec.has_masks else None
-        actions = self._act_once(self._checked(observations), masks, present, greedy)
+        flat = np.asarray(observations, np.float32)
+        if flat.shape != shape:
+            raise UsageError(
+                f"This team takes observations of shape {shape}, not {flat.shape}. "
+                "For another team size, use load_team(run, num_agents=N)."
+            )
+        actions = self._act_once(flat, masks, present, greedy)
         return list(actions.astype(np.float32)) if self.spec.box else actions.tolist()
 
-    def _masks(self, infos: Any) -> np.ndarray:
+    def _masks(self, infos: Info) -> np.ndarray:
         try:
-            keys: Any = self.agent_names if isinstance(infos, Mapping) else range(self.num_agents)
+            keys = self.agent_names if isinstance(infos, Mapping) else range(self.num_agents)
             masks = np.array([infos[key]["action_mask"] for key in keys], bool)
             masks = masks.reshape(self.num_agents, self.spec.num_actions)
             return masks | ~masks.any(axis=1, keepdims=True)  # one that allows nothing is ignored
@@ -142,8 +152,8 @@ class Team:
             ) from None
 
     def act_by_name(
-        self, observations: Mapping[Any, Any], infos: Any = None, greedy: bool = False
-    ) -> dict[Any, Any]:
+        self, observations: Mapping[Any, Member], infos: Info = None, greedy: bool = False
+    ) -> dict[Any, Member]:
         """An action for each agent in `observations`, ready for PettingZoo's `step`.
 
         In a turn-based game, give only the agent whose turn it is.
@@ -159,32 +169,16 @@ class Team:
         return {name: actions[name] for name in observations}
 
     def _act_once(
-        self, seen: np.ndarray, masks: np.ndarray | None, present: np.ndarray, greedy: bool
+        self, flat: np.ndarray, masks: np.ndarray | None, present: np.ndarray, greedy: bool
     ) -> np.ndarray:
         if (count := self.config.frame_stack) > 1:
-            stacked = np.tile(seen, count)
+            stacked = np.tile(flat, count)
             for seat in np.flatnonzero(present).tolist():
                 past = self._frames.get(seat, stacked[seat])
-                stacked[seat] = self._frames[seat] = pushed(past, seen[seat])
-            seen = stacked
-        view = View(seen[:, None], None if masks is None else masks[:, None], present[:, None])
+                stacked[seat] = self._frames[seat] = push_frame(past, flat[seat])
+            flat = stacked
+        view = View(flat[:, None], None if masks is None else masks[:, None], present[:, None])
         return self.members(self.decide(view, greedy))[:, 0]
-
-    @property
-    def _width(self) -> int:
-        return self.spec.observation.size // self.config.frame_stack
-
-    def _checked(self, observations: Sequence[Any]) -> np.ndarray:
-        array, shape = (
-            np.asarray(observations, np.float32),
-            (self.num_agents, self._width),
-        )
-        if array.shape != shape:
-            raise UsageError(
-                f"This team takes observations of shape {shape}, not {array.shape}. "
-                "For another team size, use load_team(run, num_agents=N)."
-            )
-        return array
 
 
 class RandomTeam:

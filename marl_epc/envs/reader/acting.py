@@ -1,20 +1,21 @@
 """Between an environment's own action spaces and the learners' padded arrays."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import Space, spaces
 from numpy.typing import ArrayLike
 
-from marl_epc.envs.actions import AsArray, Bounds
+from marl_epc.envs.actions import Bounds, seat_rows
+from marl_epc.envs.arrays import Values
+from marl_epc.envs.base import Member
 from marl_epc.errors import UsageError
 
 _CHOICES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
-def parts_of(space: spaces.Space) -> list[spaces.Space]:
+def parts_of(space: Space) -> list[Space]:
     """The spaces within any Dicts and Tuples, in their declared order; or else the space itself."""
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return [space]
@@ -22,7 +23,7 @@ def parts_of(space: spaces.Space) -> list[spaces.Space]:
     return [part for each in inner for part in parts_of(each)]
 
 
-def _kind_of(names: Sequence[Any], action_spaces: Sequence[spaces.Space]) -> type:
+def _kind_of(names: Sequence[Hashable], action_spaces: Sequence[Space]) -> type:
     """Whether the team's actions count as Discrete, MultiDiscrete or Box."""
     kinds: dict[type, str] = {}
     for name, space in zip(names, action_spaces, strict=True):
@@ -45,14 +46,14 @@ def _kind_of(names: Sequence[Any], action_spaces: Sequence[spaces.Space]) -> typ
     return next(iter(kinds))
 
 
-def _form(space: spaces.Space) -> object:
+def _form(space: Space) -> object:
     """The nesting and the shapes of a space's members."""
     if isinstance(space, spaces.Dict):
         return {key: _form(part) for key, part in space.items()}
     return [*map(_form, space.spaces)] if isinstance(space, spaces.Tuple) else space.shape
 
 
-def _nested(space: Any, parts: Iterator[np.ndarray]) -> Any:
+def _nested(space: Space, parts: Iterator[np.ndarray]) -> Member:
     """Put the members of `parts_of(space)` back into the space's dicts and tuples."""
     if isinstance(space, spaces.Dict):
         return {key: _nested(inner, parts) for key, inner in space.items()}
@@ -61,39 +62,32 @@ def _nested(space: Any, parts: Iterator[np.ndarray]) -> Any:
     return next(parts)
 
 
-def _choices(space: Any) -> np.ndarray:
+def _choices(space: spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary) -> np.ndarray:
     """How many values each choice of a Discrete, MultiDiscrete or MultiBinary space has."""
     if isinstance(space, spaces.MultiBinary):
         return np.array(2)
     return np.array(space.n if isinstance(space, spaces.Discrete) else space.nvec)
 
 
-def _padded(rows: Sequence[Any], filling: float) -> np.ndarray:
-    table = np.full((len(rows), max(map(np.size, rows))), filling)
-    for row, values in zip(table, rows, strict=True):
-        row[: np.size(values)] = np.ravel(values)
-    return table
-
-
-def _ends(box: Any) -> tuple[np.ndarray, np.ndarray]:
+def _box_bounds(box: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
     """The extremes of a wide type of whole numbers stand for no bound."""
-    if box.dtype.kind == "f" or box.dtype.itemsize < 4:
+    if (dtype := box.low.dtype).kind == "f" or dtype.itemsize < 4:
         return box.low, box.high
-    low, high = -np.iinfo(box.dtype).max, np.iinfo(box.dtype).max - 1
+    low, high = -np.iinfo(dtype).max, np.iinfo(dtype).max - 1
     return np.where(box.low <= low, -np.inf, box.low), np.where(box.high >= high, np.inf, box.high)
 
 
 class ActionCodec:
     """A seat's `columns` are its own among the team's actions, or among a Box's axes."""
 
-    def __init__(self, names: Sequence[Any], action_spaces: Sequence[Any], far: float):
+    def __init__(self, names: Sequence[Hashable], action_spaces: Sequence[Space], far: float):
         self.spaces, kind = list(action_spaces), _kind_of(names, action_spaces)
         self.have_one_form = all(_form(each) == _form(self.spaces[0]) for each in self.spaces)
         self._seat_parts = [*map(parts_of, self.spaces)]
         self.parts: tuple[int, ...] = ()
         self.box: Bounds | None = None
         if kind is spaces.Box:
-            low, high = (self._table(lambda box, i=i: _ends(box)[i], 0.0) for i in (0, 1))
+            low, high = (self._table(lambda box, i=i: _box_bounds(box)[i], 0.0) for i in (0, 1))
             self.box = Bounds(low, high, far)
             self._is_whole = self._table(lambda box: box.dtype.kind != "f", False)
             self.columns = self._table(lambda box: True, False)
@@ -105,7 +99,9 @@ class ActionCodec:
             ranks = np.concatenate([np.arange(count) for count in widest])
             self.columns, self.idle = ranks < counts.repeat(widest, axis=1), ranks == 0
             self.masks = self.columns | self.idle  # a part that a seat lacks has one choice
-            self._starts = self._table(lambda space: getattr(space, "start", 0), 0)
+            starts = self._table(lambda space: getattr(space, "start", 0), 0)
+            self._starts = starts[:, None] if self.parts else starts
+        self.num_actions = self.masks.shape[1]
         self.counts: list[int] = self.columns.sum(axis=1).tolist()
 
     def _table(self, value_of: Callable[..., ArrayLike], filling: float) -> np.ndarray:
@@ -114,19 +110,16 @@ class ActionCodec:
             np.concatenate([np.broadcast_to(value_of(x), x.shape or ()).ravel() for x in parts])
             for parts in self._seat_parts
         ]
-        return _padded(rows, filling)
+        width = max(map(len, rows))
+        return np.array([[*row, *[filling] * (width - len(row))] for row in rows], type(filling))
 
-    @property
-    def num_actions(self) -> int:
-        return self.masks.shape[1]
-
-    def members(self, actions: Any, seats: Any = ..., array: AsArray = np.asarray) -> Any:
-        """(agents or these seats, copies, ...) actions as members of their spaces, but padded."""
+    def members(self, actions: Values, seats: Values | None = None) -> Values:
         if self.box:
-            return actions + array(self._is_whole[:, None])[seats] * (actions.round() - actions)
-        return actions + array(self._starts[:, None] if self.parts else self._starts)[seats]
+            is_whole = seat_rows(self._is_whole[:, None], seats, actions)
+            return actions + is_whole * (actions.round() - actions)
+        return actions + seat_rows(self._starts, seats, actions)
 
-    def unpadded(self, seat: int, members: np.ndarray) -> Any:
+    def unpadded(self, seat: int, members: np.ndarray) -> Member:
         """One seat's, in the shape and type of its space."""
         if not (self.parts or self.box):
             return members
@@ -138,18 +131,14 @@ class ActionCodec:
             start += size
         return _nested(self.spaces[seat], iter(parts))
 
-    def decode(self, actions: np.ndarray) -> list[Any]:
-        """In one copy."""
-        return self.listed(self.members(actions[:, None])[:, 0])
-
-    def listed(self, members: np.ndarray) -> list[Any]:
+    def listed(self, members: np.ndarray) -> list[Member]:
         if self.parts or self.box:
             return [self.unpadded(seat, each) for seat, each in enumerate(members)]
         return members.tolist()
 
-    def allows(self, masks: np.ndarray, actions: np.ndarray) -> Any:
+    def allows(self, masks: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """For each seat, whether its mask allows its action."""
         if self.box:
             return np.ones(len(masks), bool)
         columns = actions.reshape(len(masks), -1) + np.cumsum([0, *self.parts[:-1]])
-        return np.take_along_axis(masks, columns, axis=1).all(axis=1)
+        return np.logical_and.reduce(np.take_along_axis(masks, columns, axis=1), axis=1)
