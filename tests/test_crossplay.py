@@ -49,7 +49,7 @@ def test_the_command(tmp_path, capsys):
     [
         (["pressureplate-4"], "two runs or more"),
         (["grassland-10", "swarm"], "tournament"),
-        (["pressureplate-4", "swarm"], "one game"),
+        (["pressureplate-4", "swarm"], "one environment"),
         (["pressureplate-4", "pressureplate-24"], "--num_agents"),
     ],
 )

@@ -28,19 +28,13 @@ def is_proven(evaluation: Evaluation) -> bool:
     return rate >= 0.1 and round(rate * evaluation["episodes"]) >= 2
 
 
-def outclasses(first: Evaluation, second: Evaluation) -> bool:
-    """No return makes up for never succeeding where the other team often does. A lucky success
-    counts for nothing: an untrained clone has those, far behind a team that nearly gets there."""
-    return is_proven(first) and not succeeds(second)
-
-
 def standard_error(evaluation: Evaluation) -> float:
     return evaluation["std_return"] / max(evaluation["episodes"] - 1, 1) ** 0.5
 
 
 def lead(first: Evaluation, second: Evaluation) -> float:
     """How far the first stands above the second, in standard errors of the difference."""
-    if outclasses(first, second) or outclasses(second, first):
+    if succeeds(first) != succeeds(second) and (is_proven(first) or is_proven(second)):
         return math.inf if succeeds(first) else -math.inf
     gap = first["mean_return"] - second["mean_return"]
     error = math.hypot(standard_error(first), standard_error(second))
@@ -56,24 +50,23 @@ def pooled(first: Evaluation, second: Evaluation) -> Evaluation:
 
 def _pooled_means(parts: list[Mapping[str, Any]], counts: np.ndarray) -> dict[str, Any]:
     """Join the figures of several evaluations, or of one side in each, by their episode counts."""
+    if any(CUT_SHORT in part for part in parts):  # a share of 0 is left out of an evaluation
+        parts = [{**part, CUT_SHORT: part.get(CUT_SHORT, 0)} for part in parts]
     result: dict[str, Any] = {}
     for name in dict.fromkeys(name for part in parts for name in part):
-        values = [part.get(name, 0 if name == CUT_SHORT else None) for part in parts]
         if name == "sides":
             by_side = {side: [part[name][side] for part in parts] for side in parts[0][name]}
             result[name] = {side: _pooled_means(each, counts) for side, each in by_side.items()}
         elif name not in ("reported_in", "not_finite"):
             # A measure's mean is over the episodes that had a finite value for it.
-            had = [
-                x.get("reported_in", {}).get(name, name in x or name == CUT_SHORT) for x in parts
-            ]
+            reported = [part.get("reported_in", {}).get(name, name in part) for part in parts]
             lost = [part.get("not_finite", {}).get(name, 0) for part in parts]
-            weights = counts * (np.array(had, float) - lost)
-            known = [0 if value is None else value for value in values]
-            is_known = any(value is not None for value in values)
+            weights = counts * (np.array(reported, float) - lost)
+            known = [part.get(name) or 0 for part in parts]
+            is_known = any(part.get(name) is not None for part in parts)
             result[name] = np.average(known, 0, weights).tolist() if is_known else None
-            if not all(share == 1 for share in had):
-                result.setdefault("reported_in", {})[name] = float(np.average(had, 0, counts))
+            if not all(share == 1 for share in reported):
+                result.setdefault("reported_in", {})[name] = float(np.average(reported, 0, counts))
             if any(lost):
                 result.setdefault("not_finite", {})[name] = float(np.average(lost, 0, counts))
     gaps = [[part["std_return"], part["mean_return"] - result["mean_return"]] for part in parts]

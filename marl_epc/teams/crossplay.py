@@ -2,15 +2,13 @@
 
 import itertools
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from marl_epc.errors import UsageError
-from marl_epc.teams.evaluation import check_same_game, play
+from marl_epc.teams.evaluation import Results, check_same_task, play
 from marl_epc.teams.team import Team
-from marl_epc.teams.tournament import return_figures, rule_notes
-from marl_epc.utils.statistics import estimate
+from marl_epc.teams.tournament import mean_with_interval, shared_results
 
 
 def _gap(returns: np.ndarray) -> np.ndarray:
@@ -19,7 +17,7 @@ def _gap(returns: np.ndarray) -> np.ndarray:
     return returns[is_own].mean(axis=0) - returns[~is_own].mean(axis=0)
 
 
-def gap_to_strangers(returns: np.ndarray) -> dict[str, Any]:
+def gap_to_strangers(returns: np.ndarray) -> Mapping[str, float | str]:
     """From (teams, teams, episodes). With three teams or more, the 95% interval is the jackknife's
     over teams, so it speaks of the way they were trained. With two it is over episodes."""
     count, means = len(returns), returns.mean(axis=-1)
@@ -28,13 +26,12 @@ def gap_to_strangers(returns: np.ndarray) -> dict[str, Any]:
     else:  # the pseudo-values, whose mean is the gap itself
         without = [_gap(np.delete(np.delete(means, i, 0), i, 1)) for i in range(count)]
         samples = count * _gap(means) - (count - 1) * np.array(without)
-    figures = dict(zip(("value", "low", "high"), map(float, estimate(samples)), strict=True))
-    return figures | {"over": "episodes" if count < 3 else "runs"}
+    return {**mean_with_interval(samples, "value"), "over": "episodes" if count < 3 else "runs"}
 
 
 def crossplay(
     teams: Mapping[str, Team], episodes: int = 200, seed: int = 0, greedy: bool = False
-) -> dict[str, Any]:
+) -> Results:
     """In `returns` and `matches`, the row's team fills the first half of the seats, rounded up, and
     the column's the rest. All play the same episodes."""
     if len(teams) < 2:
@@ -45,21 +42,14 @@ def crossplay(
     if host.num_agents < 2:
         raise UsageError("A team of one has no halves. Clone it with --num_agents.")
     for team in teams.values():
-        check_same_game(host, team)
+        check_same_task(host, team)
         if team.num_agents != host.num_agents:
             raise UsageError("The runs differ in team size. Clone them to one with --num_agents.")
     cut = (host.num_agents + 1) // 2
-    halves = range(cut), range(cut, host.num_agents)
     returns = np.empty((len(teams), len(teams), episodes))
     for (i, first), (j, second) in itertools.product(enumerate(teams.values()), repeat=2):
-        stand_ins = dict(zip(halves, (first, second), strict=True))
+        stand_ins = {range(cut): first, range(cut, host.num_agents): second}
         returns[i, j] = play(host, episodes, seed, greedy, None, stand_ins)["return"]
-    return {
-        "runs": list(teams),
-        "num_agents": host.num_agents,
-        "episodes": episodes,
-        "returns": returns.mean(axis=-1).tolist(),
-        "matches": [[return_figures(cell) for cell in row] for row in returns],
-        "gap": gap_to_strangers(returns),
-        "notes": rule_notes(teams, host),
-    }
+    matches = [[mean_with_interval(cell) for cell in row] for row in returns]
+    result = {"returns": returns.mean(axis=-1).tolist(), "matches": matches}
+    return shared_results(teams, host, episodes) | result | {"gap": gap_to_strangers(returns)}

@@ -2,23 +2,24 @@
 
 import contextlib
 import dataclasses
-import itertools
 import math
 from collections.abc import Mapping
 from typing import Any, Literal, cast
 
 import numpy as np
-import torch
 
 from marl_epc.config import Config
 from marl_epc.envs import make_env, spec_of
-from marl_epc.envs.base import SMALL_TEAM
+from marl_epc.envs.base import SMALL_TEAM, Spec
 from marl_epc.envs.episodes import CUT_SHORT, SIDE_PREFIX, Episodes
 from marl_epc.errors import UsageError
 from marl_epc.formats import Evaluation
-from marl_epc.teams.team import RandomTeam, Team, copies_that_fit
+from marl_epc.teams.team import RandomTeam, Team, copies_that_fit, policy_with_weights
 from marl_epc.utils.compute import torch_settings
+from marl_epc.utils.options import Options
 from marl_epc.utils.processes import ProcessLostError
+
+Results = dict[str, Any]
 
 
 def play(
@@ -36,54 +37,42 @@ def play(
     teams, or for None to random play. After `most_steps` no more episodes begin, and those under
     way are cut short if the environment has no time limit.
     """
-    arguments = team, episodes, seed, greedy, setting or team.config, stand_ins or {}, most_steps
+    env_seed, action_seed, other_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
+    setting = setting or team.config
+
+    def attempt() -> dict[str, np.ndarray]:
+        is_own = setting is team.config and not setting.is_external
+        env_spec = team.spec if is_own else spec_of(setting, team.num_agents)
+        spec = team.spec if setting.is_external else env_spec
+        player = Team(team.config, spec, team.policy, action_seed)
+        others = {key: _stand_in(x, spec, other_seed) for key, x in (stand_ins or {}).items()}
+        most_copies = max(128 * SMALL_TEAM // team.num_agents, 1)
+        copies = min(episodes, env_spec.evaluation_copies, most_copies, copies_that_fit(env_spec))
+        env = make_env(setting, team.num_agents, copies, env_seed)
+        with contextlib.closing(env), torch_settings(team.config.threads):
+            # The same environment with other arguments may have another time limit.
+            limit = (env.spec if setting.env == team.config.env else team.spec).time_limit
+            stream = Episodes(env, setting.max_steps or limit, quota=episodes)
+            while not stream.exhausted:
+                if stream.steps >= most_steps:
+                    stream.wind_up(cut=not (env.spec.declared_limit or setting.max_steps))
+                actions = player.decide(stream.view, greedy)
+                for side, other in others.items():
+                    seats = side if isinstance(side, range) else spec.side_seats[side]
+                    actions[seats] = other.decide(stream.view, greedy)[seats]
+                transition = stream.step(actions)
+                for each in (player, *others.values()):
+                    each.follow(transition)
+        return stream.recent_scores()
+
     for _ in range(2):
         with contextlib.suppress(ProcessLostError):  # an environment's worker was killed
-            return _play(*arguments)
-    return _play(*arguments)
+            return attempt()
+    return attempt()
 
 
-def _play(
-    team: Team,
-    episodes: int,
-    seed: int,
-    greedy: bool,
-    setting: Config,
-    stand_ins: Mapping[Any, Team | None],
-    most_steps: float,
-) -> dict[str, np.ndarray]:
-    env_seed, action_seed, other_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
-    own_features = setting is team.config or setting.is_external
-    spec = team.spec if own_features else spec_of(setting, team.num_agents)
-    player = Team(team.config, spec, team.policy, action_seed)
-    others = {
-        side: RandomTeam(spec, other_seed)
-        if other is None
-        else Team(other.config, other.spec, other.policy, other_seed)
-        for side, other in stand_ins.items()
-    }
-    outside = spec_of(setting, team.num_agents) if setting.is_external else None
-    copies = min(episodes, (outside or spec).evaluation_copies)
-    copies = min(copies, max(128 * SMALL_TEAM // team.num_agents, 1))
-    copies = min(copies, copies_that_fit(outside or spec))
-    with (
-        contextlib.closing(make_env(setting, team.num_agents, copies, env_seed)) as env,
-        torch_settings(team.config.threads),
-    ):
-        # The same environment with other arguments may have another time limit.
-        limit = (env.spec if setting.env == team.config.env else team.spec).time_limit
-        stream = Episodes(env, setting.max_steps or limit, quota=episodes)
-        while not stream.exhausted:
-            if stream.steps >= most_steps:
-                stream.wind_up(cut=not (env.spec.declared_limit or setting.max_steps))
-            actions = player.decide(stream.view, greedy)
-            for side, other in others.items():
-                seats = side if isinstance(side, range) else spec.side_seats[side]
-                actions[seats] = other.decide(stream.view, greedy)[seats]
-            transition = stream.step(actions)
-            for each in (player, *others.values()):
-                each.follow(transition)
-    return stream.recent_scores()
+def _stand_in(team: Team | None, spec: Spec, seed: int) -> Team | RandomTeam:
+    return Team(team.config, team.spec, team.policy, seed) if team else RandomTeam(spec, seed)
 
 
 def summarise(scores: dict[str, np.ndarray]) -> Evaluation:
@@ -93,12 +82,11 @@ def summarise(scores: dict[str, np.ndarray]) -> Evaluation:
     """
     with np.errstate(invalid="ignore"):  # an infinite return is reported, not warned of
         means = {name: values.mean(axis=-1).tolist() for name, values in scores.items()}
-        for name, by_seat in means.items():
-            if isinstance(by_seat, list) and len(by_seat) > SMALL_TEAM:
-                means[name] = float(np.mean(by_seat))
         if not means.get(CUT_SHORT):
             means.pop(CUT_SHORT, None)
         for name, values in scores.items():
+            if values.ndim == 2 and len(values) > SMALL_TEAM:
+                means[name] = float(np.mean(means[name]))
             is_measure = values.ndim == 1 and "return" not in name.split("/")
             if is_measure and not (finite := np.isfinite(values)).all():
                 means[name] = float(values[finite].mean()) if finite.any() else None
@@ -115,28 +103,25 @@ def summarise(scores: dict[str, np.ndarray]) -> Evaluation:
         )
         for key in [key for key in means if key.startswith(SIDE_PREFIX)]:
             _, name, side = key.split("/", 2)
-            figures, mean = result.setdefault("sides", {}).setdefault(side, {}), means.pop(key)
+            metrics, mean = result.setdefault("sides", {}).setdefault(side, {}), means.pop(key)
             spread = {"mean_return": mean, "std_return": float(scores[key].std())}
-            figures |= spread if name == "return" else {name: mean}
+            metrics |= spread if name == "return" else {name: mean}
     return cast(Evaluation, result | means)
 
 
-def against(
+def _against(
     team: Team, opponent: Team | None, episodes: int, seed: int, greedy: bool, setting: Config
-) -> tuple[Evaluation, dict[str, Any]]:
+) -> tuple[Evaluation, dict[str, dict[str, float]]]:
     """Each of the team's sides against the opponent's other side: its figures, and the opponent's.
 
     What is not of one side or seat is the mean over both matches.
     """
     check_opponents(team, opponent)
     sides = team.spec.side_seats
-    matches = {
-        own: play(team, episodes, seed, greedy, setting, {other: opponent})
-        for own, other in itertools.permutations(sides)
-    }
-    first, second = matches.values()
+    opposing = [{side: opponent} for side in reversed(sides)]
+    first, second = (play(team, episodes, seed, greedy, setting, each) for each in opposing)
     scores = {key: np.add(first[key], second[key], dtype=float) / 2 for key in first}
-    for side, match in matches.items():
+    for side, match in zip(sides, (first, second), strict=True):
         for key, values in match.items():
             if key.startswith(SIDE_PREFIX) and key.split("/", 2)[2] == side:
                 scores[key] = values
@@ -151,19 +136,19 @@ def check_opponents(team: Team, other: Team | None) -> None:
     """Refuse two teams that cannot meet."""
     if not team.spec.sides:
         raise UsageError(
-            f"This team of {team.config.env} has no sides, so it has no opponent. Train in a game "
+            f"This team of {team.config.env} has no sides, so it has no opponent. Train in one "
             "with two sides, or give your own environment --sides."
         )
     if other is not None:
-        check_same_game(team, other)
+        check_same_task(team, other)
 
 
-def check_same_game(team: Team, other: Team) -> None:
+def check_same_task(team: Team, other: Team) -> None:
     """Refuse two teams that cannot play in one environment."""
     if other.config.env != team.config.env or set(other.spec.sides) != set(team.spec.sides):
         raise UsageError(
             f"One team plays {team.config.env} and the other {other.config.env}, or with other "
-            "sides. Choose runs of one game."
+            "sides. Choose runs of one environment."
         )
     if other.spec.action_widths != team.spec.action_widths:
         raise UsageError("The runs differ in their kind of action. Choose runs with the same.")
@@ -183,10 +168,10 @@ def evaluate(
     seed: int = 0,
     greedy: bool = False,
     env: str | None = None,
-    env_args: dict[str, Any] | None = None,
+    env_args: Options | None = None,
     max_steps: int | None = None,
     opponent: Team | Literal["random"] | None = None,
-) -> dict[str, Any]:
+) -> Results:
     """A team's results in its own environment, or in `env` if that has the same spaces.
 
     With an `opponent`, each of the team's sides meets the opponent's other side.
@@ -198,41 +183,37 @@ def evaluate(
     if not (isinstance(opponent, Team) or opponent == "random"):
         raise UsageError(f'opponent must be a team from load_team, or "random", not {opponent!r}.')
     other = opponent if isinstance(opponent, Team) else None
-    ours, theirs = against(team, other, episodes, seed, greedy, setting)
+    ours, theirs = _against(team, other, episodes, seed, greedy, setting)
     return {**about, **ours, "opponent_sides": theirs}
 
 
 def moved(
-    team: Team, env: str | None, env_args: dict[str, Any], max_steps: int | None
+    team: Team, env: str | None, env_args: Options, max_steps: int | None
 ) -> tuple[Team, Config]:
     """The team, and its config with another environment, which is checked to fit it."""
     config = team.config
-    changes: dict[str, Any] = {"max_steps": max_steps or config.max_steps}
+    changes: Options = {"max_steps": max_steps or config.max_steps}
     if env in (None, config.env):
         changes["env_args"] = config.env_args | env_args
     else:
-        # Another package's version of such a game may have no other sign of success.
-        by_ending = config.built_in and config.built_in.ends_on_success and ":" in str(env)
         changes |= {"env": env, "env_args": env_args, "team_size_arg": None, "entity_layout": None}
-        changes |= {"growing_args": {}, "dict_sets": "true"}
-        if ":" not in str(env):  # these say how to read another package's environment
-            changes |= {
-                name: getattr(Config, name)
-                for name in ("scaling", "images", "channels", "critic_state")
-            }
-        elif not config.is_external:
-            changes["images"] = "flat"
-        changes["sides"] = (tuple(team.spec.side_seats) or None) if ":" in str(env) else None
-        changes["success"] = "termination" if by_ending else "info"
+        changes |= {"growing_args": {}, "dict_sets": "true", "sides": None, "success": "info"}
+        if ":" in str(env):
+            changes["sides"] = tuple(team.spec.side_seats) or None
+            if config.built_in:
+                changes["images"] = "flat"
+                # Another package's version of the task may have no other sign of success.
+                changes["success"] = "termination" if config.built_in.ends_on_success else "info"
+        else:  # these options say how to read another package's environment
+            names = "scaling", "images", "channels", "critic_state"
+            changes |= {name: getattr(Config, name) for name in names}
     setting = dataclasses.replace(config, **changes)
     ours, theirs = team.spec, spec_of(setting, team.num_agents)
     copies_that_fit(theirs)
     sets = [[e.count for e in each.inputs.entities] for each in (ours, theirs)]
     shapes = [(each.inputs.widths, each.action_widths) for each in (ours, theirs)]
     if sets[0] != sets[1] and shapes[0] == shapes[1]:  # only the lengths of its sets differ
-        with torch.random.fork_rng(devices=[]):
-            policy = setting.build_policy(theirs)
-        policy.load_state_dict(team.policy.state_dict())
+        policy = policy_with_weights(setting, theirs, team.policy.state_dict())
         return Team(setting, theirs, policy), setting
     if (theirs.observation.size, theirs.num_actions) != (ours.observation.size, ours.num_actions):
         raise UsageError(

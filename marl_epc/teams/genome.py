@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,15 +13,15 @@ from marl_epc.formats import TeamFile, config_from, settings_of, upgrade
 from marl_epc.migrations import migrated_critic
 from marl_epc.utils.storage import pack, unpack
 
+Arrays = dict[str, np.ndarray]
+
 
 def is_teams(name: str) -> bool:
     """Whether a weight or a statistic belongs to the team, and so has a row for each side."""
     return name.startswith("team.")
 
 
-def _fault_in(
-    sets: tuple[int, ...], roles: tuple[str, ...], repeats: list[int], arrays: dict[str, Any]
-) -> str | None:
+def _fault_in(sets: list[int], roles: list[str], repeats: list[int], arrays: Arrays) -> str | None:
     count = len(set(sets))
     fits = 0 < len(sets) == len(roles) == len(repeats) and min(repeats) > 0
     if not (fits and sum(repeats) <= MAX_AGENTS and [*dict.fromkeys(sets)] == [*range(count)]):
@@ -43,10 +42,10 @@ class Genome:
     sets: tuple[int, ...]
     """For each seat, its index along the first axis of the weights."""
     roles: tuple[str, ...]
-    weights: dict[str, np.ndarray]
+    weights: Arrays
     place: tuple[int, ...] | None = None
     """The stage and the game that trained it, where that is known."""
-    statistics: dict[str, np.ndarray] = field(default_factory=dict)
+    statistics: Arrays = field(default_factory=dict)
     """What the learner hands on beside the weights, with the same first axis."""
 
     @property
@@ -57,7 +56,7 @@ class Genome:
         """One side's weights are those of another team of the same shape."""
         rows = sorted({self.sets[seat] for seat in seats})
 
-        def merged(own: dict[str, np.ndarray], given: dict[str, np.ndarray]) -> Any:
+        def merged(own: Arrays, given: Arrays) -> Arrays:
             tables = {name: values.copy() for name, values in own.items()}
             for name in own.keys() & given.keys():
                 taken = [side] if is_teams(name) else rows
@@ -68,10 +67,8 @@ class Genome:
         return replace(self, weights=weights, statistics=merged(self.statistics, other.statistics))
 
     def to_bytes(self) -> bytes:
-        runs = [
-            (*seat, len(list(run)))
-            for seat, run in groupby(zip(self.sets, self.roles, strict=True))
-        ]
+        seats = zip(self.sets, self.roles, strict=True)
+        runs = [(*seat, len(list(run))) for seat, run in groupby(seats)]
         sets, roles, repeats = map(list, zip(*runs, strict=True))
         record = TeamFile(
             **settings_of(self.config),
@@ -88,15 +85,15 @@ class Genome:
     def read(cls, path: Path) -> "Genome":
         record = upgrade(TeamFile, unpack("team", path), path)
         place = tuple(record["place"]) if record["place"] else None
-        sets, roles = tuple(record["sets"]), tuple(record["roles"])
+        sets, roles = record["sets"], record["roles"]
         repeats = record["repeats"] or [1] * len(sets)
         if fault := _fault_in(sets, roles, repeats, record["weights"] | record["statistics"]):
             raise UsageError(f"{path} is damaged: {fault}. Restore it from a copy, or train again.")
         seats = np.repeat(np.arange(len(sets)), repeats).tolist()
-        sets, roles = tuple(sets[i] for i in seats), tuple(roles[i] for i in seats)
+        by_seat = tuple(sets[i] for i in seats), tuple(roles[i] for i in seats)
         config = config_from(record, record["format_version"], path)
         weights = migrated_critic(record["weights"], record["format_version"], config)
-        return cls(config, sets, roles, weights, place, record["statistics"])
+        return cls(config, *by_seat, weights, place, record["statistics"])
 
     def finite(self, source: str | Path) -> "Genome":
         """This team, if it can play. A checkpoint of a game that is diverging cannot."""
@@ -108,7 +105,7 @@ class Genome:
                 )
         return self
 
-    def part(self, network: str) -> dict[str, np.ndarray]:
+    def part(self, network: str) -> Arrays:
         """The state dict of one of the learner's networks."""
         prefix = network + "."
         return {k.removeprefix(prefix): v for k, v in self.weights.items() if k.startswith(prefix)}

@@ -59,9 +59,8 @@ def episode(team: Team, seed: int, greedy: bool = False) -> Iterator[Scene]:
                 returns = scores.get("agent_return", stream.agent_returns)[:, 0]
                 totals = (f"{side} {returns[s].sum():.0f}" for side, s in stream.sides.items())
                 caption = "   ".join([f"step {stream.steps}", *totals])
-            yield Scene(
-                env, caption + ("   solved" if any(scores.get("success", ())) else ""), actions
-            )
+            is_solved = any(scores.get("success", ()))
+            yield Scene(env, f"{caption}   solved" if is_solved else caption, actions)
 
 
 def preview(team: Team, seed: int) -> list[Image.Image]:
@@ -106,9 +105,8 @@ def _write_gif(frames: Iterable[Image.Image], samples: list[Image.Image], file: 
         if shown is None:
             file.writelines(GifImagePlugin.getheader(image, info={"loop": 0})[0])
         duration = 1500 if following is None else round(FRAME_SECONDS * 1000)
-        file.writelines(
-            GifImagePlugin.getdata(image, duration=duration, transparency=_COLOURS, disposal=1)
-        )
+        data = GifImagePlugin.getdata(image, duration=duration, transparency=_COLOURS, disposal=1)
+        file.writelines(data)
         shown = indices
     file.write(b";")
 
