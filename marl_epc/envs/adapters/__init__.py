@@ -1,1 +1,2 @@
-"""Bring other packages' environments to one batched protocol. They pass on, and decide nothing."""
+"""Adapters that give environments from PettingZoo, Gymnasium, JaxMARL and VMAS one batched
+interface. They only pass data on; `marl_epc.envs.reader` decides what it means."""

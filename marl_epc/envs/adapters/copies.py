@@ -1,4 +1,5 @@
-"""Copies of an environment that is stepped one at a time, as a batch: here, or in processes."""
+"""Step many instances ("copies") of an unbatched environment as one batch, in this process or in
+worker processes."""
 
 import contextlib
 import inspect
@@ -21,28 +22,36 @@ from marl_epc.utils.options import Options
 from marl_epc.utils.processes import ProcessLostError, Remote
 
 _LIMITS = ("max_steps", "max_cycles", "episode_limit", "_max_episode_steps")
-"""The attributes in which an environment may declare its time limit."""
+"""The names of the attributes in which a user's environment may declare its time limit."""
 
 
 Recipe = tuple[Options, int]
-"""The arguments of one copy's constructor, and the seed of the global generators while it runs."""
+"""How to make one instance of an environment: its constructor's arguments, and the seed for the
+global random generators while the constructor runs."""
 
 
 ActionLog = list[list[Any]]
+"""The actions of an episode so far, as a list for each step with an entry for each agent."""
 
 
 class Description(NamedTuple):
-    """What an environment says of itself before it is played."""
+    """What can be read from a user's environment before it is played: its spaces (in `codec`), its
+    time limit, the observation key at whose rows its actions aim, whether agents take turns, and
+    whether it has a wrapper."""
 
     codec: Codec
     limit: int | None
-    """The declared time limit, in steps or, where agents take turns, in rounds."""
+    """The time limit that the environment declares, or None. It counts steps or, where agents take
+    turns, rounds."""
     action_targets: str | None
     has_turns: bool = False
     is_wrapped: bool = False
 
 
 class _EncodedStep(NamedTuple):
+    """The result of a reset or a step in one instance of an environment, with the observations
+    flattened and padded."""
+
     frame: Frame
     rewards: float | list[float]
     terminated: np.ndarray
@@ -51,7 +60,12 @@ class _EncodedStep(NamedTuple):
 
 
 class _Copy:
-    """It keeps its episode's seed and actions, from which it can be played again."""
+    """One instance of a user's environment. It records its episode's seed and actions, so that the
+    episode can be replayed when a run resumes.
+
+    Each public method takes exactly one argument, even if it ignores it, so that `Copies.call` can
+    call any of them alike.
+    """
 
     def __init__(self, config: EnvOptions, arguments: Options, constructor_seed: int):
         seed_globals(constructor_seed, 0)  # the constructor may draw a layout
@@ -101,7 +115,11 @@ class _Copy:
         return self.seed, list(self.actions), zlib.crc32(visible.tobytes())
 
     def restore(self, saved: tuple[int, ActionLog, int | None]) -> _EncodedStep | None:
-        """None where the seed does not fix the episode, so that its replay goes astray."""
+        """Replay a saved episode from its seed and actions, and return the result of its last step.
+
+        The third item of `saved` is a checksum of the last observations. Return None if the replay
+        turns out differently, as it does when the seed does not determine the episode.
+        """
         seed, past, fingerprint = saved
         step = self.reset(seed)
         for actions in map(np.array, past):
@@ -115,8 +133,13 @@ class _Copy:
 
 
 class Copies:
-    """A `VectorEnv`, except that its observations and actions are flat and padded already, and that
-    each copy has a seed. Copy i lives in worker i modulo their number, or here without any."""
+    """Steps many instances ("copies") of an unbatched environment one by one, and stacks their
+    results.
+
+    Observations and actions are flat, padded arrays of (agents, copies, ...). There is one copy for
+    each of the `recipes`. With `workers` above 0, copy i lives in worker process i modulo
+    `workers`, which holds a `Copies` of its own.
+    """
 
     def __init__(self, config: EnvOptions, recipes: list[Recipe], workers: int):
         self.config, self.recipes, self.count = config, recipes, len(recipes)
@@ -128,12 +151,14 @@ class Copies:
             self._opened = opened.pop_all()
         self._remotes = [Remote(Copies, config, recipes[i::workers], 0) for i in range(workers)]
         self.is_idle = np.zeros(self.count, bool)
-        """The copies that an evaluation no longer needs. They stay as they were last reset."""
+        """A flag for each instance that an evaluation no longer needs. A flagged instance is not
+        stepped, and stays as it was last reset."""
         self._latest: dict[int, _EncodedStep] = {}
         self._twins: dict[str, _Copy] = {}
 
     def call(self, method: str, arguments: Mapping[int, object]) -> list[Any]:
-        """Call a method of some copies, each with its argument."""
+        """Call the named method of some of the environment's instances, wherever they live, and
+        list the answers. `arguments` maps an instance's index to the one argument of its call."""
         if self._local:
             return [getattr(self._local[i], method)(value) for i, value in arguments.items()]
         count = len(self._remotes)
@@ -170,7 +195,11 @@ class Copies:
         return np.transpose(rewards), np.transpose(terminated), np.transpose(truncated), measures
 
     def render(self, mode: str = "rgb_array") -> np.ndarray | str | None:
-        """Environments fix their render mode when made, so a twin follows the first copy."""
+        """Draw the first instance of the environment in the given render mode.
+
+        An environment's render mode is fixed when it is made. So a separate instance is made for
+        drawing, and replays the first one's seed and actions.
+        """
         seed, past, _ = self.call("saved", {0: None})[0]
         if (twin := self._twins.get(mode)) is None:
             arguments, constructor_seed = self.recipes[0]
@@ -193,7 +222,8 @@ class Copies:
         return dict(zip(("seeds", "actions", "fingerprints"), map(list, columns), strict=True))
 
     def load_state_dict(self, state: State) -> list[int]:
-        """Returns the copies that could not be replayed."""
+        """Restore each instance of the environment by replaying its saved seed and actions, and
+        return the indices of those whose replay turned out differently."""
         fingerprints = state.get("fingerprints", [None] * self.count)
         saved = zip(map(int, state["seeds"]), state["actions"], fingerprints, strict=True)
         steps = self._play("restore", dict(enumerate(saved)))

@@ -1,4 +1,5 @@
-"""Copies of a JaxMARL environment, stepped by compiled code and kept as NumPy arrays."""
+"""Step many instances ("copies") of a JaxMARL environment with compiled code, and keep their state
+as NumPy arrays."""
 
 import contextlib
 import functools
@@ -17,8 +18,10 @@ from marl_epc.envs.base import State
 from marl_epc.errors import UsageError
 
 Tree = Any
+"""A JAX pytree: an array, or lists, dicts and dataclasses of arrays."""
 CHUNK = 64
-"""Copies per call. JAX compiles for one shape, so any number of copies is cut or padded to it."""
+"""The number of environment instances in one call to compiled code. JAX compiles for a fixed shape,
+so a batch of any size is split or padded into chunks of this size."""
 _COMPILER = {
     "xla_cpu_experimental_ynn_fusion_type": "",  # those fusions halve the speed on small arrays
     "xla_cpu_parallel_codegen_split_count": 1,
@@ -27,7 +30,9 @@ _COMPILER = {
 
 @functools.cache
 def libraries(extra: str = "jaxmarl") -> tuple[Any, Any]:
-    """JAX, on one core of the CPU unless the user has said otherwise, and JaxMARL."""
+    """Import and return the modules `jax` and `jaxmarl`, with JAX on one CPU core unless the user
+    has set it up otherwise. If they are missing, the error tells the user to install the pip extra
+    `extra`."""
     os.environ.setdefault("JAX_PLATFORMS", "cpu")
     os.environ.setdefault("PJRT_NPROC", "1")
     try:
@@ -48,7 +53,9 @@ def libraries(extra: str = "jaxmarl") -> tuple[Any, Any]:
 
 
 class Moment(NamedTuple):
-    """Copies between two steps. The first axis of each array runs over them."""
+    """The simulator's state, the observations, the action masks and the global state (`world`) of a
+    batch of JaxMARL environments between two steps. The first axis of each array runs over the
+    batch."""
 
     state: Tree
     observations: Tree  # (copies, agents, ...), or a list by agent where shapes differ
@@ -57,7 +64,8 @@ class Moment(NamedTuple):
 
 
 class Compiled:
-    """An environment's `reset` and `step_env` for a chunk. Each is compiled at its first call."""
+    """Holds a JaxMARL environment's `reset` and `step` functions, vectorised over a batch of
+    instances. JAX compiles each at its first call."""
 
     def __init__(self, env: Any):
         self.env, self.jax = env, libraries()[0]
@@ -79,7 +87,12 @@ class Compiled:
         return self._moment(*self.env.reset(key))
 
     def _step(self, key: Tree, state: Tree, actions: Tree) -> tuple[Tree, ...]:
-        """Unlike JaxMARL's `step`, `step_env` leaves an ended episode's last observation."""
+        """Step one instance of the environment, and return its new state and observations, the
+        rewards, who is done, whether the episode is over, and the infos.
+
+        This calls JaxMARL's `step_env`, since its `step` would reset an ended episode and so lose
+        the last observation.
+        """
         named = dict(zip(self.env.agents, actions, strict=True))
         observations, state, rewards, dones, infos = self.env.step_env(key, state, named)
         results = self._by_seat(rewards), self._by_seat(dones), dones["__all__"], infos
@@ -87,12 +100,18 @@ class Compiled:
 
 
 class JaxCopies:
+    """Steps `count` parallel instances of a compiled JaxMARL environment. Their current state is in
+    `now`, as NumPy arrays, so that single instances can be reset in place."""
+
     def __init__(self, compiled: Compiled, count: int):
         self.compiled, self.count, self._trees = compiled, count, compiled.jax.tree
         self._reset_cache = ResetCache(self._starts, count)
         self.now: Moment
 
     def _in_chunks(self, function: Callable[..., Tree], rng: Generator, *arguments: Tree) -> Tree:
+        """Call a compiled function on all instances, a fixed-size chunk at a time, and join the
+        results as NumPy arrays. Each instance gets a random key from `rng` before its
+        `arguments`."""
         keys = rng.integers(2**32, size=(self.count, 2), dtype=np.uint32)
         leaves, structure = self._trees.flatten((keys, *arguments))
         if padding := -self.count % CHUNK:
@@ -117,8 +136,9 @@ class JaxCopies:
             array[copies] = start[copies]
 
     def step(self, actions: Tree) -> list[Tree]:
-        """Takes (agents, copies, ...) or a list by agent. Returns the rewards and who is done, as
-        (copies, agents); which episodes have ended; and the infos."""
+        """Advance every instance of the environment, with actions of (agents, copies, ...) or a
+        list by agent. Return the rewards and who is done, both (copies, agents); a flag for each
+        episode that has ended; and the infos."""
         actions = actions if isinstance(actions, list) else actions.swapaxes(0, 1)
         self.now, *results = self._in_chunks(self.compiled.step, self.rng, self.now.state, actions)
         return results

@@ -1,4 +1,4 @@
-"""`--env jaxmarl:NAME`."""
+"""The adapter for JaxMARL's environments, which `--env jaxmarl:NAME` selects."""
 
 import ast
 import functools
@@ -16,7 +16,11 @@ from marl_epc.errors import UsageError, nearest
 
 @functools.cache
 def _compiled(name: str, arguments: str) -> Compiled:
-    """Once in a process, for all its games and evaluations."""
+    """Make the JaxMARL environment with this registered name, ready to be compiled.
+
+    The result is cached, so that a process compiles it only once. `arguments` is the `repr` of a
+    dict of keyword arguments, since a dict cannot be a cache key.
+    """
     jaxmarl = libraries()[1]
     if name not in (known := jaxmarl.registered_envs):
         raise UsageError(f"--env: JaxMARL has no environment {name!r}. {nearest(name, known)}")
@@ -42,7 +46,8 @@ def _agents_first(values: Tree) -> Tree:
 
 
 class JaxMARL(VectorEnv):
-    """One of JaxMARL's environments, by its registered name."""
+    """Runs `num_envs` parallel instances of the JaxMARL environment that is registered as
+    `name`."""
 
     def __init__(self, name: str, /, num_envs: int, **arguments: Any):
         self.copies = JaxCopies(_compiled(name, repr(arguments)), num_envs)
@@ -53,7 +58,8 @@ class JaxMARL(VectorEnv):
         self.reset(np.arange(num_envs), 0)
 
     def observation_space(self, agent: str) -> spaces.Space:
-        """By what it emits, since several of the environments declare another shape or none."""
+        """Return an unbounded Box with the shape of the observations that this agent really gets.
+        Several JaxMARL environments declare another shape, or none."""
         by_agent = _agents_first(self.copies.now.observations)
         return spaces.Box(-np.inf, np.inf, by_agent[self.possible_agents.index(agent)].shape[1:])
 
@@ -77,7 +83,9 @@ class JaxMARL(VectorEnv):
         return self.copies.now.world
 
     def step(self, actions: Tree) -> BatchedStep:
-        """JaxMARL has one `done` for all endings, which is passed on as both flags."""
+        """Apply the actions, and return rewards, terminated, truncated and the numbers in the
+        infos. JaxMARL has a single `done` flag for every kind of ending, so it is returned as both
+        terminated and truncated."""
         rewards, dones, ended, infos = self.copies.step(actions)
         shapes = ended.shape, dones.shape
         measures = {k: v.T for k, v in leaves(infos) if getattr(v, "shape", None) in shapes}

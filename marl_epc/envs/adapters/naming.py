@@ -1,4 +1,4 @@
-"""From the text of `--env` to the environment, and back."""
+"""Find and make the environment that the text of `--env` names, such as "pettingzoo:MODULE"."""
 
 import copy
 import functools
@@ -21,7 +21,8 @@ from marl_epc.utils.options import Options
 
 
 def name_of(factory: Callable[..., object]) -> str:
-    """The `--env` of a class or a function, which workers and later commands must find again."""
+    """Return the `--env` text, "python:MODULE:NAME", for a class or function that makes an
+    environment. Raise a UsageError if other processes could not import it by that name."""
     module, name = getattr(factory, "__module__", ""), getattr(factory, "__qualname__", "")
     if module == "__main__" or getattr(sys.modules.get(module), name, None) is not factory:
         raise UsageError(
@@ -33,7 +34,8 @@ def name_of(factory: Callable[..., object]) -> str:
 
 
 def source_of(env: str) -> str | None:
-    """The path of the file that `--env` would import or run, if it names one."""
+    """Return the path of the Python file that this `--env` text would import or run, or None if it
+    names no file."""
     kind, _, name = env.strip().partition(":")
     if kind.lower() == "vmas":
         return os.path.realpath(name) if name.endswith(".py") else None
@@ -50,7 +52,12 @@ def _python_factory(module: str, name: str) -> Callable[..., Any]:
 
 
 def _pettingzoo_factory(module: str, name: str | None = None) -> Callable[..., Any]:
-    """A module's constructor or a registered id's, in the parallel form where there is one."""
+    """Find the constructor of a PettingZoo environment, preferring its parallel form to its
+    turn-based one.
+
+    The arguments are the words after "pettingzoo:" in `--env`: a module, a registered id, or a
+    module and an id that it registers.
+    """
     if name is None and ("/" in module or "-" in module):  # an id, such as sisl/pursuit-v6
         module, name = "", module
     found = module and imported(module)
@@ -77,8 +84,9 @@ def _pettingzoo_factory(module: str, name: str | None = None) -> Callable[..., A
 
 
 def _open_gym(module: str, name: str, arguments: Options) -> Gym:
-    """By the library that knows the id. Another package may have an id that is also ours, so the
-    entry that points into the named package wins."""
+    """Import `module`, and make the environment that it registers under the id `name`, with
+    Gymnasium or with the old gym package. If both know the id, an entry that is not one of our own
+    wins."""
     imported(module)
     libraries = [gymnasium, *([sys.modules["gym"]] if "gym" in sys.modules else [])]
     registries = [getattr(x.envs.registry, "env_specs", x.envs.registry) for x in libraries]
@@ -93,7 +101,8 @@ def _open_gym(module: str, name: str, arguments: Options) -> Gym:
 
 
 def open_single(env: str, arguments: Options) -> Single:
-    """Make one copy of the environment that `--env` names, behind the adapter for its API."""
+    """Make one instance of the environment that the `--env` text names, and wrap it in the adapter
+    for its API: parallel PettingZoo, turn-based PettingZoo or Gymnasium."""
     arguments = copy.deepcopy(arguments)  # an environment may change a list that it is given
     kind, *names = env.strip().split(":")
     match kind.lower(), names:
@@ -120,7 +129,9 @@ def open_single(env: str, arguments: Options) -> Single:
 
 
 def vector_factory(env: str, max_steps: int | None) -> Callable[..., VectorEnv] | None:
-    """What makes the environment, if that steps all its copies at once."""
+    """Return the constructor of the environment that the `--env` text names, if that environment
+    steps all its parallel instances in one call. Return None if instances must be stepped one by
+    one."""
     kind, _, name = env.strip().partition(":")
     if kind.lower() == "jaxmarl":
         from marl_epc.envs.adapters.jaxmarl import JaxMARL

@@ -1,4 +1,4 @@
-"""What a user writes to have all copies of an environment stepped at once."""
+"""The base class for a user's environment that steps many parallel instances in one call."""
 
 import abc
 from collections.abc import Mapping, Sequence
@@ -10,49 +10,60 @@ from numpy.typing import ArrayLike
 from marl_epc.envs.base import Info, Member
 
 BatchedStep = tuple[ArrayLike, ArrayLike, ArrayLike, Mapping[str, Info]]
+"""What one step of a batched environment returns: rewards, terminated flags, truncated flags, and a
+dict of other results to report."""
 
 
 class VectorEnv(abc.ABC):
-    """Subclass it, with a constructor that takes `num_envs` and then any `--env_args`.
+    """The base class for a user's environment that steps all its parallel instances ("copies") at
+    once.
 
-    Arrays begin with the axes (agents, copies). Where the agents' spaces differ, a list with an
-    entry for each agent stands for the first axis. A copy is never reset unless `reset` names it.
+    A subclass's constructor takes `num_envs` and then any `--env_args`. Arrays begin with the axes
+    (agents, copies). Where the agents' spaces differ, a list with an entry for each agent stands
+    for the first axis. A copy is never reset unless `reset` names it.
 
-    It may also have `state()`, (copies, values) for a central critic; `render()`, the first copy as
-    (height, width, RGB) bytes; and, so that a resumed run is exact, `state_dict()` and
-    `load_state_dict(state)`, with arrays and JSON values.
+    A subclass may also define `state()`, which gives (copies, values) for a centralised critic;
+    `render()`, which draws the first copy as (height, width, RGB) bytes; and `state_dict()` and
+    `load_state_dict(state)`, with arrays and JSON values, which make a resumed run exact.
     """
 
     possible_agents: Sequence[str]
     max_steps: int | None = None
-    """The time limit, which `step` need not apply."""
+    """The number of steps after which an episode is truncated, or None. The caller applies this
+    limit, so `step` need not."""
     action_targets: str | None = None
-    """The key of a set in the observation, if the last actions are one for each of its rows."""
+    """The key of a table of entities in a Dict observation, if the last discrete actions each
+    choose one of its rows, as "attack enemy j" does."""
 
     @abc.abstractmethod
     def observation_space(self, agent: str) -> gymnasium.Space:
-        """In one copy."""
+        """Return the space of this agent's observation in a single instance of the environment,
+        with no batch axis."""
 
     @abc.abstractmethod
     def action_space(self, agent: str) -> gymnasium.Space:
-        """In one copy."""
+        """Return the space of this agent's action in a single instance of the environment, with no
+        batch axis."""
 
     @abc.abstractmethod
     def reset(self, copies: np.ndarray, seed: int) -> None:
-        """Start new episodes in the copies with these indices. Draw all chance from the seed."""
+        """Start new episodes in the parallel instances whose indices are in `copies`, and leave the
+        others alone. All randomness should come from `seed`."""
 
     @abc.abstractmethod
     def observe(self) -> Member:
-        """What the agents see now: an array, or for a Dict space a dict of them. An "action_mask"
-        in the dict says which actions are allowed."""
+        """Return the agents' current observations as an (agents, copies, ...) array or, for a Dict
+        space, a dict of such arrays. An "action_mask" in the dict says which actions are
+        allowed."""
 
     @abc.abstractmethod
     def step(self, actions: Member) -> BatchedStep:
-        """Returns rewards, terminated, truncated and measures.
+        """Apply (agents, copies, ...) actions, and return rewards, terminated, truncated and a dict
+        of other results to report, such as "success".
 
-        Each is (agents, copies), or (copies,) for the whole team. A measure counts as it is at its
-        agent's or its team's last step, and may be called "success".
+        Each array is (agents, copies), or (copies,) for the whole team. A result is reported with
+        the value that it has at its agent's, or its team's, last step.
         """
 
     def close(self) -> None:  # noqa: B027
-        """Release whatever it holds."""
+        """Release any resources that the environment holds. By default this does nothing."""

@@ -1,6 +1,8 @@
-"""The global generators of Python, NumPy and torch, which all copies in a process share.
+"""Control the global random generators of Python, NumPy and torch, from which a user's environment
+may draw.
 
-Seeding them before each call to an environment makes it depend on its own seed alone.
+All instances of an environment in a process share those generators. Seeding them before each call
+to an instance makes its episodes depend on its own seed alone.
 """
 
 import contextlib
@@ -15,6 +17,8 @@ _OURS = np.random.MT19937(0)
 
 
 def seed_globals(seed: int, clock: int) -> None:
+    """Seed the global generators of Python, NumPy and torch from an episode's `seed` and its step
+    number, `clock`."""
     np.random.seed([seed, clock])  # noqa: NPY002
     random.seed(seed << 32 | clock)
     if torch := sys.modules.get("torch"):  # it keeps 32 bits
@@ -23,7 +27,9 @@ def seed_globals(seed: int, clock: int) -> None:
 
 @contextlib.contextmanager
 def own_globals() -> Iterator[None]:
-    """Leave the generators to the user's program as it had them. Within another, it is free."""
+    """Restore the global generators of Python, NumPy and torch when the `with` block ends, so that
+    seeding them inside does not disturb the user's program. A nested use does nothing, and costs
+    little."""
     if (numpy := get_bit_generator()) is _OURS:
         yield
         return

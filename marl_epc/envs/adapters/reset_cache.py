@@ -1,4 +1,5 @@
-"""New episodes for libraries in which starting all copies costs no more than starting one."""
+"""A cache of initial states, for simulators in which resetting all parallel instances costs no more
+than resetting one."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -11,13 +12,19 @@ Starts = TypeVar("Starts")
 
 
 class ResetCache(Generic[Starts]):
-    """A start for each copy. They are made together, and anew once a copy needs a second."""
+    """Holds an unused initial state for each of `count` parallel instances of an environment.
+
+    `make(seed)` computes initial states for all instances at once. It is called again only when
+    some instance needs a second one, so most resets cost only a copy.
+    """
 
     def __init__(self, make: Callable[[int], Starts], count: int):
         self.make, self.seed, self.is_used = make, 0, np.ones(count, bool)
 
     def take(self, copies: np.ndarray, seed: int) -> Starts:
-        """What `make` gave, in which these copies' rows have not been taken before."""
+        """Return initial states for all instances, of which the rows at the indices in `copies`
+        have not been used before, and mark those rows as used. If new states must be made, they
+        come from `seed`."""
         if len(copies) == len(self.is_used) or self.is_used[copies].any():
             self.seed, self.starts, self.is_used[:] = seed, self.make(seed), False
         self.is_used[copies] = True

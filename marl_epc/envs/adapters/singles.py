@@ -1,4 +1,9 @@
-"""One copy of a parallel PettingZoo, a turn-based or a Gymnasium environment, seat by seat."""
+"""Adapters for one instance of a parallel PettingZoo, a turn-based PettingZoo or a Gymnasium
+environment.
+
+Each has `reset` and `step`, which return a `StepResult` with its values ordered by seat, that is,
+by the agents' indices in the team.
+"""
 
 import contextlib
 import inspect
@@ -13,28 +18,34 @@ from marl_epc.envs.base import Info, Member
 from marl_epc.errors import UsageError
 
 ByAgent = Mapping[Hashable, Any]
+"""A dict from agents' names to their observations, rewards, flags or infos, as PettingZoo returns
+them."""
 
 
 class StepResult(NamedTuple):
-    """What a reset or a step said. Each but the `infos` has an entry for every seat."""
+    """What one instance of a user's environment returned from a reset or a step, with the agents'
+    values in the order of the team."""
 
     observations: list[Member]
-    """None for an agent that is not there."""
+    """Each agent's observation, or None for an agent that is not in the episode at present."""
     masks: list[Info]
-    """Dicts that may hold an "action_mask", or None."""
+    """For each agent, a dict that may hold its "action_mask", or None."""
     terminated: ArrayLike
-    """Also of those who are not there."""
+    """A flag for each agent that has terminated. Agents that are not in the episode at present are
+    flagged too."""
     truncated: ArrayLike = False
     rewards: float | list[float] = 0
-    """Or one number for the team."""
+    """A list with each agent's reward, or a single number for the whole team."""
     infos: Mapping[int | None, Info] = {}
-    """By seat, or under None for the team."""
+    """The environment's info dicts, by the agent's index in the team. An info that concerns the
+    whole team has the key None."""
     mover: int | None = None
-    """Where agents take turns."""
+    """The index of the agent whose turn is next, or None if all agents act at once."""
 
 
 def member_of(env: object, name: str) -> Any:
-    """An optional member of a user's environment, or None. A wrapper's own comes first."""
+    """Return the attribute `name` of a user's environment or, failing that, of the environment
+    inside its wrappers. Return None if neither has it."""
     own = getattr(env, name, None)
     return getattr(getattr(env, "unwrapped", None), name, None) if own is None else own
 
@@ -58,7 +69,11 @@ def _checked_dicts(answer: Sequence[ByAgent], call: str, *names: str) -> Sequenc
 
 
 def _masks(env: object, names: list[Hashable], infos: list[Info], given: Info = None) -> list[Info]:
-    """The seats' infos, unless masks are `given` for the team, or it has them as SMAC does."""
+    """Return, for each of the agents in `names`, a dict that may hold its "action_mask".
+
+    The masks are those `given` for the whole team, or else those from the environment's
+    `get_avail_actions()`. If there are neither, the agents' own `infos` are returned.
+    """
     method = member_of(env, "get_avail_actions")
     if given is None and callable(method) and not inspect.signature(method).parameters:
         given = method()
@@ -68,6 +83,8 @@ def _masks(env: object, names: list[Hashable], infos: list[Info], given: Info = 
 
 
 class Parallel:
+    """The adapter for one instance of a PettingZoo environment in which all agents act at once."""
+
     def __init__(self, env: Any):
         # These only check the caller's order and actions, and take a third of an mpe2 step.
         while type(vars(env).get("aec_env")) in (AssertOutOfBoundsWrapper, OrderEnforcingWrapper):
@@ -77,6 +94,8 @@ class Parallel:
         self.action_spaces = [*map(env.action_space, self.names)]
 
     def _result(self, *by_agent: ByAgent) -> StepResult:
+        """Put PettingZoo's five dicts by agent name (observations, rewards, terminations,
+        truncations and infos) into the order of the team."""
         observations, rewards, terminated, truncated, infos = by_agent
         names, playing = self.names, set(self.env.agents)
         return StepResult(
@@ -101,22 +120,31 @@ class Parallel:
 
 
 class Turns(Parallel):
-    """A step is one move. Between two of its turns an agent is paid what `last()` gives it at the
-    second, as that accumulates, so that a rollout which ends in between has not missed it."""
+    """The adapter for one instance of a turn-based PettingZoo environment. A step is one agent's
+    move.
+
+    PettingZoo's `last()` gives an agent, at its turn, all that it earned since its previous one. We
+    report each part of that sum at the step in which it arises, so that a rollout which ends
+    between two turns does not miss it.
+    """
 
     def _try_observe(self, name: Hashable) -> Member:
-        """For the critic. PettingZoo's loop never asks a waiting agent, so there may be nothing."""
+        """Return the observation of an agent whose turn it is not, for a centralised critic. Return
+        None if that fails, since PettingZoo does not require an environment to support it."""
         with contextlib.suppress(Exception):
             return self.env.observe(name)
         return None
 
     def _credit(self, name: Hashable, accumulated: ArrayLike) -> None:
-        """Bring the agent's pay since its last move up to this."""
+        """Record that an agent has earned `accumulated` in total since its last move. The part of
+        that sum which is new is added to the reward that the next step will report."""
         total = _as_reward(accumulated)
         self._unreported[name] = self._unreported.get(name, 0) + total - self._credited.get(name, 0)
         self._credited[name] = total
 
     def _next_turn(self) -> StepResult:
+        """Let agents that have finished leave the episode, and return what all agents observe when
+        the next one is to move."""
         env, infos = self.env, dict(self.env.infos)
         terminated, truncated = dict(env.terminations), dict(env.truncations)
         going_on = [name for name in env.agents if not (terminated[name] or truncated[name])]
@@ -154,7 +182,8 @@ class Turns(Parallel):
 
 
 def _is_info(first: Member, second: Member | Info) -> bool:
-    """Whether a pair is observations and infos, and not the observations of two agents."""
+    """Decide whether the pair that an environment's `reset` returned is (observations, infos), as
+    in Gymnasium, and not the observations of two agents, as in the old gym API."""
     if isinstance(second, list | tuple) and all(isinstance(each, dict) for each in second):
         pairs = zip(first, second, strict=False)
         return not all(isinstance(one, dict) and one.keys() == other.keys() for one, other in pairs)
@@ -162,9 +191,11 @@ def _is_info(first: Member, second: Member | Info) -> bool:
 
 
 class Gym:
-    """A Gymnasium or old gym environment whose spaces are Tuples or Dicts with an entry per agent.
+    """The adapter for one instance of a Gymnasium or old gym environment whose spaces are Tuples or
+    Dicts with an entry per agent.
 
-    Its rewards, flags and infos may have an entry per agent too, or be one for the team.
+    Its rewards, flags and infos may have an entry per agent too, or be one for the whole team.
+    `is_old` says that it comes from the old gym package.
     """
 
     def __init__(self, env: Any, is_old: bool = False):
@@ -188,7 +219,9 @@ class Gym:
         self.action_spaces = list(self._by_seat(acted))
 
     def _by_seat(self, values: Any, absent: object = None) -> Any:
-        """Turn a dict by agent into a list. Anything else is in seat order, or the team's."""
+        """Turn a dict by agent name into a list in the order of the team, with `absent` for missing
+        agents. Any other value is returned unchanged, since it is in that order already or belongs
+        to the whole team."""
         if self.is_keyed and isinstance(values, Mapping):
             return [values.get(name, absent) for name in self.names]
         return values

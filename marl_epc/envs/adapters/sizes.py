@@ -1,4 +1,4 @@
-"""The arguments that give an environment its team size."""
+"""Find the constructor arguments that give a user's environment a chosen number of agents."""
 
 import bisect
 import contextlib
@@ -16,7 +16,8 @@ _LARGEST_VALUE = 2**15
 
 
 def count_for(text: object, num_agents: int) -> int | None:
-    """The value of 3, N, N-1, 2N+4 or N/2, which is rounded up. None for any other text."""
+    """Evaluate a formula in the team size N, such as "3", "N-1", "2N+4" or "N/2", for N =
+    `num_agents`. A division is rounded up. Return None if the text is not such a formula."""
     word = str(text).replace(" ", "").upper()
     if re.fullmatch(r"[0-9]{1,9}", word):
         return int(word)
@@ -53,8 +54,9 @@ def _observation_spaces(env: str, arguments: Options) -> list[Space]:
 
 
 def observed_with(config: EnvOptions, num_agents: int, value: int) -> list[Space]:
-    """Each agent's observation space where `--team_size_arg` has this value. The list is empty if
-    that value makes no environment."""
+    """List each agent's observation space when the environment's argument named by
+    `--team_size_arg` is `value`, and its `--growing_args` are set for `num_agents`. The list is
+    empty if the environment cannot be made so."""
     arguments = _arguments(config, num_agents, value)
     if (key := repr((config.env, arguments))) not in _spaces:
         _spaces[key] = _observation_spaces(config.env, arguments)
@@ -62,8 +64,12 @@ def observed_with(config: EnvOptions, num_agents: int, value: int) -> list[Space
 
 
 def arguments_for(config: EnvOptions, num_agents: int | None) -> Options:
-    """`--env_args`, with those that follow the team size. `--team_size_arg` may count the agents,
-    or one side's, or be any whole number with which they grow, such as a map's size."""
+    """Return the constructor arguments that give a user's environment `num_agents` agents.
+
+    They are `--env_args`, `--growing_args`, and a value for the argument that `--team_size_arg`
+    names. That argument may be any whole number with which the team grows, such as a map's size, so
+    its value is found by search.
+    """
     if not (config.team_size_arg and num_agents):
         return copy.deepcopy(config.env_args)
 

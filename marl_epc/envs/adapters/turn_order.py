@@ -1,7 +1,8 @@
-"""Find out whether the parallel form of a PettingZoo environment is the same game as its turns.
+"""Find out whether the parallel form of a PettingZoo environment has the same rules as its
+turn-based form.
 
-Many modules make a `parallel_env` out of a turn-based game with PettingZoo's converter. That is
-sound only if no agent's view depends on the moves made before its own in the same round.
+Many modules make a `parallel_env` out of a turn-based environment with PettingZoo's converter. That
+is sound only if no agent's view depends on the moves made before its own in the same round.
 """
 
 from collections.abc import Callable, Mapping
@@ -26,7 +27,9 @@ def _mask_of(env: AECEnv, agent: object) -> np.ndarray | None:
 
 
 def _change_within_a_round(env: AECEnv) -> Change:
-    """Play a few random rounds, and say what an agent finds changed when its turn comes."""
+    """Play a few random rounds of a turn-based environment, and report what the earlier moves of a
+    round change for an agent that moves later: its action "masks", only its "observations", or
+    nothing (None)."""
     env.reset(seed=0)
     change: Change = None
     for number in range(_ROUNDS):
@@ -48,15 +51,21 @@ def _change_within_a_round(env: AECEnv) -> Change:
 
 
 def change_within_a_round(name: str, arguments: Options) -> Change:
-    """What `truest_form` found for this `--env` and these arguments."""
+    """Look up what other agents' moves within a round were found to change for an agent, in the
+    environment with this `--env` name and these arguments: "masks", "observations" or None. It is
+    also None if the environment was not converted from a turn-based one."""
     return _changes.get(repr((name, arguments)))
 
 
 def make_faithful_form(
     factory: Callable[..., EitherForm], name: str, arguments: Options
 ) -> EitherForm:
-    """Make the environment. A converted game whose action masks depend on the earlier moves of a
-    round is played in turns, since agents who chose at once would make illegal moves."""
+    """Make a PettingZoo environment, and return the form of it that keeps its rules.
+
+    If it was converted from turn-based to parallel, and its action masks depend on the earlier
+    moves of a round, the turn-based original is returned, since agents who chose at once would make
+    illegal moves. The finding is cached under `name` and `arguments`.
+    """
     key, env = repr((name, arguments)), factory(**arguments)
     if type(env) is not aec_to_parallel_wrapper:
         return env

@@ -1,4 +1,5 @@
-"""`--env vmas:SCENARIO`, or vmas:FILE.py."""
+"""The adapter for the VMAS simulator, which `--env vmas:SCENARIO` or `--env vmas:FILE.py`
+selects."""
 
 import functools
 import numbers
@@ -19,11 +20,14 @@ from marl_epc.envs.reader.measures import leaves
 from marl_epc.errors import UsageError, nearest
 
 Place = tuple[str, Any, Any]
+"""Where a value is kept inside a VMAS environment: its dotted path, the list or dict that holds it,
+and its key there."""
 _in_rows: dict[str, bool] = {}
 
 
 def _places(root: object) -> Iterator[Place]:
-    """Each value that an environment holds: its path, and the list or dict and key where it is."""
+    """Walk through the objects nested in a VMAS environment, and yield where each plain value is
+    kept: its dotted path, the list or dict that holds it, and its key there."""
     queue, visited = [("", root)], {id(root)}
     for path, holder in queue:
         table = holder if isinstance(holder, list | dict) else vars(holder)
@@ -37,20 +41,25 @@ def _places(root: object) -> Iterator[Place]:
 
 @functools.cache
 def _holds_state(cls: type) -> bool:
-    """VMAS loads a scenario's file as a module without a name."""
+    """Decide whether objects of this class may contain simulation state, and so must be searched.
+    Those are lists, dicts, and the classes of VMAS and its scenarios, apart from enums and
+    rendering. VMAS loads a scenario's file as a module without a name."""
     homes = [each.__module__ for each in cls.__mro__]
     is_own = any(not home or home.startswith("vmas.") for home in homes) and "enum" not in homes
     return cls in (list, dict) or (is_own and "vmas.simulator.rendering" not in homes)
 
 
 def _rows(root: object, count: int) -> list[Place]:
-    """The places of the tensors that have a row for each copy."""
+    """Find the tensors in a VMAS environment that have one row for each of its `count` parallel
+    instances. Each is given as its path, the list or dict that holds it, and its key there."""
     found = ((place, place[1][place[2]]) for place in _places(root))
     return [place for place, x in found if isinstance(x, Tensor) and x.shape[:1] == (count,)]
 
 
 def _is_all_in_rows(env: Any) -> bool:
-    """Whether a step and a reset leave all else as it was."""
+    """Test whether a VMAS environment keeps all its episode state in tensors with a row per
+    instance, by checking that resets change no other value. Only then can an episode be saved or
+    restarted by copying rows."""
 
     def other_values() -> dict[str, object]:
         rows = {path for path, *_ in _rows(env, env.num_envs)}
@@ -68,8 +77,13 @@ def _is_all_in_rows(env: Any) -> bool:
 
 
 class VMAS(VectorEnv):
-    """VMAS takes as long to reset one copy as to step all. So for a stock scenario that keeps all
-    its state in rows, a twin resets all its copies at once, and an episode starts as the twin's."""
+    """Runs `num_envs` parallel instances of the VMAS scenario `name`, which is a stock scenario or
+    a Python file.
+
+    VMAS takes as long to reset one instance as to step them all. So for a stock scenario that keeps
+    all its state in tensors with a row per instance, a second simulator resets all its instances at
+    once, and a new episode starts by copying one of its rows.
+    """
 
     def __init__(self, name: str, /, num_envs: int, **arguments: Any):
         try:
@@ -133,7 +147,9 @@ class VMAS(VectorEnv):
         return [map_leaves(Tensor.numpy, each) for each in self._observations]
 
     def _reseed(self) -> None:
-        """All VMAS environments in a process share one generator. Their own `seed` is slow."""
+        """Seed VMAS's torch generator from this environment's own random stream. All VMAS
+        environments in a process share that generator, and VMAS's own `seed` method is too slow to
+        call at each step."""
         generator = torch.Generator().manual_seed(int(self.rng.integers(2**31)))
         self.env.vmas_random_state[0] = generator.get_state()
 
@@ -145,7 +161,8 @@ class VMAS(VectorEnv):
         return rewards, terminated.numpy(), truncated.numpy(), self._measures(infos)
 
     def _measures(self, infos: list[dict[str, Tensor]]) -> dict[str, np.ndarray]:
-        """The numbers in all agents' infos; and where each has a goal, who is on it."""
+        """Collect the numbers that every agent has in its info, as (agents, instances) arrays. If
+        every agent has a goal, "at_goal" also says who is on it."""
         agents, shape = self.env.agents, (self.count,)
         infos = [dict(leaves(info)) for info in infos]
         common = [k for k in infos[0] if all(getattr(i.get(k), "shape", 0) == shape for i in infos)]

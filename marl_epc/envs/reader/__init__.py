@@ -1,1 +1,3 @@
-"""The one reader of that protocol: spaces, masks, endings, success, measures and seeds."""
+"""Interpret a user's environment for the learners: its spaces, action masks, endings, success,
+reported numbers and seeding. Start at `probe.py`, which examines an environment, and `reading.py`,
+which steps it."""

@@ -1,4 +1,4 @@
-"""Between an environment's own action spaces and the learners' padded arrays."""
+"""Convert the learners' padded action arrays into actions of a user's own spaces."""
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -16,7 +16,8 @@ _CHOICES = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 def parts_of(space: Space) -> list[Space]:
-    """The spaces within any Dicts and Tuples, in their declared order; or else the space itself."""
+    """List the simple spaces inside nested Dict and Tuple spaces, in their declared order. Any
+    other space gives a list of itself alone."""
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return [space]
     inner = space.values() if isinstance(space, spaces.Dict) else space.spaces
@@ -24,7 +25,8 @@ def parts_of(space: Space) -> list[Space]:
 
 
 def _kind_of(names: Sequence[Hashable], action_spaces: Sequence[Space]) -> type:
-    """Whether the team's actions count as Discrete, MultiDiscrete or Box."""
+    """Classify a team's action spaces as Discrete, MultiDiscrete (several choices at once) or Box,
+    and return that class. Raise a UsageError if the agents do not all have the same kind."""
     kinds: dict[type, str] = {}
     for name, space in zip(names, action_spaces, strict=True):
         parts = parts_of(space)
@@ -47,14 +49,16 @@ def _kind_of(names: Sequence[Hashable], action_spaces: Sequence[Space]) -> type:
 
 
 def _form(space: Space) -> object:
-    """The nesting and the shapes of a space's members."""
+    """Describe the nesting and the array shapes of a space, without its bounds, so that two spaces
+    can be compared in those alone."""
     if isinstance(space, spaces.Dict):
         return {key: _form(part) for key, part in space.items()}
     return [*map(_form, space.spaces)] if isinstance(space, spaces.Tuple) else space.shape
 
 
 def _nested(space: Space, parts: Iterator[np.ndarray]) -> Member:
-    """Put the members of `parts_of(space)` back into the space's dicts and tuples."""
+    """Assemble an action of a nested Dict or Tuple `space` from `parts`, which yields a value for
+    each of its simple spaces in order."""
     if isinstance(space, spaces.Dict):
         return {key: _nested(inner, parts) for key, inner in space.items()}
     if isinstance(space, spaces.Tuple):
@@ -63,14 +67,16 @@ def _nested(space: Space, parts: Iterator[np.ndarray]) -> Member:
 
 
 def _choices(space: spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary) -> np.ndarray:
-    """How many values each choice of a Discrete, MultiDiscrete or MultiBinary space has."""
+    """Return the number of options in each choice of a Discrete, MultiDiscrete or MultiBinary
+    space."""
     if isinstance(space, spaces.MultiBinary):
         return np.array(2)
     return np.array(space.n if isinstance(space, spaces.Discrete) else space.nvec)
 
 
 def _box_bounds(box: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
-    """The extremes of a wide type of whole numbers stand for no bound."""
+    """Return a Box's lower and upper bounds. In a Box of 32-bit or 64-bit integers, a bound at the
+    extreme of the type stands for no bound, and becomes infinite."""
     if (dtype := box.low.dtype).kind == "f" or dtype.itemsize < 4:
         return box.low, box.high
     low, high = -np.iinfo(dtype).max, np.iinfo(dtype).max - 1
@@ -78,7 +84,13 @@ def _box_bounds(box: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
 
 
 class ActionCodec:
-    """A seat's `columns` are its own among the team's actions, or among a Box's axes."""
+    """Gives a team whose agents have different action spaces one padded array of actions, and
+    converts back from it.
+
+    `columns` is an (agents, actions) table that flags which of the padded actions, or continuous
+    axes, each agent really has. `masks` are the actions that an agent may be given, and `idle` is
+    the mask for a dead agent. A bound of at least `far` counts as no bound.
+    """
 
     def __init__(self, names: Sequence[Hashable], action_spaces: Sequence[Space], far: float):
         self.spaces, kind = list(action_spaces), _kind_of(names, action_spaces)
@@ -105,7 +117,9 @@ class ActionCodec:
         self.counts: list[int] = self.columns.sum(axis=1).tolist()
 
     def _table(self, value_of: Callable[..., ArrayLike], filling: float) -> np.ndarray:
-        """(agents, axes or choices) values, taken from each part of each agent's space."""
+        """Build an (agents, entries) table with an entry for each axis or choice of each agent's
+        action. `value_of` gives the entries for one simple space, and shorter rows are padded with
+        `filling`."""
         rows = [
             np.concatenate([np.broadcast_to(value_of(x), x.shape or ()).ravel() for x in parts])
             for parts in self._seat_parts
@@ -114,13 +128,20 @@ class ActionCodec:
         return np.array([[*row, *[filling] * (width - len(row))] for row in rows], type(filling))
 
     def members(self, actions: Values, seats: Values | None = None) -> Values:
+        """Turn (agents, copies, ...) actions into values of the agents' spaces, still padded: add
+        each discrete space's `start`, and round the axes of an integer Box.
+
+        `seats` gives the agent's index for each row. With None, the rows are the whole team in
+        order.
+        """
         if self.box:
             is_whole = seat_rows(self._is_whole[:, None], seats, actions)
             return actions + is_whole * (actions.round() - actions)
         return actions + seat_rows(self._starts, seats, actions)
 
     def unpadded(self, seat: int, members: np.ndarray) -> Member:
-        """One seat's, in the shape and type of its space."""
+        """Remove the padding from the actions of the agent with index `seat`, and give them the
+        shape, nesting and dtype of its action space. Any leading batch axes are kept."""
         if not (self.parts or self.box):
             return members
         start, parts = 0, []
@@ -132,12 +153,15 @@ class ActionCodec:
         return _nested(self.spaces[seat], iter(parts))
 
     def listed(self, members: np.ndarray) -> list[Member]:
+        """Turn the padded (agents, ...) actions for one instance of the environment into a list
+        with a value of each agent's own action space."""
         if self.parts or self.box:
             return [self.unpadded(seat, each) for seat, each in enumerate(members)]
         return members.tolist()
 
     def allows(self, masks: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """For each seat, whether its mask allows its action."""
+        """Flag each agent whose action is allowed by its row of the (agents, actions) `masks`.
+        Continuous actions are always allowed."""
         if self.box:
             return np.ones(len(masks), bool)
         columns = actions.reshape(len(masks), -1) + np.cumsum([0, *self.parts[:-1]])

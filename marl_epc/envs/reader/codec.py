@@ -1,4 +1,5 @@
-"""Between an environment's own spaces and the padded arrays that the learners use."""
+"""Convert a user's observations and action masks, whatever their spaces, into the flat, padded
+arrays that the learners use."""
 
 import functools
 import math
@@ -16,11 +17,14 @@ from marl_epc.errors import UsageError
 
 MASK = "action_mask"
 Names = Sequence[Hashable]
+"""The names of a team's agents, in order. PettingZoo allows any hashable value as a name."""
 _READABLE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 class Frame(NamedTuple):
-    """One copy at one moment; or all, with their axis after that of the agents."""
+    """The flattened observations, the action masks and who is alive, at one moment in one instance
+    of an environment. For a batch of instances, each array has an axis over them after that of the
+    agents."""
 
     observations: np.ndarray  # (agents, values)
     masks: np.ndarray  # (agents, actions)
@@ -28,7 +32,8 @@ class Frame(NamedTuple):
 
 
 def as_gymnasium(space: Any) -> Space:
-    """A space of the old gym package as Gymnasium's."""
+    """Convert a space from the old gym package or from JaxMARL into the equivalent Gymnasium space.
+    Any other space is returned unchanged."""
     if isinstance(space, spaces.Space):
         return space
     match type(space).__name__:
@@ -38,9 +43,8 @@ def as_gymnasium(space: Any) -> Space:
         case "Discrete":
             return spaces.Discrete(int(space.n), start=getattr(space, "start", 0))
         case "MultiDiscrete":
-            return spaces.MultiDiscrete(
-                space.nvec if hasattr(space, "nvec") else space.num_categories
-            )
+            counts = space.nvec if hasattr(space, "nvec") else space.num_categories
+            return spaces.MultiDiscrete(counts)
         case "MultiBinary":
             return spaces.MultiBinary(space.n)
         case "Tuple":
@@ -51,7 +55,8 @@ def as_gymnasium(space: Any) -> Space:
 
 
 def _readable_space(space: Space, agent: Hashable) -> Space:
-    """The space without its action mask."""
+    """Return an agent's observation space as a Gymnasium space without its "action_mask" key. Raise
+    a UsageError if it has a part that we cannot flatten."""
     if isinstance(space := as_gymnasium(space), spaces.Dict):
         space = spaces.Dict({key: part for key, part in space.items() if key != MASK})
     for part in parts_of(space):
@@ -64,8 +69,9 @@ def _readable_space(space: Space, agent: Hashable) -> Space:
 
 
 def _flat_mask(space: Any, mask: Member, axes: int) -> np.ndarray:
-    """Join the parts of an action mask along the last axis, behind so many leading `axes`. They
-    may be nested as Gymnasium's `sample` takes them."""
+    """Join the parts of an action mask, which may be nested in dicts and tuples like its action
+    `space`, into one boolean array. `axes` is the number of batch axes that come before each part's
+    own."""
     if isinstance(mask, Mapping):
         return np.concatenate([_flat_mask(x, mask[key], axes) for key, x in space.items()], -1)
     is_sequence = isinstance(mask, tuple | list)
@@ -76,8 +82,12 @@ def _flat_mask(space: Any, mask: Member, axes: int) -> np.ndarray:
 
 
 def _flatten(space: Any, value: Member, out: np.ndarray) -> int:
-    """As Gymnasium's `flatten`, but behind any axes, and with no cast to the declared type. It
-    fills the start of `out`, and returns how many values that is."""
+    """Write an observation into the start of the last axis of `out`, and return how many values
+    that took.
+
+    As in Gymnasium's `flatten`, discrete values become one-hot. Unlike there, `value` may have the
+    leading batch axes of `out`, and is not cast to the dtype of its space.
+    """
     leading, size = out.shape[:-1], 0
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = dict(space.items() if isinstance(space, spaces.Dict) else enumerate(space))
@@ -111,6 +121,8 @@ def _without_mask(obs: Member, space: Space) -> Member:
 
 
 def map_leaves(function: Callable[[Member], Member], value: Member) -> Member:
+    """Apply `function` to each array in nested dicts and tuples, and return the results in the same
+    nesting."""
     if isinstance(value, Mapping):
         return {key: map_leaves(function, part) for key, part in value.items()}
     is_tuple = isinstance(value, tuple)
@@ -118,6 +130,7 @@ def map_leaves(function: Callable[[Member], Member], value: Member) -> Member:
 
 
 def entry_of(value: Member, index: int) -> Member:
+    """Take `index` along the first axis of each array in nested dicts and tuples."""
     return map_leaves(lambda array: array[index], value)
 
 
@@ -130,7 +143,12 @@ def _flat_values(value: Member) -> np.ndarray:
 
 
 def flat_state(env: object, critic_state: str) -> np.ndarray:
-    """One copy's. `kinds` is `--critic_state`. Raises NotImplementedError where there is none."""
+    """Return the global state of one instance of a user's environment as a flat vector, or raise
+    NotImplementedError if it has none.
+
+    With `critic_state` "any" it comes from `get_state()` or `state()`, and may be nested. With
+    "array" it comes from `state()` alone.
+    """
     inner = getattr(env, "unwrapped", env)
     method = getattr(env, "state", getattr(inner, "state", None))
     method = getattr(inner, "get_state", method) if critic_state == "any" else method
@@ -145,7 +163,12 @@ def flat_state(env: object, critic_state: str) -> np.ndarray:
 
 
 class Codec:
-    """Flattens observations, pads them to the widest, and masks the actions that a seat lacks."""
+    """Converts between a user's environment and the learners' arrays, given the agents' `names` and
+    their observation (`observed`) and action (`acted`) spaces.
+
+    Observations are flattened and padded with zeros to the widest. Action masks are padded too, and
+    forbid the actions that an agent lacks. The attribute `actions` converts actions the other way.
+    """
 
     def __init__(self, names: Names, observed: list[Space], acted: list[Space], config: EnvOptions):
         self.names, self.declared = list(names), list(observed)
@@ -161,11 +184,12 @@ class Codec:
 
     @functools.cached_property
     def is_uniform(self) -> bool:
-        """Whether all agents have the same spaces."""
+        """Whether all agents have the same observation space and the same action space."""
         return all(each == both[0] for both in (self.spaces, self.actions.spaces) for each in both)
 
     def by_seat(self, values: Member) -> list[Member]:
-        """A mapping by agent name, a sequence or None, as one entry per seat."""
+        """Turn a dict by agent name, or a sequence, into a list in the order of the team. An agent
+        that is missing gets None, and so do all agents if `values` is None."""
         if values is None or isinstance(values, Mapping):
             return [(values or {}).get(name) for name in self.names]
         return list(values)
@@ -173,7 +197,9 @@ class Codec:
     def _read(
         self, seat: int, obs: Member, info: Info, flat: np.ndarray, masks: np.ndarray
     ) -> None:
-        """Fill in (..., values) and narrow (..., actions), whatever the leading axes are."""
+        """Flatten the observation `obs` of the agent with index `seat` into `flat`, and apply to
+        `masks` any action mask in `obs` or `info`. Both arrays are changed in place, and may have
+        leading batch axes."""
         space, picture, leading = self.spaces[seat], self.picture, flat.shape[:-1]
         for mask in self.given_masks(seat, obs, info, len(leading)):
             self._apply_mask(masks, seat, mask.reshape(*leading, -1))
@@ -187,13 +213,16 @@ class Codec:
             _flatten(space, obs, flat)
 
     def given_masks(self, seat: int, obs: object, info: object, axes: int = 0) -> list[np.ndarray]:
-        """The action masks in an agent's observation and in its info, each as one array."""
+        """List the action masks that the environment put in the observation and in the info of the
+        agent with index `seat`, each as one flat array. `axes` is the number of leading batch
+        axes."""
         given = (each.get(MASK) for each in (obs, info) if isinstance(each, dict))
         return [_flat_mask(self.actions.spaces[seat], x, axes) for x in given if x is not None]
 
     def _apply_mask(self, masks: np.ndarray, seat: int, mask: np.ndarray) -> None:
-        """Forbid in `masks` what the environment's `mask` forbids. One that allows nothing, as some
-        give to the dead, is ignored, since the agent must still be given some action."""
+        """Forbid in `masks`, in place, the actions that the environment's `mask` forbids the agent
+        with index `seat`. A mask that allows nothing, as some environments give to the dead, is
+        ignored, since the agent must still be given some action."""
         count = self.actions.counts[seat]
         if not mask.any():
             return
@@ -207,7 +236,9 @@ class Codec:
         masks[..., self.actions.columns[seat]] &= mask | ~mask.any(axis=-1, keepdims=True)
 
     def encode(self, observations: Sequence[Member], infos: Sequence[Info]) -> Frame:
-        """One copy. An agent whose observation is None sees zeros, and has its first action."""
+        """Flatten the agents' observations in one instance of the environment, and gather their
+        action masks. An agent whose observation is None counts as dead: it observes zeros, and may
+        take only its first action."""
         flat = np.zeros((len(self.names), max(self.widths)), dtype=np.float32)
         masks = self.actions.masks.copy()
         for seat, (observation, info) in enumerate(zip(observations, infos, strict=True)):
@@ -218,7 +249,9 @@ class Codec:
         return Frame(flat, masks, np.array([each is not None for each in observations]))
 
     def encode_batch(self, batch: Member, copies: int) -> tuple[np.ndarray, np.ndarray]:
-        """Observations and masks, from what a `VectorEnv` observes."""
+        """Flatten what a batched environment's `observe` returned for its `copies` parallel
+        instances. Return (agents, copies, values) observations and (agents, copies, actions)
+        masks."""
         flat = np.zeros((len(self.names), copies, max(self.widths)), np.float32)
         masks = self.actions.masks[:, None].repeat(copies, axis=1)
         if self.is_uniform and not isinstance(batch, list):
@@ -230,13 +263,18 @@ class Codec:
         return flat, masks
 
     def _declared_space(self, seat: int) -> Any:
+        """Return the observation space of the agent with index `seat`, with a Dict's keys in the
+        order in which the environment declared them. Training sorts the keys, but an exported
+        network takes them in the declared order."""
         space, declared = self.spaces[seat], getattr(self.declared[seat], "spaces", ())
         if not isinstance(space, spaces.Dict):
             return space
         return spaces.Dict([(key, space[key]) for key in declared if key != MASK])
 
     def as_declared(self, observations: Sequence[Member]) -> np.ndarray:
-        """One copy's, flattened in that order and padded, as an exported graph takes them."""
+        """Flatten the agents' observations into (agents, values), in the form that an exported ONNX
+        graph takes: with a Dict's keys in their declared order, any picture at full size, and zeros
+        as padding."""
         flat = np.zeros((len(self.names), self.declared_width), np.float32)
         for seat, observation in enumerate(observations):
             if observation is not None:
@@ -245,7 +283,9 @@ class Codec:
         return flat
 
     def declared_columns(self) -> np.ndarray:
-        """(agents, values): where each of ours is in that. A picture's are not yet shrunk."""
+        """Return (agents, values) indices that reorder observations from the form that an exported
+        graph takes, with a Dict's keys as declared, to the order used in training. Any picture
+        comes first, cropped but not yet shrunk."""
         rows = []
         for seat, ours in enumerate(self.spaces):
             theirs, picture = self._declared_space(seat), self.picture
@@ -260,10 +300,11 @@ class Codec:
         return np.array(rows)
 
     def standardisation(self) -> tuple[np.ndarray, np.ndarray]:
-        """(agents, values) means and deviations of values spread evenly between their bounds.
+        """Return (agents, values) means and standard deviations with which to scale observations,
+        on the assumption that each value is uniform between the bounds of its space.
 
-        Values that lie within [-1, 1] already, or have no useful bounds, get 0 and 1, as do
-        observations with a picture.
+        A value that lies within [-1, 1] already, or has no useful bounds, gets mean 0 and deviation
+        1. So does every value of an observation with a picture.
         """
         means = np.zeros((len(self.names), max(self.widths)), dtype=np.float32)
         deviations = np.ones_like(means)

@@ -1,4 +1,5 @@
-"""Find the picture in an observation, and shrink it to what a small network can take."""
+"""Find the picture in a user's observation, and shrink it to a size that a small convolutional
+network can take."""
 
 import math
 from typing import Any
@@ -13,8 +14,13 @@ LONGEST_SIDE, MOST_CHANNELS = 96, 64
 
 
 def _channels_come_first(shape: tuple[int, ...], channels: str) -> bool:
-    """Two equal sides are taken for height and width; failing that, the longer two. But "auto"
-    takes the first two of a small grid with many channels, where those are more alike."""
+    """Decide whether a picture of this three-axis `shape` has its channels on the first axis, and
+    not the last.
+
+    `channels` is the option `--channels`. Unless it is "first" or "last", two equal axes are taken
+    for height and width or, failing that, the longer two. But "auto" reads a small grid with many
+    channels as channels-last if its first two axes are the more alike.
+    """
     first, middle, last = shape
     if channels in ("first", "last"):
         return channels == "first"
@@ -25,7 +31,8 @@ def _channels_come_first(shape: tuple[int, ...], channels: str) -> bool:
 
 
 def _picture_shape(shape: tuple[int, ...], channels: str) -> tuple[int, ...] | None:
-    """Height, width and channels, if a Box of this shape is a picture."""
+    """Return (height, width, channels) if an array of this shape can be read as a picture, and
+    otherwise None. `channels` is the option `--channels`, which says which axis holds them."""
     if len(shape) != 3:
         return None
     shape = (*shape[1:], shape[0]) if _channels_come_first(shape, channels) else shape
@@ -33,7 +40,12 @@ def _picture_shape(shape: tuple[int, ...], channels: str) -> tuple[int, ...] | N
 
 
 class Picture:
-    """A Box of three axes: the whole observation, or one `key` of a Dict."""
+    """Describes the picture in an observation, and how it is shrunk for the networks.
+
+    The picture is a Box of three axes: the whole observation `space`, or its entry `key` if that is
+    a Dict. `shape` is (height, width, channels) after shrinking by `factors`, and `rest` is the
+    space of the other keys.
+    """
 
     def __init__(self, space: Any, key: str | None, channels: str):
         box = space if key is None else space[key]
@@ -51,7 +63,8 @@ class Picture:
 
     @classmethod
     def find(cls, observed: list[spaces.Space], channels: str) -> "Picture | None":
-        """Where all agents observe alike, and just one picture."""
+        """Describe the picture in the agents' observation spaces. Return None unless all agents
+        have the same space and it holds exactly one picture."""
         space = observed[0]
         parts = space.items() if isinstance(space, spaces.Dict) else [(None, space)]
         boxes = {key: part for key, part in parts if isinstance(part, spaces.Box)}
@@ -60,13 +73,15 @@ class Picture:
         return cls(space, keys[0], channels) if len(keys) == 1 and is_common else None
 
     def cropped(self, pixels: np.ndarray) -> np.ndarray:
-        """As (pictures, height, width, channels), in whole blocks."""
+        """Rearrange pixels as (pictures, height, width, channels), and crop the height and width to
+        multiples of the factors by which they will be shrunk."""
         pixels = pixels.reshape(-1, *self.declared)
         pixels = pixels.transpose(0, 2, 3, 1) if self.has_channels_first else pixels
         return pixels[:, : self.shape[0] * self.factors[0], : self.shape[1] * self.factors[1]]
 
     def flatten(self, given: ArrayLike, leading: tuple[int, ...]) -> np.ndarray:
-        """As means over blocks of pixels, behind these axes."""
+        """Shrink pictures by averaging blocks of pixels, and flatten each into a vector. `leading`
+        is the shape of any batch axes, which the result keeps."""
         pixels, shape = np.asarray(given), leading + self.declared
         if pixels.size != math.prod(shape) or (pixels.ndim == len(shape) and pixels.shape != shape):
             raise UsageError(

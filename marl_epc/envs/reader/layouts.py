@@ -1,4 +1,9 @@
-"""Read a user's observation as own values and sets: by `--entity_layout`, or by a Dict's keys."""
+"""Split a user's observation into the agent's own values and *sets*, which are unordered tables of
+entities such as the other agents.
+
+Networks pool over a set, so their weights fit any team size. The sets are given by
+`--entity_layout`, or are found among the keys of a Dict observation.
+"""
 
 import re
 from typing import Any
@@ -17,7 +22,11 @@ _ONE_HOT = (spaces.Discrete, spaces.MultiDiscrete)
 
 
 def parse_layout(text: str, num_agents: int, width: int) -> tuple[Layout, np.ndarray]:
-    """The layout that `--entity_layout` describes, and the order of columns that fits it."""
+    """Parse an `--entity_layout` text, such as "4,Nx2", for a flat observation of `width` values.
+
+    Return the layout, and the indices that reorder the observation to fit it: the sets of entities
+    first, and then the agent's own values.
+    """
     entities: list[Entity] = []
     set_columns: list[np.ndarray] = []
     own_columns: list[np.ndarray] = []
@@ -47,7 +56,9 @@ def parse_layout(text: str, num_agents: int, width: int) -> tuple[Layout, np.nda
 
 
 def key_columns(codec: Codec) -> dict[str, np.ndarray]:
-    """The columns of each key but a picture's, where all agents observe one Dict."""
+    """Map each key of a Dict observation to the indices of its values in the flattened vector. A
+    picture's key is left out. The result is empty unless all agents observe Dicts of the same
+    shapes."""
     space = codec.spaces[0]
     is_common = all(_shapes(each) == _shapes(space) for each in codec.spaces)
     if not (isinstance(space, spaces.Dict) and is_common):
@@ -65,8 +76,12 @@ def _shapes(space: spaces.Space) -> dict[str, tuple[int, ...] | None]:
 
 
 def set_keys(config: EnvOptions, codec: Codec, targets: str | None) -> list[str]:
-    """The Boxes of two axes in a Dict that are sets: they grow with the team, have a mask, or are
-    what actions aim at. The rows of any other have an order, as a map's do."""
+    """List the keys of a Dict observation that are to be read as unordered sets of entities.
+
+    Such a key holds a Box of two axes that grows with the team, has a NAME_mask beside it, or is
+    `targets`, the key at whose rows actions aim. The rows of any other Box keep their order, as a
+    map's must.
+    """
     space: Any = codec.spaces[0]
     own, size = key_columns(codec), len(codec.names)
     tables = [k for k in own if isinstance(space[k], spaces.Box) and len(space[k].shape) == 2]
@@ -84,8 +99,12 @@ def set_keys(config: EnvOptions, codec: Codec, targets: str | None) -> list[str]
 
 
 def with_dict_sets(codec: Codec, layout: Layout, names: list[str]) -> tuple[Layout, np.ndarray]:
-    """With these keys as sets, and any mask as its members' last value. `layout` has any picture.
-    Also returns the order of columns that fits."""
+    """Build the layout in which the keys `names` of a Dict observation are sets of entities, and
+    return it with the indices that reorder the flattened observation to fit.
+
+    `layout` describes the observation before, and any picture in it stays first. A set's NAME_mask
+    becomes the last value of each of its rows.
+    """
     space: Any = codec.spaces[0]
     own = key_columns(codec)
     entities, order = [*layout.entities], [np.arange(layout.size - layout.own)]
@@ -107,7 +126,12 @@ def with_dict_sets(codec: Codec, layout: Layout, names: list[str]) -> tuple[Layo
 
 
 def sources(codec: Codec, layout: Layout, columns: np.ndarray) -> list[dict[str, float]]:
-    """For each entity, and last for the own values: the keys that feed it, with their shares."""
+    """Find which keys of a Dict observation each part of the networks' inputs comes from.
+
+    `columns` gives each input's index in the flattened observation. The result has a dict for each
+    entity of `layout`, and a last one for the agent's own values. Each maps a key to the fraction
+    of its values that go there.
+    """
     parts = np.split(columns, np.cumsum([entity.size for entity in layout.entities]))
     keys = [(key, span) for key, span in key_columns(codec).items() if span.size]
     shares = [{key: np.isin(span, part).mean() for key, span in keys} for part in parts]
@@ -115,7 +139,9 @@ def sources(codec: Codec, layout: Layout, columns: np.ndarray) -> list[dict[str,
 
 
 def check_cuts(codec: Codec, layout: Layout, columns: np.ndarray) -> None:
-    """Refuse an `--entity_layout` with a set that runs from the middle of one key into another."""
+    """Raise a UsageError if `--entity_layout` describes a set of entities that starts or ends in
+    the middle of one key of a Dict observation and also covers another. The user has then probably
+    mistaken the order of the keys."""
     for entity, keys in zip(layout.entities, sources(codec, layout, columns), strict=False):
         if len(keys) > 1 and min(keys.values()) < 1:
             order = ", ".join(f"{key} ({len(span)})" for key, span in key_columns(codec).items())
@@ -127,7 +153,9 @@ def check_cuts(codec: Codec, layout: Layout, columns: np.ndarray) -> None:
 
 
 def target_set(codec: Codec, layout: Layout, columns: np.ndarray, key: str) -> Entity:
-    """The set that an environment's `action_targets` names: its last actions are one per member."""
+    """Find the set of entities that comes from the observation's `key`, which the environment names
+    as its `action_targets`. Raise a UsageError unless every agent has a Discrete space that ends
+    with one action for each row of that set."""
     feeds = sources(codec, layout, columns) if layout.has_sets and key_columns(codec) else []
     found = next((e for e, keys in zip(layout.entities, feeds, strict=False) if key in keys), None)
     if found is None:

@@ -21,7 +21,8 @@ _NO_MEASURES = ("action_mask", "TimeLimit.truncated")
 
 
 def leaves(info: Mapping[str, Info], prefix: str = "") -> Iterator[tuple[str, Info]]:
-    """Each value in a dict and in the dicts within it, with its path, such as "metrics.parcels"."""
+    """Yield each value in a nested dict together with its dotted path, such as "metrics.parcels".
+    Action masks and gym's time-limit flag are skipped."""
     for key, value in info.items():
         if key in _NO_MEASURES:
             continue
@@ -32,7 +33,8 @@ def leaves(info: Mapping[str, Info], prefix: str = "") -> Iterator[tuple[str, In
 
 
 def nan_to_inf(values: ArrayLike) -> np.ndarray:
-    """The values with infinity in place of NaN, which is kept for those that were not given."""
+    """Replace NaN by infinity in numbers that an environment reported. That frees NaN to mean that
+    no number was reported at all."""
     return np.where(np.isnan(values), np.inf, values)
 
 
@@ -47,9 +49,10 @@ def _is_one_each(values: Info, count: int) -> bool:
 
 
 def numbers_in(infos: Mapping[int | None, object], num_agents: int) -> dict[str, np.ndarray]:
-    """The numbers in one step's infos, which are given by seat, or under None for the team.
+    """Collect the numbers in one step's info dicts, by their dotted paths.
 
-    Each array has a value per agent, or no axis if the number is the team's.
+    `infos` is keyed by the agent's index, or by None for the whole team's info. Each result has a
+    value per agent, which is NaN where the agent gave none, or is a single number for the team.
     """
     numbers: dict[str, np.ndarray] = {}
     for seat, info in infos.items():
@@ -66,12 +69,15 @@ def last_key(path: str) -> str:
 
 
 def is_reserved(name: str) -> bool:
-    """Whether an evaluation already has a figure of this name, so that no measure can have it."""
+    """Whether an evaluation uses this name for a metric of its own, such as "return", so that a
+    number from the environment's infos cannot be reported under it."""
     return name in _RESERVED_NAMES or name.startswith(SIDE_PREFIX)
 
 
 def short_names(paths: Collection[str], agents: Collection[object]) -> dict[str, str]:
-    """Names for the nested measures whose last key tells them from all others, by their paths."""
+    """Map the dotted paths of reported numbers to their last keys, as "stats.score" to "score",
+    where that is unambiguous. A key that occurs twice, is an agent's name or is one of our own
+    metrics is left out."""
     counts = collections.Counter(map(last_key, paths))
     unique = {key for key, count in counts.items() if count == 1 and not is_reserved(key)}
     unique -= set(map(str, agents))
@@ -79,7 +85,8 @@ def short_names(paths: Collection[str], agents: Collection[object]) -> dict[str,
 
 
 def mean_over_agents(values: np.ndarray) -> np.ndarray:
-    """Reduce (agents, copies) to each copy's mean over the agents that gave a finite value."""
+    """Average (agents, episodes) values over the agents that gave a finite one. Where none did, the
+    result is infinity if some agent gave an infinite value, and otherwise NaN."""
     is_finite = np.isfinite(values)
     mean = np.where(is_finite, values, 0).sum(axis=0) / is_finite.sum(axis=0).clip(1)
     lacking = np.where(np.isinf(values).any(axis=0), np.inf, np.nan)

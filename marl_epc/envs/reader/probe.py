@@ -1,4 +1,5 @@
-"""Find out what another package's environment is like, by playing it for a moment."""
+"""Find out what a user's environment is like by playing a few random episodes, and describe it as a
+`Spec`."""
 
 import contextlib
 import re
@@ -25,27 +26,35 @@ from marl_epc.utils.console import quoted
 from marl_epc.utils.options import options_of
 
 _MOVES_PER_TURN = 10
-"""Allowed for each agent and declared round, since in some games an agent moves more than once."""
+"""In a turn-based environment, how many moves per agent and round our safeguard against endless
+episodes allows. It is above 1 because an agent may move several times in a round."""
 
 
 class Probe(NamedTuple):
+    """All that was found out about a user's environment, at one team size, by playing it at
+    random."""
+
     spec: Spec
     codec: Codec
     columns: np.ndarray
-    """For each of the networks' inputs, its column in the flattened observation."""
+    """For each of the networks' inputs, the index of the value in the flattened observation that it
+    comes from."""
     trial: Trial
     seeding: Seeding
     cuts_at_limit: bool
-    """Whether the environment leaves it to us to end episodes at its declared limit."""
+    """Whether we must truncate episodes at the environment's declared time limit, because it does
+    not end them itself."""
     short_names: dict[str, str]
-    """The names under which nested measures are reported, by their paths."""
+    """The short names, such as "score", under which numbers from nested infos are reported, by
+    their full paths, such as "stats.score"."""
 
 
 _probes: dict[str, Probe] = {}
 
 
 def probe(config: EnvOptions, num_agents: int | None) -> Probe:
-    """At this team size or, for None, at the environment's own."""
+    """Examine a user's environment by playing it at random with `num_agents` agents or, for None,
+    at its default team size. The findings are cached for the life of the process."""
     idle = ("num_agents", "frame_stack", "share_parameters", "env_workers")
     setting = [getattr(config, name) for name in options_of(EnvOptions) if name not in idle]
     key = repr((setting, config.uses_state))
@@ -64,7 +73,8 @@ def probe(config: EnvOptions, num_agents: int | None) -> Probe:
 
 
 def open_reader(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -> Reader:
-    """So many copies of a user's environment, with an episode begun in each."""
+    """Make `num_envs` parallel instances of a user's environment, ready for training, with an
+    episode begun in each."""
     found = probe(config, num_agents)
     workers = num_envs if found.spec.one_copy_per_process else min(config.env_workers, num_envs)
     reader = Reader(config, num_agents, num_envs, found.seeding.construction(seed), workers)
@@ -90,12 +100,14 @@ def _trial_reader(config: EnvOptions, num_agents: int | None, construction: Cons
 
 
 def _stem(name: object) -> str:
-    """An agent's name without its number."""
+    """Strip the trailing number from an agent's name, so that "adversary_2" gives "adversary"."""
     return re.sub(r"[_ -]?[0-9]+$", "", str(name))
 
 
 def _sides(names: Names, given: tuple[str, ...] | None) -> tuple[str, ...]:
-    """Each agent's side: that of the longest beginning that fits. A side may list several."""
+    """Assign each agent to one of the two sides `given` by `--sides`, or return () if none are
+    given. A side is a comma-separated list of prefixes, and an agent joins the side with the
+    longest prefix of its name."""
     if not given:
         return ()
     starts = {start: side for side in given for start in side.split(",")}
@@ -110,17 +122,19 @@ def _sides(names: Names, given: tuple[str, ...] | None) -> tuple[str, ...]:
 
 
 def _is_constant_sum(rewards: np.ndarray) -> bool:
-    """Whether (samples, parties) have a sum that is steady while they vary, or is nothing."""
+    """Whether (samples, parties) rewards look like those of a constant-sum contest: their sum over
+    the parties hardly varies while the single rewards do, or is nearly zero."""
     total = rewards.sum(axis=1)
     is_steady = total.var() < rewards.var(axis=0).sum() / 100 - 1e-12
     return bool(is_steady or abs(total).max() < abs(rewards).max() / 1e4)
 
 
 def _rivalry(names: Names, played: Trial) -> str | None:
-    """The `--sides` to give, if in random play one party gains what the other loses.
+    """Return the `--sides` flag to suggest if, in the random episodes `played`, one group of agents
+    gains what the other loses. Otherwise return None.
 
-    Names only say who belongs together. Where they suggest two sides and the rewards do not, a
-    note is added. Steps are compared if there were too few episodes.
+    The agents' names only say who belongs together. If they suggest two sides and the rewards do
+    not, a note is added to `played`. With too few episodes, single steps are compared.
     """
     returns = np.array([each.sum(axis=0) for each in played.episodes])
     steps, stems = np.vstack(played.episodes), np.array([*map(_stem, names)])
@@ -142,7 +156,9 @@ def _rivalry(names: Names, played: Trial) -> str | None:
 
 
 def _try_twin(reader: Reader, another: ReaderFactory, played: Trial) -> bool:
-    """Whether a second instance can be made beside the first. A batched one is also tested."""
+    """Return whether `another` can make a second instance of the environment in this process,
+    beside `reader`. If the environment is batched, the pair is also used to test its saving and its
+    resets, and any notes are added to `played`."""
     try:
         twin = another(Construction())
     except Exception:
@@ -158,7 +174,9 @@ def _try_twin(reader: Reader, another: ReaderFactory, played: Trial) -> bool:
 
 
 def _layouts(reader: Reader) -> tuple[Layout, Layout, np.ndarray]:
-    """Of the observation and of the networks' inputs, and the columns that lead there."""
+    """Work out how a user's observation divides into a picture, sets of entities and plain values.
+    Return the layout of the flattened observation, that of the networks' inputs, and the indices
+    that reorder the first into the second."""
     config, codec, width = reader.config, reader.codec, max(reader.codec.widths)
     observation = Layout((), own=width)
     if config.entity_layout:
@@ -179,6 +197,8 @@ def _layouts(reader: Reader) -> tuple[Layout, Layout, np.ndarray]:
 
 
 def _notes(reader: Reader, played: Trial, seeding: Seeding) -> Iterator[str]:
+    """Yield the remarks on a user's environment that they should read before training, each as
+    whole sentences."""
     picture, limit, given = reader.codec.picture, reader.limit, reader.config.max_steps
     yield from played.notes
     if seeding is not Seeding.RESET:
@@ -212,6 +232,8 @@ def _notes(reader: Reader, played: Trial, seeding: Seeding) -> Iterator[str]:
 
 
 def _examine(reader: Reader, num_agents: int | None) -> Probe:
+    """Play a newly made environment at random, check that it can be trained in, and gather the
+    findings."""
     config, codec, size = reader.config, reader.codec, len(reader.codec.names)
     if num_agents not in (None, size):
         raise UsageError(

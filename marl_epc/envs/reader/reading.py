@@ -1,4 +1,5 @@
-"""Read the steps of a batched environment: who plays on, how episodes end, and what they scored."""
+"""Step a user's environment as a `BatchedEnv`, and work out who plays on, how episodes end, and
+what they scored."""
 
 import contextlib
 from typing import Any, NamedTuple
@@ -22,11 +23,14 @@ from marl_epc.utils.options import Options
 def endings(
     playing: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, is_time_out: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Work out how a step ended things, from (agents, copies) flags.
+    """Work out which agents and episodes a step ended, from (agents, copies) flags.
 
-    Returns who is alive, who is truncated while others play on, and which copies' episodes are
-    truncated. Termination outranks truncation, except where `is_time_out` says that it only stands
-    for the time limit, all agents end, and none of them is reported as truncated alone.
+    Return who is alive, who is truncated while the others play on, and a (copies,) flag for each
+    episode that is truncated. The agents of a truncated episode count as alive, so that their
+    values are bootstrapped.
+
+    An agent with both flags counts as terminated. The exception is a step at the time limit
+    (`is_time_out`) at which all agents terminate, which counts as a truncation.
     """
     is_cut = playing & truncated & ~terminated
     all_terminate = ~is_cut.any(axis=0) & (terminated | ~playing).all(axis=0)
@@ -37,14 +41,17 @@ def endings(
 
 
 class Construction(NamedTuple):
-    """How the copies of an environment are made."""
+    """Says how to seed the constructors of an environment's parallel instances."""
 
     seed: int | None = None
-    """The source of each copy's own seed for its constructor. With None they are all made alike."""
+    """The seed from which each instance gets its own seed for the global random generators while
+    its constructor runs. With None, all instances get the same."""
     passes_seed: bool = False
-    """Whether that seed is also given as the argument `seed`, beside the global generators'."""
+    """Whether each instance's seed is also passed to its constructor, as the argument `seed`."""
 
     def recipes(self, arguments: Options, count: int) -> list[Recipe]:
+        """List the constructor's arguments, and the seed for the global generators, for each of
+        `count` instances of an environment."""
         if self.seed is None:
             return [(arguments, 0)] * count
         seeds = np.random.default_rng([self.seed, 1]).integers(2**31, size=count).tolist()
@@ -52,15 +59,23 @@ class Construction(NamedTuple):
 
 
 class Reader:
-    """A `BatchedEnv`, once it has the `spec` that `probe.py` finds by playing one."""
+    """Presents `num_envs` parallel instances of a user's environment to the learners as a
+    `BatchedEnv`.
+
+    `size` is the number of agents, `how` says how to seed the constructors, and `workers` is the
+    number of processes that step the instances, or 0. Use `open_reader` to make one for training:
+    it also sets `spec`, which is found by playing a first reader at random.
+    """
 
     spec: Spec
     value_mask: ValueMask
     env: Any
     needs_cutting = False
-    """Whether we have had to end an episode that played on at the declared limit."""
+    """Whether we have had to truncate an episode because the environment did not end it at its own
+    declared time limit."""
     state_width = 0
-    """Of the environment's `state()`; 0 where that is not used."""
+    """The number of values in the environment's global state, or 0 if the critic does not use that
+    state."""
 
     @own_globals()
     def __init__(
@@ -83,23 +98,29 @@ class Reader:
             (about,) = self.env.call("describe", {0: None})
         self.codec, self.limit, self.targets, self.has_turns, self.is_wrapped = about
         self.cuts_at_limit = self.is_vector and config.env.strip().lower().startswith("python:")
-        """Whether we end episodes at the declared limit, as a user's `VectorEnv` may ask us to."""
+        """Whether we truncate episodes at the environment's declared time limit, because it leaves
+        that to its caller."""
         self.short_names: dict[str, str] = {}
-        """The names under which nested measures are reported, by their paths."""
+        """The short names, such as "score", under which numbers from nested infos are reported, by
+        their full paths, such as "stats.score"."""
         self.alive, self.cut_alone = np.zeros((2, len(self.codec.names), num_envs), bool)
         self.clock, self.has_ended = np.zeros(num_envs, int), np.zeros(num_envs, bool)
         self._codes = seat_code(np.arange(len(self.alive)))[:, None]
         self.reported: dict[str, np.ndarray] = {}
-        """Each measure as its agents last gave it, (agents, copies); NaN if they have not."""
+        """The latest value in this episode of each number in the environment's infos, as an
+        (agents, instances) array by its path. It is NaN where an agent has not reported one."""
         self.has_team_reward, self._seed, self._steps = False, 0, 0
         self._frame: Frame | None = None
         self._states = np.empty((0, 0), np.float32)
         self._actions: np.ndarray | None = None
         self.restarted: list[int] = []
-        """The copies that `load_state_dict` could not restore."""
+        """The indices of the environment's instances that could not be restored from a checkpoint,
+        and so began new episodes."""
 
     @own_globals()
     def reset(self, copies: np.ndarray, seed: int | None = None) -> None:
+        """Start new episodes in the instances whose indices are in `copies`. Their seeds count up
+        from `seed` or, with None, come from this reader's random stream."""
         if not len(copies):
             return
         seeds = self.rng.integers(2**31, size=1 if self.is_vector else len(copies))
@@ -159,12 +180,15 @@ class Reader:
         return Outcome(rewards, ~(self.alive | self.cut_alone), is_cut)
 
     def retire(self, is_idle: np.ndarray) -> None:
-        """Stop stepping the flagged copies, if they are stepped one by one."""
+        """Stop stepping the instances of the environment that `is_idle` flags, to save time in an
+        evaluation. This has no effect on an environment that steps all instances in one call."""
         if not self.is_vector:
             self.env.is_idle = is_idle
 
     def _record_measures(self, info: Info, playing: np.ndarray) -> None:
-        """Keep what each agent says up to its own last step. Success may also be granted later."""
+        """Record the numbers in a step's `info` for the agents that were still `playing`, so that
+        each agent keeps the values from its own last step. An agent may still be granted success
+        after that."""
         reads_last_step = self.config.success == "last_info"
         for path, latest in self.reported.items():
             if reads_last_step and measures.last_key(path) in measures.SUCCESS:
@@ -179,7 +203,8 @@ class Reader:
             np.copyto(latest, values, where=counts & ~np.isnan(values))
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
-        """Each measure of these copies' episodes, as a mean over the agents. It is NaN where no
+        """Return the numbers that the environment reported in the current episodes of the instances
+        `copies`, averaged over the agents, and "success" if that is known. A number is NaN where no
         agent gave it, and infinite where none gave a finite value."""
         spec = getattr(self, "spec", None)
         latest = {self.short_names.get(k, k): x[:, copies] for k, x in self.reported.items()}
@@ -196,7 +221,9 @@ class Reader:
         return found
 
     def frame(self) -> Frame:
-        """The dead see zeros and have their first action. One just cut short has its last view."""
+        """Return the flattened observations, the action masks and who is alive, in all instances. A
+        dead agent observes zeros and may take only its first action. An agent that has just been
+        truncated keeps its last observation."""
         if self._frame is None:
             with own_globals():
                 self._observed = raw = self.env.observe()
@@ -208,14 +235,17 @@ class Reader:
         return self._frame
 
     def as_declared(self) -> np.ndarray:
-        """The first copy's observations in the last view, as an exported graph takes them."""
+        """Return the (agents, values) observations of the environment's first instance, flattened
+        as an exported ONNX graph takes them. Call `view` first."""
         if not self.is_vector:
             return self.env.call("as_declared", {0: None})[0]
         by_seat = (entry_of(self._observed, seat) for seat in range(len(self.alive)))
         return self.codec.as_declared([entry_of(copies, 0) for copies in by_seat])
 
     def states(self) -> np.ndarray:
-        """(copies, values). An episode that has none at its end keeps that of the step before."""
+        """Return the environment's global state as (instances, values), or raise
+        NotImplementedError if it has none. If an episode has no state once it has ended, that of
+        the step before is kept."""
         with own_globals():
             if self.is_vector:
                 method = getattr(self.env, "state", None)
@@ -236,8 +266,14 @@ class Reader:
         return self._states
 
     def view(self, with_state: bool = False) -> View:
-        """A critic gets the agent's inputs, then the state or the mean of the living others' own
-        values, then the seat. Of the dead the seat is left, and the middle if they have a stake."""
+        """Return the current observations and, if `with_state`, each agent's input for a
+        centralised critic.
+
+        That input has three parts: the agent's policy inputs; the global state or, without one, the
+        mean of the other living agents' own values; and the agent's index in binary. For a dead
+        agent the first part is zero, and so is the second unless the agent still shares its team's
+        reward.
+        """
         observations, masks, alive = self.frame()
         if not with_state:
             return View(observations, masks, alive)
@@ -278,7 +314,8 @@ class Reader:
         return "no actions yet" if actions is None else f"actions {actions[:, 0].round(2).tolist()}"
 
     def state_dict(self) -> State:
-        """With the observations, since to look again may draw other noise."""
+        """Return what is needed to resume the current episodes. The observations are saved too,
+        since observing again might draw different noise."""
         return {
             "env": self.env.state_dict() if hasattr(self.env, "state_dict") else None,
             "frames": self.frame()._asdict(),
@@ -289,7 +326,8 @@ class Reader:
         }
 
     def load_state_dict(self, state: State) -> None:
-        """Checkpoints before format 4 lack some of the keys."""
+        """Resume the episodes in a checkpoint, and start new ones in the instances that cannot be
+        restored. Some keys are optional, since checkpoints before format 4 lack them."""
         self.rng.bit_generator.state, own = state["rng"], state.get("env", state)
         with own_globals():
             failed = range(self.num_envs) if own is None else self.env.load_state_dict(own)

@@ -1,4 +1,5 @@
-"""How we read another package's environment, in words for its author."""
+"""The table that the `check` command prints, which tells a user how their environment was
+understood."""
 
 import collections
 from collections.abc import Iterable
@@ -13,13 +14,15 @@ from marl_epc.errors import listed
 
 
 def _counted(words: Iterable[object]) -> str:
-    """Each different one, with how many agents have it."""
+    """List each distinct item with the number of times that it occurs, as in "Discrete(5) x 3;
+    Discrete(2) x 1"."""
     counts = collections.Counter(" ".join(str(word).split()) for word in words)
     return "; ".join(f"{word} x {count}" for word, count in counts.items())
 
 
 def _sets(found: Probe) -> dict[str, str]:
-    """Which keys of a Dict feed each set."""
+    """Describe each set of entities in an environment's observation, with its size and the Dict
+    keys that it comes from, as rows for the `check` command's table."""
     spec = found.spec
     *feeds, own = sources(found.codec, spec.inputs, found.columns)
 
@@ -36,6 +39,8 @@ def _sets(found: Probe) -> dict[str, str]:
 
 
 def findings(config: EnvOptions) -> dict[str, str]:
+    """Examine a user's environment in random play, and describe what was found as the rows of a
+    table, from a heading such as "Actions" to its text."""
     found = probe(config, config.num_agents)
     spec, codec, trial, limit = found.spec, found.codec, found.trial, found.spec.declared_limit
     spec.check_trainable()

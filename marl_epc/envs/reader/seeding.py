@@ -15,14 +15,18 @@ from marl_epc.envs.reader.reading import Construction, Reader
 from marl_epc.envs.reader.trial import first_steps
 
 MOST_SKIPPED = 100
-"""The most episodes that a copy skips, where all copies would play one fixed sequence."""
+"""The most episodes that an instance of an environment skips at its start, if all instances would
+otherwise play the same fixed sequence of episodes."""
 
 
 ReaderFactory = Callable[[Construction], Reader]
+"""A function that makes another instance of the environment under examination, given how to seed
+its constructor."""
 
 
 class Seeding(enum.Enum):
-    """What decides an environment's episodes. Each value says so in words for its author."""
+    """The possible sources of the randomness in a user's environment, such as the seed of `reset`
+    or a draw in its constructor. Each value is the note that the user is shown."""
 
     RESET = "The seed of reset() fixes an episode."
     UNSEEDED = "The environment ignores its seed, so this run cannot be repeated exactly."
@@ -50,12 +54,14 @@ class Seeding(enum.Enum):
     )
 
     def construction(self, seed: int) -> Construction:
-        """How to make the copies of a reader that has this seed."""
+        """Say how to seed the constructors of an environment's parallel instances, given the `seed`
+        of the whole batch, so that their episodes differ wherever they can."""
         return Construction(None if self is Seeding.ONE_LAYOUT else seed, self is Seeding.ARGUMENT)
 
 
 REPEATABLE = (Seeding.RESET, Seeding.LAYOUT, Seeding.ONE_LAYOUT, Seeding.ONE_EPISODE)
-"""The cases in which one instance plays the same episode again for the same seed."""
+"""The kinds of seeding under which one instance of an environment plays the same episode again when
+it is reset with the same seed."""
 
 
 def _spaces(reader: Reader) -> object:
@@ -63,12 +69,16 @@ def _spaces(reader: Reader) -> object:
 
 
 def find_seeding(reader: Reader, fresh: np.ndarray, make: ReaderFactory) -> Seeding:
-    """Compare first steps between seeds and between instances of the environment.
+    """Find out what determines an environment's episodes, by comparing their first steps between
+    seeds and between instances.
 
-    `fresh` holds the first steps of `reader` when it was new, and `make` makes another instance.
+    `fresh` holds the observations and rewards of the first steps that `reader` played when it was
+    new, and `make` makes another instance.
     """
 
     def differs(how: Construction, compare_steps: bool = True) -> bool:
+        """Whether a new instance, seeded as `how` says, has other spaces than the first one or,
+        with `compare_steps`, plays other first steps."""
         with contextlib.closing(make(how)) as other:
             if _spaces(other) != _spaces(reader):
                 return True

@@ -1,4 +1,4 @@
-"""Hold the time limit that an environment declares against what it does in random play."""
+"""Compare the time limit that a user's environment declares with what it does in random play."""
 
 import numpy as np
 
@@ -7,10 +7,12 @@ from marl_epc.envs.reader.trial import TIME_LIMIT, Trial, first_steps, try_out
 
 
 def play_first_episodes(reader: Reader, with_state: bool) -> tuple[np.ndarray, Trial]:
-    """Return a new environment's `first_steps` and a trial, and settle who applies its time limit.
+    """Play a new environment at random, and decide whether we must apply its declared time limit.
 
-    An environment that plays past its limit is believed. We apply the limit only where it fails
-    beyond it, or where it has no wrapper and nothing else ends the episodes that pass it.
+    Return a record of its first steps, for later comparisons, and the findings of a few episodes.
+    An environment that plays past its limit is allowed to. We apply the limit only if the
+    environment fails beyond it, or if it has no wrapper and nothing else ends the episodes that
+    pass it.
     """
     limit = reader.limit if not (reader.has_turns or reader.cuts_at_limit) else None
     try:
@@ -33,7 +35,8 @@ def play_first_episodes(reader: Reader, with_state: bool) -> tuple[np.ndarray, T
 
 
 def termination_notes(reader: Reader, played: Trial) -> list[str]:
-    """Name `--time_limit_is` if the time limit seems to be reported as a termination."""
+    """Return a note that suggests `--time_limit_is truncation` if the random episodes in `played`
+    seem to report their time limit as a termination. Otherwise the list is empty."""
     if reader.config.time_limit_is != "reported" or played.terminations < len(played.episodes):
         return []
     moves = len(reader.codec.names) if reader.has_turns else 1

@@ -1,4 +1,5 @@
-"""Play another package's environment at random, and try whatever training will rely on."""
+"""Play a user's environment at random before training, to test everything that training will rely
+on."""
 
 import contextlib
 import time
@@ -17,32 +18,38 @@ from marl_epc.errors import UsageError
 from marl_epc.utils.storage import pack, unpack
 
 TIME_LIMIT = 1000
-"""For environments that never end by themselves. One that declares a longer limit keeps it."""
+"""The number of steps after which we truncate an episode of a user's environment that does not end
+by itself. An environment that declares a longer limit keeps its own."""
 COPIES = 5
-"""Of a batched environment on trial."""
+"""The number of parallel instances with which a user's batched environment is tested before
+training."""
 _EPISODES, _FIRST_STEPS = 12, 10
 _PLUMBING = {"marl_epc", "numpy", "gymnasium", "contextlib.py"}
 
 
 @dataclass
 class Trial:
+    """What was observed in a few episodes of random play in a user's environment."""
+
     episodes: list[np.ndarray] = field(default_factory=list)
-    """Each one's rewards, (steps, agents)."""
+    """The rewards of each episode that was played, as a (steps, agents) array."""
     terminations: int = 0
-    """How many of those episodes ended with every agent terminated."""
+    """How many of the episodes played ended with every agent terminated, and not by truncation."""
     rate: float = 0
-    """The steps that one copy made in a second."""
+    """The environment's speed in random play, in steps per second of one instance."""
     has_masks: bool = False
     pays_the_dead: bool = False
     state_width: int = 0
     notes: list[str] = field(default_factory=list)
     fault: str | None = None
-    """Why nothing can be learned here."""
+    """The reason why nothing can be learned in this environment, such as a reward that is not
+    finite, or None."""
 
 
 @contextlib.contextmanager
 def as_usage_error(env: str, what: str = "a first try") -> Iterator[None]:
-    """Turn what goes wrong into a message that points at the user's own code."""
+    """Turn any exception in the `with` block into a UsageError, which says that the environment
+    `env` failed on `what` and names the line of the user's own code at fault."""
     try:
         yield
     except UsageError:
@@ -67,7 +74,9 @@ def _random_step(reader: Reader, rng: np.random.Generator) -> Outcome:
 
 @own_globals()
 def _play_randomly(reader: Reader, steps: int, seed: int = 0) -> np.ndarray:
-    """All that it showed and paid on the way."""
+    """Play `steps` steps with a fixed sequence of random actions, and return all observations,
+    rewards, endings and masks as one vector, by which two plays can be compared. An episode that
+    ends restarts with `seed` + 1."""
     rng, record = np.random.default_rng(0), []
     for _ in range(steps):
         record += [reader.frame().observations.ravel(), _random_step(reader, rng).rewards.ravel()]
@@ -79,12 +88,16 @@ def _play_randomly(reader: Reader, steps: int, seed: int = 0) -> np.ndarray:
 
 @own_globals()
 def first_steps(reader: Reader, seed: int = 0) -> np.ndarray:
-    """All that is observed and paid in the first steps after a reset, under fixed actions."""
+    """Reset the environment with `seed`, play a few steps with a fixed sequence of random actions,
+    and return all observations, rewards, endings and masks as one vector. Equal vectors show that
+    two episodes began alike."""
     reader.reset(np.arange(reader.num_envs), seed)
     return _play_randomly(reader, _FIRST_STEPS, seed)
 
 
 def _try_state(reader: Reader, trial: Trial) -> int:
+    """Return the number of values in the environment's global state, or 0 if it has none. If asking
+    for the state fails, a note is also added to `trial`."""
     try:
         return reader.states().shape[1]
     except Exception as error:
@@ -95,7 +108,9 @@ def _try_state(reader: Reader, trial: Trial) -> int:
 
 @own_globals()
 def try_out(reader: Reader, with_state: bool) -> Trial:
-    """A few episodes, as far as they are short."""
+    """Play up to a dozen or so random episodes, or fewer if they are long, and record what they
+    show about the environment. With `with_state`, its global state is also requested at each
+    step."""
     trial, steps, everyone = Trial(), 0, np.arange(reader.num_envs)
     started = time.perf_counter()
     action_counts = reader.codec.actions.masks.sum(axis=1, keepdims=True)
@@ -129,7 +144,11 @@ def try_out(reader: Reader, with_state: bool) -> Trial:
 
 
 def check_saving(reader: Reader, twin: Reader, longest: int) -> Iterator[str]:
-    """Through a checkpoint's bytes into another instance, which should then go on alike."""
+    """Test whether a batched environment can be resumed, and yield a note for the user if not.
+
+    The state of `reader` is saved as a checkpoint's bytes and loaded into `twin`, and both should
+    then play on alike. `longest` is the length of the longest episode seen so far.
+    """
     if not hasattr(reader.env, "state_dict"):
         yield "The environment has no state_dict(), so a resumed run starts fresh episodes."
         return
@@ -145,8 +164,9 @@ def check_saving(reader: Reader, twin: Reader, longest: int) -> Iterator[str]:
 
 @own_globals()
 def _reset_disturbs_others(reader: Reader, twin: Reader) -> bool:
-    """Whether a reset of one copy changes what the others see. With noisy observations that shows
-    only if they then look like new."""
+    """Test whether resetting one instance of a batched environment changes the observations of its
+    other instances. Noisy observations always change, so they count only if they then resemble
+    those of `twin`, in which all instances were reset."""
 
     def observe(each: Reader) -> np.ndarray:
         return np.nan_to_num(each.codec.encode_batch(each.env.observe(), COPIES)[0])
@@ -168,8 +188,9 @@ def _reset_disturbs_others(reader: Reader, twin: Reader) -> bool:
 
 
 def check_lone_reset(reader: Reader, twin: Reader, longest: int) -> None:
-    """A reset of one copy must not disturb the others, or keep them from ending as they did within
-    `longest` steps."""
+    """Raise a UsageError if resetting one instance of a batched environment also restarts the
+    others. That shows in their observations, or in episodes that fail to end although none took
+    more than `longest` steps before. `twin` is a second batch to compare with."""
     is_sound = not _reset_disturbs_others(reader, twin)
     limit, reader.limit, rng = reader.limit, None, np.random.default_rng(0)
     if is_sound and longest < TIME_LIMIT and not reader.needs_cutting:
