@@ -1,24 +1,37 @@
-"""Actions as arrays: (agents, copies) choices, (agents, copies, parts) choices for a MultiDiscrete,
-or (agents, copies, axes) numbers for a Box."""
+"""Helpers for a team's actions as arrays.
+
+Discrete actions have the shape (agents, copies), MultiDiscrete ones (agents, copies, parts), and
+continuous ones (agents, copies, axes). A copy is one of the parallel instances of an environment.
+"""
 
 import numpy as np
 
 from marl_epc.envs.arrays import Values
 
 FAR = 1e30
-"""A bound from here on stands for none, as Gymnasium's largest floats do."""
+"""A bound of a continuous action that is at least this large counts as no bound, since environments
+often write the largest float in place of infinity."""
 
 
 def seat_rows(table: np.ndarray, seats: Values | None, actions: Values) -> Values:
+    """Select agents' rows from a table whose first axis runs over the team.
+
+    `seats` holds the indices of the agents wanted, and None selects all. If `actions` is a torch
+    tensor, the result is a tensor of the same dtype, so that training and ONNX export can share one
+    formula.
+    """
     rows = table if isinstance(actions, np.ndarray) else actions.new_tensor(table)
     return rows if seats is None else rows[seats]
 
 
 class Bounds:
-    """Each seat's Box, as (agents, axes) arrays. An axis that a seat lacks is from 0 to 0.
+    """The bounds of every agent's continuous actions, and the map from a learner's units to the
+    environment's.
 
-    Learners act in standard units, from `floor` to `ceiling`: -1 to 1 on an axis with two bounds,
-    the distance from the bound where there is one, and the environment's own where there is none.
+    `low` and `high` are (agents, axes). An axis that an agent lacks runs from 0 to 0. Learners act
+    in standard units, between `floor` and `ceiling`: from -1 to 1 on an axis with two bounds, as
+    the distance from the bound on an axis with one, and in the environment's own units on an axis
+    with none.
     """
 
     def __init__(self, low: np.ndarray, high: np.ndarray, far: float = FAR):
@@ -33,7 +46,12 @@ class Bounds:
         self.scale = np.select([has_both, has_high], [(high - low) / 2, -1], 1)
 
     def in_own_units(self, actions: Values, seats: Values | None = None) -> Values:
-        """From (agents or these seats, copies, axes) in standard units."""
+        """Rescale (agents, copies, axes) continuous actions from the learners' standard units, such
+        as -1 to 1, to the environment's units, and clip them to its bounds.
+
+        `seats` gives the agent's index for each row of `actions`. With None, the rows are the whole
+        team in order.
+        """
         tables = self.offset, self.scale, self.low, self.high
         offset, scale, low, high = (seat_rows(each[:, None], seats, actions) for each in tables)
         return (offset + scale * actions).clip(low, high)
@@ -42,7 +60,12 @@ class Bounds:
 def random_actions(
     rng: np.random.Generator, masks: np.ndarray, parts: tuple[int, ...], box: Bounds | None
 ) -> np.ndarray:
-    """Evenly among those that (agents, copies, actions) masks allow; in a Box, from -1 to 1."""
+    """Draw uniformly random actions among those that the (agents, copies, actions) `masks` allow.
+
+    `parts` holds the number of choices in each part of a MultiDiscrete action, and is otherwise
+    empty. If `box` is given, the actions are continuous and are drawn from -1 to 1, or from 0 to 1
+    on an axis with a single bound.
+    """
     draws = rng.random(masks.shape)
     if box:
         floor = box.floor.clip(-1)[:, None]

@@ -1,4 +1,8 @@
-"""Turn a batched environment into a stream of transitions: time limits, resets and scores."""
+"""Turn a batched environment into a stream of transitions.
+
+`Episodes` applies the time limit, resets the copies (parallel instances) whose episodes have ended,
+and records each episode's return, length and other results.
+"""
 
 import contextlib
 from typing import Any, NamedTuple
@@ -10,13 +14,16 @@ from marl_epc.envs.base import BatchedEnv, Spec, State, View
 
 _LARGE_VIEW = 10_000
 SIDE_PREFIX = "sides/"
-"""A side's scores are named "sides/MEASURE/SIDE"."""
+"""The start of the name of a result that belongs to one of two opposed sides. The whole name has
+the form "sides/MEASURE/SIDE", as in "sides/return/red"."""
 CUT_SHORT = "cut_short"
-"""The score of an episode that ended at our own guard against endless ones."""
+"""The name of the result that says whether an episode was ended by our safeguard against endless
+episodes, and not by the environment."""
 
 
 class Transition(NamedTuple):
-    """One step of every copy."""
+    """One step of all parallel instances of an environment: what the agents observed before it,
+    their actions, the rewards, the endings, and what they observed after it."""
 
     before: View
     actions: np.ndarray  # (agents, copies, ...), as the learner gave them
@@ -24,7 +31,8 @@ class Transition(NamedTuple):
     terminated: np.ndarray  # (agents, copies): nothing follows, so do not bootstrap
     truncated: np.ndarray  # (copies,): cut short, so bootstrap from `after`
     after: View
-    """What followed; in a truncated copy the episode's last view, never the next one's first."""
+    """The observations that followed the step. Where an episode was truncated, they are its last
+    ones, to bootstrap from, and never the first of the next episode."""
 
 
 class ValueMask:
@@ -39,8 +47,8 @@ class ValueMask:
         self.groups = [seats.tolist() for seats in spec.seat_groups]
 
     def of(self, alive: Any) -> Any:
-        """The mask for (agents, batch) flags of who is alive, as an array or a tensor. None stands
-        for all agents."""
+        """Turn (agents, batch) flags of who is alive into flags of whose value the critic must
+        estimate. The flags may be an array or a tensor, and None stands for all agents."""
         if alive is None or not self.includes_dead:
             return alive
         mask = alive | False  # a copy
@@ -49,15 +57,22 @@ class ValueMask:
         return mask
 
     def terminated(self, agents_terminated: np.ndarray) -> np.ndarray:
-        """Flag where an agent's return has ended, so that its critic must not bootstrap."""
+        """Turn (agents, batch) flags of who has terminated into flags of whose return has ended, so
+        that the critic must not bootstrap. An agent that shares its team's reward goes on earning
+        until its whole side has terminated."""
         return ~self.of(~agents_terminated) if self.includes_dead else agents_terminated
 
 
 class Episodes:
-    """Plays for ever or, with a `quota`, exactly that many episodes.
+    """Steps a batched environment through episode after episode, and records their results.
 
-    A copy that is no longer needed for the quota idles: its agents count as dead. Without
-    `restart`, a copy is left as its episode ended, so that it can still be drawn.
+    It plays for ever or, with a `quota`, exactly that many episodes. A copy (a parallel instance)
+    that is no longer needed for the quota idles, and its agents count as dead.
+
+    `stagger_seed` cuts each copy's first episode short at random, so that the copies are not all in
+    the same phase. `with_state` adds the global state to the observations. `team_reward`, from 0 to
+    1, moves each agent's reward that far towards the mean of its side. Without `restart`, a copy
+    stays as its episode ended, so that it can still be drawn.
     """
 
     def __init__(
@@ -75,7 +90,8 @@ class Episodes:
         self.with_state, self.team_reward, self.restart = with_state, team_reward, restart
         self.steps = self.finished = 0
         self.has_paid_dead = False
-        """Whether a dead agent was paid, which the first random episodes had not shown."""
+        """Whether a dead agent has received a reward, although the random episodes that were played
+        before training suggested that none would."""
         values_the_dead = ValueMask(env.spec, team_reward).includes_dead
         self._checks_rewards_of_dead = env.spec.limit_is_ours and not values_the_dead
         self._limit_is_guard = env.spec.limit_is_ours and time_limit == env.spec.time_limit
@@ -94,16 +110,18 @@ class Episodes:
         self._stored += ["agent_returns"] if self.sides else []
         self.scores: dict[str, list[np.ndarray]] = {}
         self.restarted = np.empty(0, np.intp)
-        """The copies whose episodes could not be restored from a checkpoint, and began anew."""
+        """The indices of the environment's instances whose episodes could not be restored from a
+        checkpoint, and so began anew."""
         self.view = self._current_view()
 
     @property
     def exhausted(self) -> bool:
+        """Whether as many episodes have finished as the quota asks for."""
         return self.quota is not None and self.finished >= self.quota
 
     def wind_up(self, cut: bool) -> None:
-        """Lower the quota so that no more episodes begin. With `cut`, the next step also ends the
-        episodes that are under way."""
+        """Let no more episodes begin, by lowering the quota to those finished or under way. With
+        `cut`, the next step also truncates the episodes that are under way."""
         self.quota = self.finished + int(np.count_nonzero(self.active))
         if cut:
             self.time_limit = 1
@@ -116,8 +134,9 @@ class Episodes:
         return view._replace(alive=active if view.alive is None else view.alive & active)
 
     def _view_after_reset(self, view: View, copies: np.ndarray) -> View:
-        """After only these copies have changed. A large view is patched, if the environment can
-        show some copies alone."""
+        """Return the current observations, given the `view` from just before the instances in
+        `copies` were reset. For speed, a large view is patched in those instances alone, if the
+        environment can observe them separately."""
         only = getattr(type(self.env), "only", None)
         if only is None or self.quota is not None or view.observations.size < _LARGE_VIEW:
             return self._current_view()
@@ -128,7 +147,12 @@ class Episodes:
         return View(*fields)
 
     def step(self, actions: np.ndarray) -> Transition:
-        """A user's environment borrows the global generators once, for all its calls."""
+        """Apply (agents, copies, ...) actions, reset the instances whose episodes end, and return
+        the transition.
+
+        A user's environment may draw from the global random generators. Setting them aside once for
+        the whole step is faster than doing so in each call to the environment.
+        """
         with own_globals() if self.env.spec.limit_is_ours else contextlib.nullcontext():
             return self._step(actions)
 
@@ -172,6 +196,9 @@ class Episodes:
         return scores
 
     def _finish(self, ended: np.ndarray, is_imposed: np.ndarray) -> None:
+        """Record the results of the episodes that have `ended`, given as instance indices, and
+        reset those instances. `is_imposed` flags the instances in which our time limit, and not the
+        environment, ended the episode."""
         scored = ended[self.active[ended] & (self.head_start[ended] == 0)]
         if len(scored):
             cut = {CUT_SHORT: is_imposed[scored]} if self._limit_is_guard else {}
@@ -194,7 +221,8 @@ class Episodes:
             self.env.reset(ended)
 
     def recent_scores(self) -> dict[str, np.ndarray]:
-        """The results of the episodes since `scores` was last cleared, along the last axis."""
+        """Return the results, such as "return" and "length", of the episodes that finished since
+        `scores` was last cleared. The last axis of each array runs over those episodes."""
         return {name: np.concatenate(parts, axis=-1) for name, parts in self.scores.items()}
 
     def state_dict(self) -> State:

@@ -1,4 +1,4 @@
-"""Make and describe the environment that a run's options name."""
+"""Make the environment that a run's options name, or describe it without training in it."""
 
 from marl_epc.envs.base import BatchedEnv, Spec
 from marl_epc.envs.frames import FrameStack, stacked_spec
@@ -9,7 +9,8 @@ from marl_epc.utils.options import Options
 
 
 def make_env(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -> BatchedEnv:
-    """The config's environment at one team size, with an episode begun in every copy."""
+    """Make `num_envs` parallel instances of the config's environment for a team of `num_agents`,
+    each with an episode begun."""
     if config.is_external:
         env: BatchedEnv = open_reader(config, num_agents, num_envs, seed)
     else:
@@ -19,7 +20,11 @@ def make_env(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -> B
 
 
 def spec_of(config: EnvOptions, num_agents: int | None) -> Spec:
-    """The spec that the networks are built for. None is the size of a user's own environment."""
+    """Describe the config's environment as the networks will see it, with any frame stacking and
+    any code for the agent's index.
+
+    For a user's environment, `num_agents` may be None, which stands for its default team size.
+    """
     if config.is_external:
         spec = probe(config, num_agents).spec
     else:
@@ -30,7 +35,11 @@ def spec_of(config: EnvOptions, num_agents: int | None) -> Spec:
 
 
 def resolved_options(config: EnvOptions) -> Options:
-    """The first team size, and arguments that no longer point at a file which may change."""
+    """Work out the options that depend on the environment, to be stored with a run.
+
+    Those are `num_agents` for the first stage and, for a built-in environment, `env_args` in which
+    each file's name is replaced by its content, since the file may change later.
+    """
     if (entry := config.built_in) is None:
         return {"num_agents": probe(config, config.num_agents).spec.num_agents}
     parsed = entry.parse(config.env_args)

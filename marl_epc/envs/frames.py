@@ -1,4 +1,4 @@
-"""Let agents see their last few observations at once."""
+"""Frame stacking, which lets each agent see its last few observations at once."""
 
 import dataclasses
 from typing import Any
@@ -9,7 +9,11 @@ from marl_epc.envs.base import BatchedEnv, Layout, Outcome, Spec, State, View
 
 
 def stacked_spec(spec: Spec, count: int) -> Spec:
-    """Each frame's entities in turn, then each frame's own values."""
+    """Describe an environment whose agents see their last `count` observations, oldest first.
+
+    The networks' inputs hold the entities of each observation in turn, and then the agent's own
+    values from each, because a layout always has its entities first.
+    """
     layout, entities_end = spec.inputs, spec.inputs.size - spec.inputs.own
 
     def features(observations: np.ndarray, seats: np.ndarray) -> np.ndarray:
@@ -31,13 +35,16 @@ def stacked_spec(spec: Spec, count: int) -> Spec:
 
 
 def push_frame(frames: np.ndarray, newest: np.ndarray) -> np.ndarray:
+    """Drop the oldest observation from `frames`, which holds several side by side along its last
+    axis, and append the `newest`."""
     return np.concatenate([frames[..., newest.shape[-1] :], newest], axis=-1)
 
 
 class FrameStack:
-    """A `BatchedEnv` around another. An episode starts with its first observation repeated.
+    """Wraps a batched environment so that each agent observes its last `count` observations.
 
-    Where agents take turns, a frame is one of the agent's own turns.
+    At the start of an episode the first observation is repeated. Where agents take turns, only the
+    observations at an agent's own turns are kept.
     """
 
     def __init__(self, env: BatchedEnv, count: int):

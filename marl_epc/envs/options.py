@@ -1,4 +1,4 @@
-"""The options that say which environment to make."""
+"""The options that say which environment to make, and how to read one that a user brings."""
 
 import abc
 import functools
@@ -15,13 +15,17 @@ FORMS = (
     "pettingzoo:MODULE, pettingzoo:ID, gym:MODULE:ID, python:MODULE:NAME, jaxmarl:NAME or "
     "vmas:SCENARIO"
 )
+"""The ways in which `--env` can name an environment that is not built in, for help and error
+texts."""
 EXTERNAL: Need = ("an environment of your own", lambda config: config.is_external)
 external_option = functools.partial(option, needs=EXTERNAL)
+"""Declares an option that has an effect only with an environment that is not built in."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class EnvOptions(abc.ABC):
-    """All of a run's config that its environment needs to know."""
+    """The part of a run's configuration that concerns the environment. Each field is a command-line
+    flag."""
 
     env: str = option(DEFAULT, f"the environment: {', '.join(REGISTRY)}, or your own as {FORMS}")
     env_args: Options = option({}, "arguments that are passed to the environment, as KEY=VALUE")
@@ -86,19 +90,19 @@ class EnvOptions(abc.ABC):
     )
     num_agents: int | None = option(
         None,
-        "agents in the first stage, on both sides (default: the learner's own, or what the "
-        "environment fixes)",
+        "the number of agents in the first stage, opponents included (default: the learner's own, "
+        "or what the environment fixes)",
         low=1,
         high=MAX_AGENTS,
     )
     max_steps: int | None = option(
         None,
-        "time limit of an episode (default: the environment's)",
+        "the time limit of an episode, in steps (default: the environment's)",
         low=1,
         high=10**6,
         alias="steps_per_episode",
     )
-    share_parameters: bool = option(False, "one set of weights for all agents that are alike")
+    share_parameters: bool = option(False, "let agents that are alike use the same weights")
     env_workers: int = external_option(
         0, "processes that step a slow environment, for each team in training", low=0, high=256
     )
@@ -113,28 +117,35 @@ class EnvOptions(abc.ABC):
 
     @property
     def is_external(self) -> bool:
+        """Whether the environment comes from the user or another package, and is not built in."""
         return ":" in self.env
 
     @property
     def built_in(self) -> Entry | None:
-        """The environment's entry in the registry, unless it is another package's."""
+        """The environment's entry in the table of built-in environments, or None if it comes from
+        the user or another package."""
         return None if self.is_external else entry_of(self.env)
 
     @property
     def scales_by_data(self) -> bool:
+        """Whether observations are standardised by running statistics that are gathered in
+        training."""
         return self.is_external and self.scaling == "data"
 
     @property
     def uses_state(self) -> bool:
-        """Whether the learner asks for the global state."""
+        """Whether the learner needs the environment's global state, as a centralised critic
+        does."""
         return True
 
     @property
     def has_sides(self) -> bool:
+        """Whether two groups of agents play against each other in this environment."""
         entry = REGISTRY.get(self.env.strip().lower())
         return bool(entry.sides if entry else self.sides)
 
     @property
     @abc.abstractmethod
     def default_agents(self) -> int:
-        """The first team size where neither the user nor the environment fixes one."""
+        """The number of agents in the curriculum's first stage, if neither the user nor the
+        environment sets one."""
