@@ -1,1 +1,1 @@
-"""A team, or one of its agents, as an ONNX graph from observations to actions."""
+"""Export a trained team, or one of its agents, as an ONNX graph from observations to actions."""

@@ -1,4 +1,5 @@
-"""Choose how a team acts, trace it, and hold the graph to it."""
+"""Export a team to ONNX: choose between greedy and sampled actions, trace the networks, and check
+that the graph acts as the team does."""
 
 import contextlib
 import importlib.util
@@ -26,27 +27,36 @@ from marl_epc.teams.evaluation import play, summarise
 from marl_epc.teams.team import Team
 
 OPSET = 13
-"""The oldest ONNX opset that can express all our networks. A user's own may need a newer one."""
+"""The oldest version of ONNX's operator set that can express all our networks. A user's own network
+may need a newer one."""
 _NEWEST_OPSET = 20
 _CHECKED_STEPS = 12
 
 
 Sample = tuple[dict[str, Input], Decision, np.ndarray]
+"""One step of real play, against which an exported graph is checked: the graph's inputs, the team's
+own decision, and a flag for each agent that acted."""
 Scores = dict[bool, Evaluation]
+"""A team's evaluations, keyed by whether it took its most likely actions (True) or sampled them
+(False)."""
 
 
 class Exported(NamedTuple):
-    """An ONNX file's contents, and what was found out while making it."""
+    """The bytes of an exported ONNX file, whether it acts greedily, the team's scores, and the
+    version of ONNX's operator set that it needs."""
 
     graph: bytes
     greedy: bool
     scores: Scores
-    """The team's evaluations, by whether it acted greedily."""
+    """The team's evaluations, keyed by whether it took its most likely actions (True) or sampled
+    them (False)."""
     opset: int
 
 
 def _choose_greedy(team: Team, episodes: int, greedy: bool | None) -> tuple[bool, Scores]:
-    """Decide whether to act greedily, and return the scores of the ways that were tried.
+    """Decide whether an exported team should take its most likely actions or sample them, and
+    return the decision with the evaluations behind it. A `greedy` other than None is the user's
+    choice.
 
     Greedy agents can block each other for ever, so they must lead by two standard errors: in
     success rate if that tells the two ways apart, and otherwise in return.
@@ -67,7 +77,9 @@ def _choose_greedy(team: Team, episodes: int, greedy: bool | None) -> tuple[bool
 
 
 def _sample_steps(graph: Graph) -> Iterator[Sample]:
-    """The start of an episode: the graph's inputs, what the team made of them, and who acted."""
+    """Play the first steps of an episode with the graph's team. For each step, yield the inputs
+    that the graph would get, the team's own decision, and a flag for each exported agent that
+    acted."""
     team, memory = graph.team, None
     generator, width = torch.Generator().manual_seed(0), graph.frame_spec.observation.size
     with contextlib.closing(make_env(team.config, team.num_agents, 1, 0)) as env:
@@ -85,6 +97,8 @@ def _sample_steps(graph: Graph) -> Iterator[Sample]:
 
 
 def _traced(graph: Graph, inputs: dict[str, Input]) -> Any:
+    """Trace `graph` on these example inputs, and return it as an ONNX model whose metadata
+    describes each input. The oldest operator set that works is used."""
     import onnx
 
     outputs, file, free = [*graph.outputs, "greedy actions"], io.BytesIO(), {}
@@ -125,6 +139,8 @@ def _traced(graph: Graph, inputs: dict[str, Input]) -> Any:
 
 
 def _check(graph: Graph, model: Any, samples: list[Sample]) -> None:
+    """Run the ONNX `model` on steps of real play, and raise a UsageError unless its logits and
+    greedy actions agree with the team's own."""
     from onnx.reference import ReferenceEvaluator
 
     team, box = graph.team, graph.team.spec.box
@@ -151,7 +167,12 @@ def _check(graph: Graph, model: Any, samples: list[Sample]) -> None:
 def exported(
     team: Team, episodes: int, greedy: bool | None, per_agent: bool, seat: int | None
 ) -> Exported:
-    """Trace a team as an ONNX graph. With `greedy` None, the scores decide how it acts."""
+    """Export a team as an ONNX graph, and check the graph against the team.
+
+    The team is evaluated over `episodes`. With `greedy` None, those scores decide whether the graph
+    takes the most likely actions or samples. With `per_agent`, the graph holds only the shared
+    network that the agent with index `seat` uses, and takes a batch of such agents.
+    """
     if importlib.util.find_spec("onnx") is None:
         raise UsageError("Export needs the onnx package. Install it with: pip install onnx")
     graph = Graph(team, per_agent, seat)

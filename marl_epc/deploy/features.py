@@ -18,6 +18,8 @@ from marl_epc.envs.reader.probe import probe
 from marl_epc.envs.registry import make_built_in
 
 Features = Callable[..., Any]
+"""A function that torch can trace, from (rows, values) observations and the (rows,) indices of
+their agents to (rows, inputs) network inputs."""
 
 
 def _row_lookup(table: np.ndarray) -> Callable[[Tensor], Tensor]:
@@ -29,8 +31,13 @@ def _row_lookup(table: np.ndarray) -> Callable[[Tensor], Tensor]:
 
 
 def features_of(config: Config, num_agents: int) -> tuple[Features, Spec]:
-    """Build the torch function that reorders and scales the observations of another package's
-    environment, and shrinks a picture among them, as is done in training."""
+    """Return a traceable function from observations to network inputs for the config's environment
+    with `num_agents` agents, and the environment's spec. Neither includes frame stacking or the
+    code for an agent's index.
+
+    For a user's environment, the function reorders and scales the observation, and shrinks any
+    picture in it, as training does.
+    """
     if not config.is_external:
         # A `Spec` promises only NumPy, but a built-in environment's features take tensors as well.
         spec = make_built_in(config.env, config.env_args, num_agents, 1, 0).spec

@@ -1,4 +1,5 @@
-"""The module that is traced. Its rows are a team's agents, or any batch of one kind of agent."""
+"""The torch module that is traced to export a team: all the steps from raw observations to
+actions."""
 
 import dataclasses
 from typing import Any
@@ -19,14 +20,16 @@ OUTPUTS = ("actions", "logits", "next_memory")
 
 
 def _rounded_inward(bounds: np.ndarray, direction: int) -> Tensor:
-    """In single precision, and never beyond what they were."""
+    """Convert action bounds to float32 without widening the range that they allow. `direction` is 1
+    for lower bounds, which are rounded up, and -1 for upper bounds, which are rounded down."""
     single = bounds.astype(np.float32)
     nudged = np.nextafter(single, np.float32(direction * np.inf))
     return torch.tensor(np.where(single * direction < bounds * direction, nudged, single))
 
 
 def _one_agent_policy(team: Team, seat: int | None) -> Policy:
-    """The networks of one weight set, for a team of one."""
+    """Build a policy for a single agent, with the shared weights that the team's agent with index
+    `seat` uses. `seat` may be None if all agents share the same weights."""
     sets = team.policy.seats.sets
     if not team.config.share_parameters:
         raise UsageError("--per_agent needs shared weights. Train with --share_parameters.")
@@ -39,7 +42,14 @@ def _one_agent_policy(team: Team, seat: int | None) -> Policy:
 
 
 class Graph(nn.Module):
-    """Its `memory` holds any recurrent state, then any past frames, and 1 once it has those."""
+    """Computes a team's actions from raw observations, in a form that can be traced to ONNX.
+
+    Each input has a row for each agent of the team. With `per_agent`, the rows are instead any
+    batch of agents that share the weights of the agent with index `seat`.
+
+    The graph keeps no state, so the caller feeds back its `memory`. That holds any recurrent state
+    and then, with frame stacking, the past frames and a flag that is 1 once they are filled.
+    """
 
     def __init__(self, team: Team, per_agent: bool, seat: int | None):
         super().__init__()
@@ -50,7 +60,9 @@ class Graph(nn.Module):
         self.features, self.frame_spec = features_of(team.config, team.num_agents)
         self.sets = FreeSets(team) if per_agent and has_free_sets(team) else None
         self.axis = 0 if per_agent else 1
-        """Networks take (agents, batch, ...), and this is the one of those that has length 1."""
+        """Our networks take (agents, batch, ...), but the graph's inputs have a single axis of
+        rows. This is the position at which an axis of length 1 is inserted to make up the
+        difference."""
         kinds, self.seat = np.array(team.spec.kinds), seat or 0
         self.is_exported = (kinds == kinds[self.seat]) | (not per_agent)
         frames, width = team.config.frame_stack, self.frame_spec.inputs.size
@@ -60,7 +72,9 @@ class Graph(nn.Module):
         self.names: list[str] = []
 
     def inputs(self, observations: np.ndarray, view: View) -> dict[str, Input]:
-        """At the start of an episode, from the observations as given, and the first copy's view."""
+        """Build the graph's named inputs from one step of play, with an empty memory, and record
+        their order for `forward`. `observations` is (agents, values) in the form that the graph
+        takes, and `view` holds the same step as training sees it."""
         spec, inputs = self.team.spec, {}
         if self.per_agent and (spec.inputs.has_seat_code or self.frame_spec.features_use_seat):
             inputs["seat"] = Input(np.arange(spec.num_agents), "the agent's index in its team")
@@ -80,7 +94,9 @@ class Graph(nn.Module):
         return observed | inputs
 
     def _stacked(self, newest: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
-        """The inputs as `stacked_spec` orders them, and the next past."""
+        """Apply frame stacking to the `newest` network inputs, and return the stacked inputs and
+        the next value of `past`. `past` holds the earlier frames and then a flag, which is 0 at the
+        start of an episode."""
         layout, count = self.frame_spec.inputs, self.team.config.frame_stack
         older = torch.where(past[:, -1:] > 0, past[:, :-1], newest.repeat(1, count - 1))
         frames = torch.cat([older, newest], dim=1)
@@ -91,7 +107,9 @@ class Graph(nn.Module):
         return torch.cat(parts, dim=1), next_memory
 
     def _logits(self, given: dict[str, Tensor], seats: Tensor, code: list[Tensor]) -> list[Tensor]:
-        """And then the parts of the next memory."""
+        """Run the policy on the graph's named inputs, and return a list of the action logits
+        followed by the parts of the next memory. `seats` holds each row's agent index, and `code`
+        holds that index in binary if the network takes it."""
         policy, memory = self.policy, given.get("memory", seats)
         next_memory: list[Tensor] = []
         if self.sets:
@@ -114,7 +132,12 @@ class Graph(nn.Module):
         return [outputs.select(self.axis, 0), *next_memory]
 
     def _actions(self, logits: Tensor, seats: Tensor, greedy: bool) -> Tensor:
-        """A Box's bounds differ by seat, so one agent's rows are first read as every seat's."""
+        """Choose an action for each row of `logits`, greedily or by sampling, in the environment's
+        own units.
+
+        `seats` holds each row's agent index. Continuous bounds differ between agents, so a single
+        agent's graph computes each row's action for every index and then picks the row's own.
+        """
         as_every_seat = self.per_agent and self.team.spec.box is not None
         rows = logits.expand(len(self.is_exported), -1, -1) if as_every_seat else logits[:, None]
         distribution: Any = self.distribution(rows, None)
@@ -128,7 +151,9 @@ class Graph(nn.Module):
         return actions
 
     def forward(self, *values: Tensor) -> tuple[Tensor, ...]:
-        """The `outputs`, and last the greedy actions, by which the graph is checked."""
+        """Map the inputs, in the order of `names`, to the actions, the logits, the next memory if
+        there is one, and the greedy actions. The last output only serves to check the export, and
+        is then removed."""
         given, size = dict(zip(self.names, values, strict=True)), len(self.is_exported)
         places = torch.arange(size)
         if self.per_agent:

@@ -1,4 +1,5 @@
-"""The inputs of one agent's graph, where each set is one of its own, with any number of rows."""
+"""Let an exported agent take each set of entities (an unordered table, such as the other agents) as
+a separate input with any number of rows. One graph then serves every team size."""
 
 from typing import NamedTuple
 
@@ -15,14 +16,19 @@ from marl_epc.teams.team import Team
 
 
 class Input(NamedTuple):
+    """One input of an exported graph: example values, a description for the file's metadata and, if
+    its second axis may have any length, the name of that axis."""
+
     values: np.ndarray
-    """A row for each agent."""
+    """Example values for this input of the exported graph, with a row for each agent."""
     meaning: str
     set_axis: str | None = None
 
 
 def has_free_sets(team: Team) -> bool:
-    """Whether the observation's own sets go straight into our encoder."""
+    """Whether an agent of this team can be exported with a separate input, of any length, for each
+    set of entities that it observes. The sets must go straight from the observation into our entity
+    encoder, with no pictures, frame stacking or derived features."""
     spec, config = team.spec, team.config
     if not isinstance(team.policy.encoder, EntityEncoder) or config.frame_stack > 1:
         return False
@@ -32,7 +38,9 @@ def has_free_sets(team: Team) -> bool:
 
 
 class FreeSets:
-    """They are named by a Dict's keys where there are any, and so are the own values."""
+    """Splits an exported agent's observation into separate inputs: one of any length for each set
+    of entities, and the agent's own values. The inputs are named after the keys of a Dict
+    observation, if there is one."""
 
     def __init__(self, team: Team):
         self.spec, layout = team.spec, team.spec.inputs
@@ -46,7 +54,9 @@ class FreeSets:
             self.own = {str(key): len(key_columns(codec)[key]) for key in rest}
 
     def inputs(self, values: np.ndarray) -> dict[str, Input]:
-        """From the networks' (agents, values)."""
+        """Split the (agents, values) network inputs into the exported graph's named inputs: the
+        agent's own values, a table for each set of entities, and a mask for each set whose rows may
+        be absent."""
         sizes = [*(entity.size for entity in self.sets.values()), *self.own.values()]
         parts = np.split(values, np.cumsum(sizes), axis=1)
         own = zip(self.own, parts[len(self.sets) :], strict=False)
@@ -63,7 +73,9 @@ class FreeSets:
     def encoded(
         self, policy: Policy, given: dict[str, Tensor], code: list[Tensor]
     ) -> tuple[Tensor, Tensor | None]:
-        """What the head gets, and the members that actions aim at, if any do."""
+        """Scale and encode the graph's named inputs with the policy's entity encoder. Return the
+        encoding, and the set of entities among which actions choose a target, or None. `code` holds
+        the agent's index in binary if the network takes it."""
         assert isinstance(policy.encoder, EntityEncoder)
         parts = [given[name] for name in self.sets]
         for index, (name, entity) in enumerate(self.sets.items()):

@@ -1,1 +1,2 @@
-"""Trained teams: as data, at play, scored and filmed."""
+"""Trained teams: their stored weights, how they act, and how they are evaluated, compared and
+filmed."""

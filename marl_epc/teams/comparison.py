@@ -1,4 +1,4 @@
-"""Tell teams apart by evaluations, which are noisy and cost steps."""
+"""Compare teams by their evaluations, taking the noise of those evaluations into account."""
 
 import math
 from collections.abc import Mapping
@@ -10,30 +10,40 @@ from marl_epc.envs.episodes import CUT_SHORT
 from marl_epc.formats import Evaluation
 
 EVALUATION_SHARE = 0.15
-"""Under `--selection race`: a stage's evaluation steps, over its training steps."""
+"""The environment steps that a stage of the curriculum may spend on evaluating its teams under
+`--selection race`, as a fraction of its training steps."""
 FEWEST_EPISODES = 8
 
 
 def steps_of(evaluation: Evaluation) -> int:
+    """Count the environment steps that an evaluation took, over all its episodes."""
     return round(evaluation["episodes"] * evaluation["mean_length"])
 
 
 def succeeds(evaluation: Evaluation) -> bool:
+    """Whether at least one episode of the evaluation was a success."""
     return bool(evaluation["success_rate"])
 
 
 def is_proven(evaluation: Evaluation) -> bool:
-    """Whether its successes are more than luck: at least two, and a tenth of its episodes."""
+    """Whether an evaluation has too many successes for them to be luck: at least two, and at least
+    a tenth of its episodes."""
     rate = evaluation["success_rate"] or 0
     return rate >= 0.1 and round(rate * evaluation["episodes"]) >= 2
 
 
 def standard_error(evaluation: Evaluation) -> float:
+    """Return the standard error of an evaluation's mean return."""
     return evaluation["std_return"] / max(evaluation["episodes"] - 1, 1) ** 0.5
 
 
 def lead(first: Evaluation, second: Evaluation) -> float:
-    """How far the first stands above the second, in standard errors of the difference."""
+    """Measure how far the first evaluation's mean return is above the second's, in standard errors
+    of the difference.
+
+    The lead is infinite if one team often succeeds and the other never does, since no return makes
+    up for that. A rare success does not count, because even an untrained team can be lucky.
+    """
     if succeeds(first) != succeeds(second) and (is_proven(first) or is_proven(second)):
         return math.inf if succeeds(first) else -math.inf
     gap = first["mean_return"] - second["mean_return"]
@@ -42,14 +52,17 @@ def lead(first: Evaluation, second: Evaluation) -> float:
 
 
 def pooled(first: Evaluation, second: Evaluation) -> Evaluation:
-    """The evaluation that the two would have given if their episodes had been played together."""
+    """Combine two evaluations of a team into the one that all their episodes together would have
+    given."""
     counts = np.array([first["episodes"], second["episodes"]])
     total = _pooled_means([first, second], counts) | {"episodes": int(counts.sum())}
     return cast(Evaluation, total)
 
 
 def _pooled_means(parts: list[Mapping[str, Any]], counts: np.ndarray) -> dict[str, Any]:
-    """Join the figures of several evaluations, or of one side in each, by their episode counts."""
+    """Merge the metrics of several evaluations, or of one side in each, into means that are
+    weighted by the `counts` of their episodes. The standard deviation of the return is that over
+    all the episodes."""
     if any(CUT_SHORT in part for part in parts):  # a share of 0 is left out of an evaluation
         parts = [{**part, CUT_SHORT: part.get(CUT_SHORT, 0)} for part in parts]
     result: dict[str, Any] = {}

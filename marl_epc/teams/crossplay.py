@@ -1,4 +1,5 @@
-"""Teams with strangers: do halves of different teams work together, as crossing assumes?"""
+"""Cross-play: test whether halves of separately trained teams work together, as EPC assumes when it
+mixes agents from different teams."""
 
 import itertools
 from collections.abc import Mapping
@@ -12,14 +13,19 @@ from marl_epc.teams.tournament import mean_with_interval, shared_results
 
 
 def _gap(returns: np.ndarray) -> np.ndarray:
-    """Of (teams, teams, ...): the diagonal's mean less that of the rest."""
+    """Compute how much more teams earn with their own other half than with a stranger's: the mean
+    of the diagonal of (teams, teams, ...) returns, less the mean of the other entries."""
     is_own = np.eye(len(returns), dtype=bool)
     return returns[is_own].mean(axis=0) - returns[~is_own].mean(axis=0)
 
 
 def gap_to_strangers(returns: np.ndarray) -> Mapping[str, float | str]:
-    """From (teams, teams, episodes). With three teams or more, the 95% interval is the jackknife's
-    over teams, so it speaks of the way they were trained. With two it is over episodes."""
+    """Estimate how much more teams earn with their own other half than with another team's, from
+    (teams, teams, episodes) returns.
+
+    With three teams or more, the 95% interval is the jackknife's over teams, and so describes the
+    training method. With two it is over episodes.
+    """
     count, means = len(returns), returns.mean(axis=-1)
     if count < 3:
         samples = _gap(returns)
@@ -32,8 +38,12 @@ def gap_to_strangers(returns: np.ndarray) -> Mapping[str, float | str]:
 def crossplay(
     teams: Mapping[str, Team], episodes: int = 200, seed: int = 0, greedy: bool = False
 ) -> Results:
-    """In `returns` and `matches`, the row's team fills the first half of the seats, rounded up, and
-    the column's the rest. All play the same episodes."""
+    """Evaluate every team that can be made from the first half of one of `teams` and the second
+    half of another, or of the same one.
+
+    In the result's `returns` and `matches`, the row's team supplies the first half of the agents,
+    rounded up, and the column's team the rest. All play the same episodes.
+    """
     if len(teams) < 2:
         raise UsageError("crossplay needs two runs or more. Name another.")
     host = next(iter(teams.values()))

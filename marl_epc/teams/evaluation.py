@@ -1,4 +1,4 @@
-"""The one evaluator: play a fixed number of fresh episodes, each to its end."""
+"""Evaluate a team by playing a fixed number of fresh episodes, each to its end."""
 
 import contextlib
 import dataclasses
@@ -20,6 +20,8 @@ from marl_epc.utils.options import Options
 from marl_epc.utils.processes import ProcessLostError
 
 Results = dict[str, Any]
+"""The results of an evaluation or a tournament, as nested dicts and lists that can be written as
+JSON."""
 
 
 def play(
@@ -31,11 +33,13 @@ def play(
     stand_ins: Mapping[Any, Team | None] | None = None,
     most_steps: float = math.inf,
 ) -> dict[str, np.ndarray]:
-    """Play fresh episodes, and return each one's return, length and measures along the last axis.
+    """Play fresh episodes, and return arrays of their returns, lengths and other results, whose
+    last axis runs over the episodes.
 
-    `setting` names another environment. `stand_ins` gives sides, or ranges of seats, to other
-    teams, or for None to random play. After `most_steps` no more episodes begin, and those under
-    way are cut short if the environment has no time limit.
+    `setting` is a config with another environment to play in. `stand_ins` hands some agents over to
+    other teams: each key is a side's name or a range of agent indices, and a value of None plays at
+    random. After `most_steps` steps no more episodes begin, and those under way are truncated if
+    the environment has no time limit.
     """
     env_seed, action_seed, other_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
     setting = setting or team.config
@@ -76,9 +80,11 @@ def _stand_in(team: Team | None, spec: Spec, seed: int) -> Team | RandomTeam:
 
 
 def summarise(scores: dict[str, np.ndarray]) -> Evaluation:
-    """Means over episodes. `success_rate` is None where there is no measure of success.
+    """Average the results of single episodes into one evaluation. Its `success_rate` is None if the
+    environment does not define success.
 
-    An environment's own measure is the mean over the episodes that have a finite value for it.
+    A number that the environment reports is averaged over the episodes that have a finite value for
+    it.
     """
     with np.errstate(invalid="ignore"):  # an infinite return is reported, not warned of
         means = {name: values.mean(axis=-1).tolist() for name, values in scores.items()}
@@ -112,9 +118,11 @@ def summarise(scores: dict[str, np.ndarray]) -> Evaluation:
 def _against(
     team: Team, opponent: Team | None, episodes: int, seed: int, greedy: bool, setting: Config
 ) -> tuple[Evaluation, dict[str, dict[str, float]]]:
-    """Each of the team's sides against the opponent's other side: its figures, and the opponent's.
+    """Play two matches, in which each of the team's two sides meets the other side of `opponent`,
+    or random play for None.
 
-    What is not of one side or seat is the mean over both matches.
+    Return the team's evaluation, and the metrics of each of the opponent's sides. A metric that
+    belongs to no side or agent is the mean over both matches.
     """
     check_opponents(team, opponent)
     sides = team.spec.side_seats
@@ -133,7 +141,8 @@ def _against(
 
 
 def check_opponents(team: Team, other: Team | None) -> None:
-    """Refuse two teams that cannot meet."""
+    """Raise a UsageError unless `team` has two opposed sides, and `other` can play in the same
+    environment. None stands for random play, which always can."""
     if not team.spec.sides:
         raise UsageError(
             f"This team of {team.config.env} has no sides, so it has no opponent. Train in one "
@@ -144,7 +153,8 @@ def check_opponents(team: Team, other: Team | None) -> None:
 
 
 def check_same_task(team: Team, other: Team) -> None:
-    """Refuse two teams that cannot play in one environment."""
+    """Raise a UsageError unless two teams have the same environment, sides, observations and
+    actions, so that their agents can play in one episode."""
     if other.config.env != team.config.env or set(other.spec.sides) != set(team.spec.sides):
         raise UsageError(
             f"One team plays {team.config.env} and the other {other.config.env}, or with other "
@@ -172,9 +182,12 @@ def evaluate(
     max_steps: int | None = None,
     opponent: Team | Literal["random"] | None = None,
 ) -> Results:
-    """A team's results in its own environment, or in `env` if that has the same spaces.
+    """Play `episodes` fresh episodes with a team, and return its mean return, success rate and
+    other results.
 
-    With an `opponent`, each of the team's sides meets the opponent's other side.
+    With `greedy`, agents take their most likely actions. `env`, `env_args` and `max_steps` change
+    the environment, whose spaces must still fit the team. With an `opponent`, each of the team's
+    two sides meets the opponent's other side.
     """
     team, setting = moved(team, env, env_args or {}, max_steps)
     about = {"num_agents": team.num_agents, "greedy": greedy or team.policy.plays_greedily}
@@ -190,7 +203,11 @@ def evaluate(
 def moved(
     team: Team, env: str | None, env_args: Options, max_steps: int | None
 ) -> tuple[Team, Config]:
-    """The team, and its config with another environment, which is checked to fit it."""
+    """Prepare a team to play in another environment, or with other arguments or another time limit.
+
+    Return the team and a config for that environment. The team is rebuilt if only the number of
+    entities that it observes differs. If its networks do not fit, a UsageError is raised.
+    """
     config = team.config
     changes: Options = {"max_steps": max_steps or config.max_steps}
     if env in (None, config.env):

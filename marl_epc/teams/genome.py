@@ -1,4 +1,5 @@
-"""A team as data: what is stored, sent to workers and crossed."""
+"""A team's weights as plain data, which can be stored, sent to worker processes, and crossed with
+another team's."""
 
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -14,10 +15,12 @@ from marl_epc.migrations import migrated_critic
 from marl_epc.utils.storage import pack, unpack
 
 Arrays = dict[str, np.ndarray]
+"""The weights or the statistics of a team's networks, by name."""
 
 
 def is_teams(name: str) -> bool:
-    """Whether a weight or a statistic belongs to the team, and so has a row for each side."""
+    """Whether the weight or statistic with this name belongs to the team as a whole, as a mixing
+    network's does. Its first axis then runs over the opposed sides, and not over agents."""
     return name.startswith("team.")
 
 
@@ -36,24 +39,31 @@ def _fault_in(sets: list[int], roles: list[str], repeats: list[int], arrays: Arr
 
 @dataclass(frozen=True)
 class Genome:
-    """The weights of all of a learner's networks, and what is needed to rebuild them."""
+    """The weights of all of a learner's networks for one team, with the config that is needed to
+    rebuild them. The first axis of each array runs over weight sets: one agent's parameters, or
+    those that several agents share."""
 
     config: Config
     sets: tuple[int, ...]
-    """For each seat, its index along the first axis of the weights."""
+    """For each agent, the index of its parameters along the first axis of the weight arrays. Agents
+    that share parameters have the same index."""
     roles: tuple[str, ...]
     weights: Arrays
     place: tuple[int, ...] | None = None
-    """The stage and the game that trained it, where that is known."""
+    """Where in the curriculum this team was trained, as the index of the stage and the index of the
+    training run within that stage. None if that is not known."""
     statistics: Arrays = field(default_factory=dict)
-    """What the learner hands on beside the weights, with the same first axis."""
+    """Arrays other than weights that the learner passes on to later stages, such as running means
+    for normalisation. Their first axis is that of the weights."""
 
     @property
     def num_agents(self) -> int:
         return len(self.sets)
 
     def with_side_of(self, other: "Genome", side: int, seats: np.ndarray) -> "Genome":
-        """One side's weights are those of another team of the same shape."""
+        """Return a copy of this team in which one of the two opposed sides has the weights of
+        `other`, a team of the same shape. `side` is that side's index, and `seats` holds the
+        indices of its agents."""
         rows = sorted({self.sets[seat] for seat in seats})
 
         def merged(own: Arrays, given: Arrays) -> Arrays:
@@ -67,6 +77,8 @@ class Genome:
         return replace(self, weights=weights, statistics=merged(self.statistics, other.statistics))
 
     def to_bytes(self) -> bytes:
+        """Serialise the team as the content of a team file. Consecutive agents with the same
+        weights and role are stored once, with a count."""
         seats = zip(self.sets, self.roles, strict=True)
         runs = [(*seat, len(list(run))) for seat, run in groupby(seats)]
         sets, roles, repeats = map(list, zip(*runs, strict=True))
@@ -83,6 +95,7 @@ class Genome:
 
     @classmethod
     def read(cls, path: Path) -> "Genome":
+        """Load a team file of this or an earlier format, or raise a UsageError if it is damaged."""
         record = upgrade(TeamFile, unpack("team", path), path)
         place = tuple(record["place"]) if record["place"] else None
         sets, roles = record["sets"], record["roles"]
@@ -96,7 +109,8 @@ class Genome:
         return cls(config, *by_seat, weights, place, record["statistics"])
 
     def finite(self, source: str | Path) -> "Genome":
-        """This team, if it can play. A checkpoint of a game that is diverging cannot."""
+        """Return this team, or raise a UsageError that names the file `source` if any weight is NaN
+        or infinite, as after training has diverged."""
         for name, array in self.weights.items():
             if not np.isfinite(array).all():
                 raise UsageError(
@@ -106,6 +120,6 @@ class Genome:
         return self
 
     def part(self, network: str) -> Arrays:
-        """The state dict of one of the learner's networks."""
+        """Return the state dict of one of the learner's networks, such as "policy" or "critic"."""
         prefix = network + "."
         return {k.removeprefix(prefix): v for k, v in self.weights.items() if k.startswith(prefix)}

@@ -1,4 +1,4 @@
-"""A trained team, ready to play."""
+"""A trained team that is ready to choose actions, and a random team to compare it with."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,6 +25,8 @@ _PLAYING_BYTES = 2**30
 
 
 def policy_with_weights(config: Config, spec: Spec, weights: Mapping[str, torch.Tensor]) -> Policy:
+    """Build the config's policy network for the environment that `spec` describes, and load these
+    weights into it. Torch's global random generator is left as it was."""
     with torch.random.fork_rng(devices=[]):
         policy = config.build_policy(spec)
     policy.load_state_dict(weights)
@@ -32,7 +34,8 @@ def policy_with_weights(config: Config, spec: Spec, weights: Mapping[str, torch.
 
 
 def copies_that_fit(spec: Spec) -> int:
-    """How many episodes to play at once. A team that cannot play one is refused."""
+    """Estimate how many episodes of this environment can be played at once in about 1 GB of memory.
+    Raise a UsageError if the machine has too little memory for even one."""
     # One copy holds the environment's own data, a few views, and the embeddings of the sets.
     members = sum(entity.count or 0 for entity in spec.inputs.entities if not entity.grid)
     values = 4 * (spec.observation.size + spec.inputs.size) + 160 * members
@@ -47,7 +50,11 @@ def copies_that_fit(spec: Spec) -> int:
 
 
 class Team:
-    """Each agent acts on its own observation and seat."""
+    """A trained policy for all agents of a team, with the memory that it keeps during an episode.
+
+    Each agent acts on its own observation and its index in the team. Call `reset` at the start of
+    each episode, and `act` or `act_by_name` at each step.
+    """
 
     def __init__(self, config: Config, spec: Spec, policy: Policy, seed: int | None = None):
         self.config, self.spec, self.policy = config, spec, policy
@@ -58,6 +65,7 @@ class Team:
 
     @classmethod
     def from_genome(cls, genome: Genome, seed: int | None = None) -> "Team":
+        """Build a team that can act from stored weights. `seed` fixes its sampling of actions."""
         copies_that_fit(spec := spec_of(genome.config, genome.num_agents))
         try:
             policy = policy_with_weights(genome.config, spec, as_tensors(genome.part("policy")))
@@ -73,30 +81,36 @@ class Team:
         return self.spec.num_agents
 
     def seed(self, seed: int | None) -> None:
-        """Fix the sampling of actions; None takes fresh entropy."""
+        """Seed the generator from which the team samples its actions. With None, the seed is
+        unpredictable."""
         if seed is None:
             self.generator.seed()
         else:
             self.generator.manual_seed(seed)
 
     def reset(self) -> None:
-        """Begin an episode: forget the last one."""
+        """Prepare the team for a new episode, by clearing its recurrent memory and its stacked
+        frames."""
         self.memory: torch.Tensor | None = None
         self._frames: dict[int, np.ndarray] = {}
 
     def decide(self, view: View, greedy: bool = False) -> np.ndarray:
-        """Actions for many copies at once, (agents, copies). Call `follow` after each step."""
+        """Choose (agents, copies, ...) actions for many parallel instances of the environment at
+        once. Call `follow` after each step, so that the memory of ended episodes is cleared."""
         greedy = greedy or self.policy.plays_greedily
         decision = decide(self.policy, self.spec, view, self.generator, greedy, self.memory)
         self.memory = decision.memory
         return decision.actions
 
     def follow(self, transition: Transition) -> None:
-        """Forget the episodes that this step ended."""
+        """Clear the team's recurrent memory in the instances of the environment whose episodes this
+        transition ended."""
         self.memory = next_memory(self.memory, transition)
 
     @property
     def codec(self) -> Codec:
+        """The converter between the spaces of a user's environment and the flat arrays of this
+        team's networks. Built-in environments have none."""
         return probe(self.config, self.num_agents).codec
 
     @property
@@ -104,15 +118,21 @@ class Team:
         return self.codec.names if self.config.is_external else self.spec.agent_names
 
     def members(self, actions: Values, seats: Values | None = None) -> Values:
-        """From the networks' (agents or these seats, copies, ...) to members of the agents' spaces.
-        An exported graph takes this path too."""
+        """Convert the networks' (agents, copies, ...) actions into values of the agents' action
+        spaces, still padded to one width.
+
+        `seats` gives the agent's index for each row, and None stands for the whole team in order.
+        Tensors work too, so an exported graph uses the same code.
+        """
         own = self.spec.in_own_units(actions, seats)
         return self.codec.actions.members(own, seats) if self.config.is_external else own
 
     def act(self, observations: Member, greedy: bool = False, infos: Info = None) -> list[Member]:
-        """One action per seat, for observations in seat order or, from PettingZoo, by name.
+        """Choose an action for every agent, and list them in the order of the team.
 
-        `infos` is needed only where the environment puts action masks there.
+        `observations` is a sequence in that order or, as from PettingZoo, a dict by agent name.
+        With `greedy`, each agent takes its most likely action. `infos` is needed only if the
+        environment puts action masks there.
         """
         if self.config.is_external:
             codec = self.codec
@@ -154,9 +174,11 @@ class Team:
     def act_by_name(
         self, observations: Mapping[Any, Member], infos: Info = None, greedy: bool = False
     ) -> dict[Any, Member]:
-        """An action for each agent in `observations`, ready for PettingZoo's `step`.
+        """Choose an action for each agent in `observations`, and return them by agent name, ready
+        for PettingZoo's `step`.
 
-        In a turn-based game, give only the agent whose turn it is.
+        In a turn-based environment, give only the agent whose turn it is. `infos` is needed only if
+        the environment puts action masks there.
         """
         names = self.agent_names
         known = set(names)
@@ -182,7 +204,7 @@ class Team:
 
 
 class RandomTeam:
-    """A baseline: every allowed action is as likely as the others."""
+    """A baseline team, in which each agent picks uniformly among its allowed actions."""
 
     def __init__(self, spec: Spec, seed: int):
         self.spec, self.rng = spec, np.random.default_rng(seed)
@@ -194,4 +216,4 @@ class RandomTeam:
         return random_actions(self.rng, masks, spec.parts, spec.box)
 
     def follow(self, transition: Transition) -> None:
-        """It remembers nothing."""
+        """Do nothing, since a random team has no memory to clear when an episode ends."""

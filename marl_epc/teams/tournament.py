@@ -1,4 +1,5 @@
-"""Every team's sides against every team's, on the same episodes."""
+"""A round-robin tournament for environments with two opposed sides: each team's sides meet every
+team's, on the same episodes."""
 
 import itertools
 from collections.abc import Mapping
@@ -13,10 +14,15 @@ from marl_epc.utils.statistics import estimate
 
 
 def mean_with_interval(samples: np.ndarray, name: str = "mean_return") -> dict[str, float]:
+    """Return the mean of independent samples under the key `name`, and the ends of its 95%
+    confidence interval under "low" and "high"."""
     return dict(zip((name, "low", "high"), map(float, estimate(samples)), strict=True))
 
 
 def _side_results(matches: np.ndarray, returns: np.ndarray) -> Results:
+    """Score each team on one side of a tournament, by averaging over its opponents. `matches` holds
+    the metrics of each pairing as (teams, opponents), and `returns` is (teams, opponents,
+    episodes)."""
     means, rows = np.array([row.mean(axis=0).mean() for row in returns]), []
     measures = [x for x in matches[0, 0] if x not in ("mean_return", "std_return", "low", "high")]
     for cells, row in zip(matches, returns, strict=True):
@@ -30,11 +36,13 @@ def _side_results(matches: np.ndarray, returns: np.ndarray) -> Results:
 def tournament(
     teams: Mapping[str, Team | None], episodes: int = 200, seed: int = 0, greedy: bool = False
 ) -> Results:
-    """`teams` by name; None plays at random. Per side, the result has `matches`, with a row for
-    the team that plays that side and a column for its opponent, and each row's `scores`.
+    """Play each team's two sides against the opposite side of every team. `teams` is keyed by name,
+    and None plays at random.
 
-    A score's `normalised` return is 0 for the worst team on that side and 1 for the best.
-    Intervals are 95% over episodes, and say nothing of how another seed of training would do.
+    For each side, the result has `matches`, with a row for the team that plays that side and a
+    column for its opponent, and `scores`, which averages each row. A score's `normalised` return is
+    0 for the worst team on that side and 1 for the best. Intervals are 95% over episodes, and say
+    nothing of how another training seed would do.
     """
     host = next((team for team in teams.values() if team), None)
     if host is None:
@@ -54,6 +62,10 @@ def tournament(
 
 
 def shared_results(teams: Mapping[str, Team | None], host: Team, episodes: int) -> Results:
+    """Describe a set of matches between `teams`: their names, the team size and the episodes per
+    match. All matches use the environment of `host`, so a note is added if some team was trained
+    under other rules."""
+
     def rules(team: Team) -> tuple[Mapping[str, object], int | None]:
         return team.config.env_args | {"features": None}, team.config.max_steps
 

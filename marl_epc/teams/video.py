@@ -1,4 +1,4 @@
-"""Watch or record one episode of a team."""
+"""Watch one episode of a team, or record it as a GIF."""
 
 import contextlib
 import itertools
@@ -22,12 +22,14 @@ _COLOURS = 128
 
 
 class Scene(NamedTuple):
-    """A moment of an episode. It can be drawn until the next one is taken."""
+    """One moment of an episode, which can be drawn as a picture or as text. It refers to the live
+    environment, so it must be drawn before the episode goes on."""
 
     env: BatchedEnv
     caption: str
     actions: np.ndarray
-    """Those that led here, (agents, 1); empty at the start."""
+    """The (agents, 1) actions that led to this moment of the episode. The array is empty at the
+    start."""
 
     def picture(self) -> Image.Image:
         picture = Image.fromarray(self.env.picture()).convert("RGB")
@@ -42,7 +44,8 @@ class Scene(NamedTuple):
 
 
 def episode(team: Team, seed: int, greedy: bool = False) -> Iterator[Scene]:
-    """Every moment of an episode, the first and the last included."""
+    """Play one episode with a team, and yield a scene that can be drawn for each moment, including
+    the first and the last."""
     team.seed(seed)
     team.reset()
     limit = team.config.max_steps or team.spec.time_limit
@@ -64,7 +67,8 @@ def episode(team: Team, seed: int, greedy: bool = False) -> Iterator[Scene]:
 
 
 def preview(team: Team, seed: int) -> list[Image.Image]:
-    """A few frames spread over an episode; none if the environment cannot be drawn."""
+    """Draw a few dozen frames at most, spread evenly over one episode. The list is empty if the
+    environment cannot be drawn."""
     try:
         for last, scene in enumerate(episode(team, seed)):
             if last == 0:
@@ -77,7 +81,8 @@ def preview(team: Team, seed: int) -> list[Image.Image]:
 
 
 def film(team: Team, seed: int, greedy: bool, file: IO[bytes]) -> None:
-    """Write an episode as a GIF, holding one frame at a time. A first play finds its colours."""
+    """Write one episode of a team to `file` as a GIF. The episode is played several times, to find
+    its length and its colours first, so that the frames need not all be held in memory."""
     last = sum(1 for _ in episode(team, seed, greedy)) - 1
     scenes = enumerate(episode(team, seed, greedy))
     ends = [scene.picture() for step, scene in scenes if step in (0, last)]
@@ -85,13 +90,16 @@ def film(team: Team, seed: int, greedy: bool, file: IO[bytes]) -> None:
 
 
 def save_gif(frames: list[Image.Image], file: IO[bytes]) -> None:
+    """Write pictures to `file` as a looping GIF, with the colours of the first and the last."""
     _write_gif(frames, [frames[0], frames[-1]], file)
 
 
 def _write_gif(frames: Iterable[Image.Image], samples: list[Image.Image], file: IO[bytes]) -> None:
-    """With one palette, from the samples, so that colours do not flicker and the file is small.
+    """Write `frames` to `file` as a looping GIF, one frame at a time, since PIL's `save` would hold
+    them all in memory.
 
-    `Image.save` would hold all frames, so each is encoded alone, clear where it has not changed.
+    All frames use one palette, taken from the pictures in `samples`, so that colours do not
+    flicker. Pixels that have not changed are left transparent, which keeps the file small.
     """
     sheet = Image.fromarray(np.hstack([np.asarray(each.convert("RGB")) for each in samples]))
     palette = sheet.quantize(_COLOURS, Image.Quantize.FASTOCTREE)
@@ -112,6 +120,7 @@ def _write_gif(frames: Iterable[Image.Image], samples: list[Image.Image], file: 
 
 
 def show(team: Team, seed: int, greedy: bool = False) -> None:
+    """Play one episode of a team on the user's screen, as pictures or as text."""
     with contextlib.closing(Screen()) as screen:
         for scene in episode(team, seed, greedy):
             screen.show(scene.picture, scene.text)
