@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import ONE_GAME, ROOT, TINY, assert_same_run, onnx_of, played, spec_of, weights_of
+from helpers import ONE_GAME, ROOT, TINY, assert_same_run, onnx_of, played, weights_of
 from torch import nn
 
 import maddpg_epc
 import mappo_epc
 import marl_epc
 from marl_epc.cli.commands import main
+from marl_epc.envs import spec_of
 from marl_epc.epc.curriculum import Survivor, offspring
 from marl_epc.epc.selection import survivors
 from marl_epc.nn.ordinary import with_weight_sets

@@ -13,8 +13,7 @@ from marl_epc.config.curriculum import CurriculumOptions
 from marl_epc.config.defaults import general_defaults
 from marl_epc.config.execution import ExecutionOptions
 from marl_epc.config.layers import PRESETS
-from marl_epc.envs.adapters.naming import FORMS
-from marl_epc.envs.options import EnvOptions
+from marl_epc.envs.options import FORMS, EnvOptions
 from marl_epc.envs.registry import REGISTRY
 from marl_epc.records.opening import CLONE, GAME_AND_STAGE
 from marl_epc.utils.options import Option, Options, option, options_of

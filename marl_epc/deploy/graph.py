@@ -121,7 +121,7 @@ class Graph(nn.Module):
             inputs = torch.cat([inputs, *code], dim=1).unsqueeze(self.axis)
             if policy.memory is None:
                 return [policy(inputs).select(self.axis, 0), *next_memory]
-            encoded = policy._encoded(scaled := policy._scaled(inputs))
+            encoded = policy.encode(scaled := policy.scale_inputs(inputs))
             targets = target_members(policy.pointer.spec, scaled) if policy.pointer else None
         if policy.memory is not None:
             state = memory[:, : self.gru_width].unsqueeze(self.axis)

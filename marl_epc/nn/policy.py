@@ -51,10 +51,10 @@ class Policy(nn.Module):
         self.scaler, self.memory, self.pointer = scaler, memory, pointer
         self.distribution: DistributionFactory = Categorical
 
-    def _scaled(self, inputs: Tensor) -> Tensor:
+    def scale_inputs(self, inputs: Tensor) -> Tensor:
         return inputs if self.scaler is None else self.scaler(inputs)
 
-    def _encoded(self, scaled: Tensor) -> Tensor:
+    def encode(self, scaled: Tensor) -> Tensor:
         return scaled if self.encoder is None else self.encoder(scaled)
 
     def _outputs(self, features: Tensor, scaled: Tensor) -> Tensor:
@@ -64,7 +64,7 @@ class Policy(nn.Module):
     def with_features(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Return a feed-forward network's outputs, and also the features that went into its
         head."""
-        features = self._encoded(scaled := self._scaled(inputs))
+        features = self.encode(scaled := self.scale_inputs(inputs))
         return self._outputs(features, scaled), features
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -96,8 +96,8 @@ class Policy(nn.Module):
         assert self.memory is not None
         if memory is None:
             memory = inputs.new_zeros(*inputs.shape[:2], self.memory.width)
-        scaled = self._scaled(inputs)
-        features, memories = self.memory(self._encoded(scaled), memory, is_active, not_done)
+        scaled = self.scale_inputs(inputs)
+        features, memories = self.memory(self.encode(scaled), memory, is_active, not_done)
         return self._outputs(features, scaled), memories
 
 
