@@ -94,7 +94,7 @@ def main() -> None:
     flags = parser.parse_args()
     if unknown := set(flags.tasks) - set(TASKS):
         parser.error(f"there is no task {min(unknown)}. Choose from: {', '.join(TASKS)}")
-    print("| Task | Random | Clone | Grown | Scratch | Grown's share of scratch's gain |")
+    print("| Task | Random play | Clone | Curriculum | From scratch | Curriculum against scratch |")
     print("|---|---|---|---|---|---|")
     for name in flags.tasks or TASKS:
         seeds = [scores(name, seed, flags.folder) for seed in flags.seeds]

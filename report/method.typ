@@ -14,7 +14,7 @@ Population-based training @jaderberg2017 is a close relative, which evolves a le
 
 == Growing, and EPC <curriculum>
 
-A _grown_ team trains at a small size first. Its agents are then copied into a larger team, the _clone_, which trains on, and so on to the final size. No weight's shape depends on the team's size. _Scratch_ trains at the final size throughout.
+A _grown_ team trains at a small size first, as in the paper's vanilla curriculum. Its agents are then copied into a larger team, the _clone_, which trains on, and so on to the final size. No weight's shape depends on the team's size. _Scratch_ trains at the final size throughout.
 
 EPC grows several teams side by side (@evolution). It calls the training of one team a _game_. After each stage the $K$ teams with the best returns survive. Every pair of them, and each with itself, is _crossed_ into a clone that takes half its agents from each parent.
 Crossing needs agents with _separate weights_. If all agents share one network, a clone has one parent, and EPC only selects.

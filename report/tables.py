@@ -115,6 +115,9 @@ def levels(results: Results) -> Table:
     return [*rows, ["Bound without collisions", *(cell for each in bounds for cell in ("", each))]]
 
 
+_FRONT_NAMES = {"scratch": "MAPPO", "grown": "MAPPO, vanilla curriculum", "epc": "MAPPO with EPC"}
+
+
 def front(results: Results) -> Table:
     """PressurePlate, as the README has it."""
     rows = [
@@ -126,8 +129,7 @@ def front(results: Results) -> Table:
         for method in ("maddpg", "mappo", "scratch", "kan", "grown", "epc"):
             if results.outcomes(part, method, size):
                 own = _means(results, part, method, size)
-                names = {"scratch": "MAPPO", "grown": "MAPPO, grown", "epc": "MAPPO with EPC"}
-                name = (METHODS | names)[method]
+                name = (METHODS | _FRONT_NAMES)[method]
                 rows.append(
                     [
                         str(size),
