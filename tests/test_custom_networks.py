@@ -13,6 +13,7 @@ import maddpg_epc
 import mappo_epc
 import marl_epc
 from marl_epc.cli.commands import main
+from marl_epc.cli.help import training_parser
 from marl_epc.envs import spec_of
 from marl_epc.epc.curriculum import Survivor, offspring
 from marl_epc.epc.selection import survivors
@@ -48,6 +49,16 @@ def test_a_subclass_trains_plays_and_is_stored_with_its_own_policy(tmp_path):
     (tmp_path / "copy.npz").write_bytes(storage.pack("team", tree))
     with pytest.raises(marl_epc.UsageError, match="trained with Undefined"):
         marl_epc.load_team(tmp_path / "copy.npz")
+
+
+def test_a_subclass_gets_help_and_a_next_step_that_works(tmp_path, capsys):
+    parser = training_parser(NegatedMAPPO, "negated", {})
+    assert parser.description.startswith(mappo_epc.Config.__doc__)
+    marl_epc.train(NegatedMAPPO.from_options(ONE_GAME["mappo"]), run_dir=tmp_path)
+    hint = capsys.readouterr().out.split("Next:\n")[1].splitlines()[0]
+    assert eval(hint.strip())["episodes"] == 100
+    with pytest.raises(marl_epc.UsageError, match="load_team"):
+        marl_epc.evaluate(tmp_path)
 
 
 @pytest.mark.parametrize("package", [mappo_epc, maddpg_epc])

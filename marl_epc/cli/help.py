@@ -72,13 +72,20 @@ def _by_concern(cls: type[Config]) -> dict[str, list[Option]]:
     return groups
 
 
+def _about(cls: type) -> str:
+    """The docstring of a config class, or else of its nearest ancestor that has one. The signature
+    that `dataclass` puts in place of a missing docstring does not count."""
+    texts = ((each.__doc__ or "", f"{each.__name__}(") for each in cls.__mro__)
+    return next(text for text, signature in texts if text and not text.startswith(signature))
+
+
 def _short_help(cls: type[Config], command: str) -> str:
     """Write the text of `--help` for a training command: examples, the main flags with their
     meanings, and the names of all the other flags."""
     environments = f"{', '.join(REGISTRY)}, {FORMS}"
     text = _SHORT.format(
         command=command,
-        about=(cls.__doc__ or "").partition("\n")[0],
+        about=_about(cls).partition("\n")[0],
         words=GAME_AND_STAGE,
         presets="|".join(PRESETS),
         environments=textwrap.fill(
@@ -109,7 +116,7 @@ def training_parser(cls: type[Config], name: str, defaults: Options) -> Parser:
     parser = Parser(
         prog=command,
         usage="%(prog)s [options]",
-        description=f"{cls.__doc__} A task may change the defaults below: see --explain. {_WORDS}",
+        description=f"{_about(cls)} A task may change the defaults below: see --explain. {_WORDS}",
         add_help=False,
     )
     add = parser.add_argument

@@ -11,7 +11,7 @@ from marl_epc.config import Config
 from marl_epc.config.plan import agent_steps
 from marl_epc.envs import spec_of
 from marl_epc.envs.episodes import CUT_SHORT
-from marl_epc.formats import Row, StageResult, Summary, proven_options
+from marl_epc.formats import Row, StageResult, Summary, proven_options, settings_of
 from marl_epc.records import opening
 from marl_epc.records.rows import flat_row
 from marl_epc.records.run_folder import RunFolder
@@ -161,13 +161,17 @@ class Progress:
             f"Final team of {summary['num_agents']} agents, on {sampled['episodes']} new test "
             "episodes (length is an episode's steps):\n" + "\n".join([*lines, f"{meaning}."])
         )
-        self.say(
-            f"{summary['env_steps']:,} environment steps in {time_taken}. Next:\n"
-            f"  {folder.command('replay')}\n"
-            f"  {folder.command('evaluate')} --episodes 1000\n"
-            f"  {folder.command('plot')} --out curves.png\n"
-            f"  tensorboard --logdir={quoted(str(folder.path))}"
-        )
+        hints = [
+            folder.command("replay"),
+            f"{folder.command('evaluate')} --episodes 1000",
+            f"{folder.command('plot')} --out curves.png",
+        ]
+        if subclass := settings_of(self.config)["subclass"]:  # the commands do not know that class
+            team = f"marl_epc.load_team({str(folder.path)!r})"
+            hints = [f"marl_epc.evaluate({team})  # in Python, with {subclass} defined"]
+        hints.append(f"tensorboard --logdir={quoted(str(folder.path))}")
+        self.say(f"{summary['env_steps']:,} environment steps in {time_taken}. Next:")
+        self.say("\n".join(f"  {hint}" for hint in hints))
         games = [stage["games"] for stage in summary["stages"]]
         if options := proven_options(games, summary["stages"][-1]["winner"]):
             flags = " ".join(f"--{name} {value:g}" for name, value in options.items())

@@ -189,6 +189,8 @@ def evaluate(
     the environment, whose spaces must still fit the team. With an `opponent`, each of the team's
     two sides meets the opponent's other side.
     """
+    if not isinstance(team, Team):
+        raise UsageError(f"evaluate takes a team, not {team!r}. Get one with marl_epc.load_team.")
     team, setting = moved(team, env, env_args or {}, max_steps)
     about = {"num_agents": team.num_agents, "greedy": greedy or team.policy.plays_greedily}
     if opponent is None:
