@@ -10,7 +10,11 @@ batch from it:
     3. The target networks take a small step towards the trained ones (`update_targets`).
 
 The equations are in losses.py, and the attention networks of the EPC paper in networks.py. Each
-step that we add is marked "Ours". `--preset paper` turns all of those off.
+step that we add to the update is marked "Ours". Our defaults also use n-step returns as targets,
+favour recent steps in replay, and move the target networks faster. `--preset paper` restores the
+published update and settings, but keeps the two additions to the critic that networks.py marks.
+
+With discrete actions mu_i is a softmax, and mu_i(o_i) is a sample from it, in targets too.
 
 One tensor holds all agents' data, as (agents, batch, ...), and each loss is a mean over one agent's
 samples, so the sum over agents gives each agent its own gradient.
@@ -67,7 +71,8 @@ class MADDPG(OffPolicyLearner):
             self._set_up_as_the_epc_authors()
 
     def act(self, view: View) -> np.ndarray:
-        """Choose every agent's action, with exploration, in all parallel environments."""
+        """Choose every agent's action in all parallel environments. An agent explores by sampling
+        a discrete action from its softmax, or by adding Gaussian noise to a continuous one."""
         if self.config.scales_by_data and self.replay.written % OBSERVE_EVERY == 0:
             self._observe_inputs(view)
         return decide(self.policy, self.spec, view, self.generator).actions

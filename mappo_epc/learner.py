@@ -8,7 +8,8 @@ global state. The training loop calls `act` and `record` to collect one rollout,
     3. Train the critics on the clipped value loss, with normalised returns (`update_critics`).
 
 The equations are in losses.py. Each step that we add to the paper is marked "Ours", with the option
-that controls it.
+that controls it. The hyperparameters in defaults.toml are tuned for short runs: on PressurePlate,
+for example, an update makes only one epoch of minibatches.
 
 One tensor holds all agents' data, as (agents, samples, ...), and one network holds all their
 weights. Each loss is a mean over one agent's samples, so the sum over agents gives each agent its

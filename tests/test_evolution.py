@@ -29,7 +29,7 @@ from marl_epc.envs.adapters.sizes import count_for
 from marl_epc.envs.episodes import Episodes
 from marl_epc.epc.crossing import cloned
 from marl_epc.epc.curriculum import Survivor, offspring
-from marl_epc.epc.mutation import first_options, inherited_options
+from marl_epc.epc.hyperparameters import first_options, inherited_options
 from marl_epc.epc.preflight import checked
 from marl_epc.epc.selection import race, ranking
 from marl_epc.formats import proven_options

@@ -7,6 +7,9 @@ steps:
     2. Mutation: every child is fine-tuned by the learner, in parallel (training/game.py).
     3. Selection: the K fittest children survive (selection.py).
 
+The two rules that a user can replace are methods of the config, in config/curriculum.py:
+`choose_parents` for crossing, and `select_survivors` for selection.
+
 As in the paper, the training of one team in one stage is called a game.
 """
 
@@ -19,7 +22,7 @@ from typing import Any, NamedTuple, Protocol
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.epc.crossing import choose_pairs, cloned, cross, some_of, swap_halves
-from marl_epc.epc.mutation import first_options, inherited_options
+from marl_epc.epc.hyperparameters import first_options, inherited_options
 from marl_epc.epc.selection import cross_play, race, survivors
 from marl_epc.errors import RunError
 from marl_epc.formats import Evaluation, GameResult, proven_options

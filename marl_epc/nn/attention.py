@@ -33,6 +33,9 @@ def attend(query: Tensor, members: Tensor, present: Tensor | None = None) -> tup
     `query` is (agents, ..., width), and `members` is (agents, members, ..., width). `present` holds
     booleans that broadcast to (agents, members, ...), and absent members get no weight. Where none
     is present, the result is zero.
+
+    On one CPU thread, the networks compute this same formula in a compiled kernel instead. To try
+    out a change to it, set MARL_EPC_KERNELS=0.
     """
     scores = (members * query.unsqueeze(1)).sum(dim=-1)
     if present is None:
