@@ -175,9 +175,10 @@ def migrated_options(options: Record, algorithm: str, version: int, known: set[s
 
 
 def migrated_tensors(record: Record, version: int) -> Record:
-    """A team file or a checkpoint with today's tensors in each state dict that it holds.
+    """Return a stored team or checkpoint with the tensors that today's networks expect.
 
-    Up to format 4, an input standardiser kept no record of wild values.
+    Up to format 4, the layer that standardises inputs kept no record of outliers. Each such layer
+    gets an `outlier_distance` of zero, which means that it has seen none.
     """
     if version > 4:
         return record
@@ -185,7 +186,7 @@ def migrated_tensors(record: Record, version: int) -> Record:
     for name, value in record.items():
         migrated[name] = migrated_tensors(value, version) if isinstance(value, dict) else value
         if name.endswith(".is_flag") and isinstance(value, np.ndarray):
-            migrated[name.removesuffix("is_flag") + "wildest"] = np.zeros(value.shape)
+            migrated[name.removesuffix("is_flag") + "outlier_distance"] = np.zeros(value.shape)
     return migrated
 
 

@@ -58,7 +58,10 @@ def test_a_value_that_moves_for_good_is_not_wild():
     scaler = Standardiser(Seats((0,)), Layout((), own=1))
     for size in (1e-3, 1, 1):
         scaler.observe(size * torch.linspace(-1, 1, 100).view(1, -1, 1), None)
-    assert scaler.variance.item() == pytest.approx(2 / 9, abs=0.01) and not scaler.wildest.any()
+    assert (
+        scaler.variance.item() == pytest.approx(2 / 9, abs=0.01)
+        and not scaler.outlier_distance.any()
+    )
 
 
 @pytest.mark.parametrize(("time_limit_is", "expected"), [("reported", -2), ("truncation", -4)])

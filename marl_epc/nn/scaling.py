@@ -10,15 +10,16 @@ from marl_epc.nn.stacked import Seats
 LIMIT = 5
 """Usual values are scaled to lie within this distance of 0, so that none swamps the others."""
 TAIL = 3
-"""Wild values are squeezed into this further distance beyond `LIMIT`."""
+"""Outliers are squeezed into this further distance beyond `LIMIT`."""
 FENCE = 10
-"""A value is wild if it lies more than this many times the usual values' spread away from them."""
+"""An outlier lies more than this many times the usual values' spread away from them."""
 _ENOUGH_DISTINCT = 16
 
 
 def _fence(distinct: np.ndarray) -> tuple[float, float]:
-    """The range outside which values are wild, from the narrowest half of the sorted, distinct
-    ones. A stand-in such as 999 for "no echo" thus counts once, however often it comes."""
+    """Return the range outside which a value counts as an outlier, given an input's sorted,
+    distinct values. The range reaches `FENCE` times the width of their densest half beyond that
+    half. A sensor's 999 for "no echo" thus counts only once, however often it comes."""
     half = max((len(distinct) - 1) // 2, 1)
     widths = distinct[half:] - distinct[:-half]
     first = widths.argmin()
@@ -28,10 +29,10 @@ def _fence(distinct: np.ndarray) -> tuple[float, float]:
 class Standardiser(nn.Module):
     """Subtracts a running mean from each input, and divides by a running standard deviation.
 
-    Each weight set has its own statistics, which change only in `observe`. The members of a set
-    of entities, or the pixels of a picture, share theirs, so that they fit any team size. An input
-    that has only ever been 0 or 1 is left as it is. Wild values, which lie far from all the usual
-    ones, are kept out of the statistics, and come out just beyond the usual range.
+    Each set of weights has its own statistics, which change only in `observe`. All entities of one
+    type, or all pixels of a picture, share theirs, so that the statistics fit any team size. An
+    input that has only ever been 0 or 1 is left as it is. Outliers, which lie far from all the
+    usual values, are kept out of the statistics, and come out just beyond the usual range.
     """
 
     sources: Tensor
@@ -40,8 +41,8 @@ class Standardiser(nn.Module):
     variance: Tensor
     low: Tensor
     high: Tensor
-    wildest: Tensor
-    """Each input's greatest distance of a wild value from the mean, or 0 if it has had none."""
+    outlier_distance: Tensor
+    """Each input's greatest distance of an outlier from the mean, or 0 if it has had none."""
     is_flag: Tensor
     coefficients: Tensor
     """(weight sets, 3, inputs): each input's shift, its factor, and how steeply its tail rises."""
@@ -56,7 +57,7 @@ class Standardiser(nn.Module):
             sources.append(torch.arange(size, size + width).repeat(members))
             size += width
         self.register_buffer("sources", torch.cat(sources), persistent=False)
-        for name in ("count", "mean", "variance", "low", "high", "wildest"):
+        for name in ("count", "mean", "variance", "low", "high", "outlier_distance"):
             self.register_buffer(name, torch.zeros(seats.num_sets, size, dtype=torch.float64))
         self.register_buffer("is_flag", torch.ones(seats.num_sets, size, dtype=torch.bool))
         self.register_buffer("coefficients", None, persistent=False)
@@ -69,8 +70,8 @@ class Standardiser(nn.Module):
 
     @torch.no_grad()
     def observe(self, inputs: Tensor, alive: Tensor | None) -> None:
-        """Update the statistics from (agents, batch, values) inputs. Dead agents are left out, and
-        so are the members of a set that are flagged as absent."""
+        """Update the running statistics from (agents, batch, values) inputs. Dead agents are left
+        out, and so are the rows of an observation that are flagged as mere padding."""
         for index, seats in enumerate(self.seats.members):
             own = inputs[seats]
             rows, start = own.flatten(0, 1) if alive is None else own[alive[seats]], 0
@@ -86,11 +87,12 @@ class Standardiser(nn.Module):
         self._update_coefficients()
 
     def _usual(self, values: Tensor, place: tuple[int, slice]) -> Tensor:
-        """Flag which of (samples, inputs) values are not wild.
+        """Flag which of (samples, inputs) values are not outliers, for the statistics at index
+        `place`.
 
-        The statistics so far decide, unless they rest on just two values, or most of the samples
-        fall outside them. Then the samples decide among themselves, and statistics that turn out
-        to hold a wild value start over.
+        Normally a value is compared with the running statistics. If those have seen only two
+        distinct values, or most of the samples fall outside them, the samples are compared with
+        each other instead. Statistics that then turn out to include an outlier are reset.
         """
         count, mean, low, high = (
             self.count[place],
@@ -118,7 +120,7 @@ class Standardiser(nn.Module):
         return is_usual
 
     def _add(self, samples: Tensor, place: tuple[int, slice]) -> None:
-        """Merge (samples, inputs) into one weight set's statistics for those inputs."""
+        """Merge (samples, inputs) values into the running statistics at index `place`."""
         self.is_flag[place] &= ((samples == 0) | (samples == 1)).all(dim=0)
         values = samples.double()
         is_usual = self._usual(values, place)
@@ -135,20 +137,20 @@ class Standardiser(nn.Module):
         self.mean[place] += share * gap
         self.variance[place] += share * (variance - self.variance[place] + (1 - share) * gap**2)
         distances = torch.where(is_usual, 0, values - self.mean[place]).abs()
-        self.wildest[place] = self.wildest[place].maximum(distances.amax(dim=0))
+        self.outlier_distance[place] = self.outlier_distance[place].maximum(distances.amax(dim=0))
 
     def _update_coefficients(self, _loaded_keys: object = None) -> None:
-        """Work out the `coefficients` from the statistics.
+        """Work out each input's shift and scale factor from the running statistics.
 
-        An input that is seldom far from its mean gets a wider scale, so that no usual value is
-        clipped: the rare values are often the news.
+        An input that is seldom far from its mean gets a wider scale, so that only outliers are
+        clipped. Its rare values are often the ones that matter.
         """
         floor = 1e-5 * self.mean.abs() + 1e-8  # above the rounding of a value that never varies
         shift = torch.where(self.is_flag, 0, self.mean)
         reach = (self.high - self.mean).maximum(self.mean - self.low)
         deviation = self.variance.sqrt().maximum(reach / LIMIT)
         factor = torch.where(self.is_flag, 1, 1 / (deviation + floor))
-        excess = self.wildest * factor - LIMIT
+        excess = self.outlier_distance * factor - LIMIT
         steepness = torch.where(excess > 0, 1 / excess.clamp_min(TAIL), 0)
         self.coefficients = torch.stack([shift, factor, steepness], dim=1).float()
         self.has_tail = bool(steepness.any())
@@ -159,17 +161,19 @@ class Standardiser(nn.Module):
         within = scores.clamp(-LIMIT, LIMIT)
         if not self.has_tail:
             return within
-        # The root keeps a mildly wild value apart from the usual ones, beside a far wilder one.
+        # The root keeps a mild outlier apart from the usual values, beside a far larger one.
         excess = scores - within
         return within + TAIL * excess.sign() * (excess.abs() * steepness).clamp(max=1).sqrt()
 
     def scaled_parts(self, parts: list[Tensor]) -> list[Tensor]:
-        """Scale one weight set's inputs in parts: each set's members, then the own values."""
+        """Standardise one agent's observation that is already split into `parts`: an array of rows
+        for each type of entity, and last the agent's own values."""
         by_part = self.coefficients[:1].split([width for _, width in self.shapes], dim=-1)
         return [self._scaled(part, own) for part, own in zip(parts, by_part, strict=True)]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """Scale (agents or weight sets, batch, values) inputs."""
+        """Standardise (agents, batch, values) inputs. The first axis may instead run over the sets
+        of weights."""
         coefficients = self.coefficients[..., self.sources]
         if len(coefficients) != len(inputs):
             coefficients = self.seats.spread(coefficients)
