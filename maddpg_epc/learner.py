@@ -39,7 +39,8 @@ from marl_epc.training.learners import OBSERVE_EVERY, OffPolicyLearner
 from marl_epc.training.replay import Batch, JointObservations
 
 REWARD_SIZE = 25
-"""With `--update_rule scaled`, each agent's rewards are scaled to this root mean square."""
+"""The root mean square to which each agent's rewards are rescaled before the critics learn from
+them. The update that follows the EPC authors' code does not rescale them."""
 KL_EVERY = 8
 """The KL divergence between the actors and their targets is logged once in this many updates."""
 _TARGET = "target."
@@ -78,8 +79,11 @@ class MADDPG(OffPolicyLearner):
         return decide(self.policy, self.spec, view, self.generator).actions
 
     def update(self, progress: float) -> Metrics:
-        """Train critics and actors on each batch that is due. `progress`, from 0 to 1, says how far
-        the learning rate and the entropy bonus have decayed."""
+        """Train the critics and actors on replay batches, one for every `update_every` environment
+        steps since the last call, and move the target networks after each.
+
+        `progress`, from 0 to 1, says how far the learning rate and the entropy bonus have decayed.
+        """
         metrics: Metrics = {}
         self.progress = progress
         self.anneal_learning_rates(progress)
@@ -101,7 +105,9 @@ class MADDPG(OffPolicyLearner):
         return metrics
 
     def update_critics(self, batch: Batch, context: Context) -> Metrics:
-        """Take one gradient step on the squared error between each Q(o, a) and its TD target."""
+        """Take one gradient step on the squared error between each Q(o, a) and its TD target.
+        `context` is the critic's encoding of the batch's observations and of the other agents'
+        actions."""
         counted = self.value_mask.of(batch.now.alive)
         with torch.no_grad():
             next_actions = _distribution(self.target_policy, batch.later).sample(self.generator)
@@ -122,7 +128,8 @@ class MADDPG(OffPolicyLearner):
         return {"value_loss": loss.detach()}
 
     def update_actors(self, observations: JointObservations, context: Context) -> Metrics:
-        """Take one step up each agent's policy gradient, with the others' actions from replay."""
+        """Take one step up each agent's policy gradient, with the other agents' actions taken from
+        replay. `context` is the critic's encoding of those actions and of all observations."""
         config, masks, alive = self.config, observations.masks, observations.alive
         if self.progress < config.critic_warm_up:  # Ours: the critics may get a head start.
             return {}
@@ -150,7 +157,8 @@ class MADDPG(OffPolicyLearner):
         return {"policy_loss": policy_loss.detach(), "entropy": entropy.detach()}
 
     def _q_values(self, critic: Critic, context: Context, actions: Tensor) -> Tensor:
-        """Each agent's Q value for its own one of the (agents, batch, ...) actions."""
+        """Compute each agent's Q value, as (agents, batch), if it takes its action in `actions`.
+        `context` is the critic's encoding of all observations and of the other agents' actions."""
         return critic(context, as_vectors(self.spec, actions).unsqueeze(1))[:, 0]
 
     @torch.no_grad()
@@ -161,7 +169,8 @@ class MADDPG(OffPolicyLearner):
         return self.critic(context, candidates).transpose(1, 2)
 
     def reward_unit(self) -> Tensor:
-        """The divisor of each agent's rewards in the scaled update, as (agents, 1)."""
+        """Return the number by which each agent's rewards are divided, as (agents, 1), so that
+        their root mean square is `REWARD_SIZE` whatever the environment's scale."""
         return torch.hypot(*self.reward_scale()) / REWARD_SIZE
 
     @torch.no_grad()
@@ -170,8 +179,11 @@ class MADDPG(OffPolicyLearner):
         return agent_mean(now.kl(target), observations.alive)
 
     def _observe_inputs(self, view: View) -> None:
-        """Update the running statistics by which the networks standardise their inputs. An
-        attention critic encodes every agent's observation, so it takes its statistics from all."""
+        """Add this step's observations to the running means and variances by which the networks and
+        their targets standardise their inputs.
+
+        An attention critic encodes every agent's observation, so it is given those of all agents.
+        """
         inputs = torch.as_tensor(self.spec.team_inputs(view.observations), device=self.device)
         alive, agents = on_device(view.alive, self.device), len(inputs)
         all_inputs = inputs.flatten(0, 1).expand(agents, -1, -1)
@@ -193,8 +205,9 @@ class MADDPG(OffPolicyLearner):
     # Details of the EPC authors' code, which --update_rule plain follows
 
     def _set_up_as_the_epc_authors(self) -> None:
-        """Give the target networks random weights of their own, clip each tensor's gradient
-        separately, and use the epsilon of TensorFlow's Adam."""
+        """Match three details of the EPC authors' code: give the target networks random weights of
+        their own, clip each tensor's gradient separately, and use the epsilon of TensorFlow's
+        Adam."""
         policy = self.config.build_policy(self.spec)
         critic = self.config.build(self.config.make_critic, self.spec)
         self.target_policy.load_state_dict(policy.state_dict())
@@ -203,12 +216,21 @@ class MADDPG(OffPolicyLearner):
             optimiser.clips_each_tensor, optimiser.eps = True, 1e-8
 
     def statistics(self) -> dict[str, np.ndarray]:
-        """With `--update_rule plain`, hand on the target networks to a larger team too."""
+        """Return the target networks' weights by name, for the next curriculum stage's team to
+        inherit.
+
+        Only the update that follows the EPC authors' code (`--update_rule plain`) passes them on.
+        Otherwise the result is empty, and the next team's targets start as copies of its networks.
+        """
         weights = {} if self.is_scaled else self.targets.state_dict()
         return {_TARGET + name: each.cpu().numpy().copy() for name, each in weights.items()}
 
     def inherit_statistics(self, statistics: dict[str, np.ndarray]) -> None:
-        """With `--update_rule plain`, take over the parents' target networks if they have any."""
+        """Load the target networks from the parent teams' target weights in `statistics`.
+
+        Only the update that follows the EPC authors' code (`--update_rule plain`) does this.
+        Otherwise, or if any weight is missing, the targets stay copies of the inherited networks.
+        """
         weights = {name.removeprefix(_TARGET): each for name, each in statistics.items()}
         if not self.is_scaled and weights.keys() >= self.targets.state_dict().keys():
             self.targets.load_state_dict(training.as_tensors(weights))

@@ -1,4 +1,5 @@
-"""`--soft_actions`: act by Gumbel-softmax weights, as the agents of the EPC authors' code do."""
+"""Let an agent output a Gumbel-softmax weight for each of its moves instead of choosing one move,
+as in the EPC authors' code. The flag `--soft_actions` turns this on."""
 
 import torch
 from torch import Tensor

@@ -42,8 +42,8 @@ def minibatches(
     generator: torch.Generator,
     memory: Tensor | None,
 ) -> Iterator[tuple[Samples, Tensor]]:
-    """Shuffle the samples `passes` times, and each time yield them in `count` minibatches, each
-    with the network's current outputs for it.
+    """Make `passes` epochs over a rollout's samples. In each, shuffle them and yield them in
+    `count` minibatches, each with the network's current outputs for it.
 
     For a recurrent network, `memory` is the hidden state at the rollout's start, as (agents,
     parallel environments, width). A minibatch then holds some environments' whole sequences.

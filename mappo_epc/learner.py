@@ -8,8 +8,8 @@ global state. The training loop calls `act` and `record` to collect one rollout,
     3. Train the critics on the clipped value loss, with normalised returns (`update_critics`).
 
 The equations are in losses.py. Each step that we add to the paper is marked "Ours", with the option
-that controls it. The hyperparameters in defaults.toml are tuned for short runs: on PressurePlate,
-for example, an update makes only one epoch of minibatches.
+that controls it. The hyperparameters in defaults.toml are tuned for short runs, so an update may
+make only one epoch of minibatches.
 
 One tensor holds all agents' data, as (agents, samples, ...), and one network holds all their
 weights. Each loss is a mean over one agent's samples, so the sum over agents gives each agent its
@@ -199,8 +199,9 @@ class MAPPO(BaseLearner):
         return from_sqrt_scale(values) if self.config.value_transform == "sqrt" else values
 
     def _evaluate_states(self, inputs: CriticInputs) -> tuple[Tensor, Tensor]:
-        """Return the values of a rollout's states, and of the last states to bootstrap from. A
-        recurrent critic also notes its hidden state for the next rollout."""
+        """Return the critics' values of the states in which the agents acted during a rollout, and
+        of the states to bootstrap from after a truncation or the rollout's end. A recurrent critic
+        also saves its hidden state for the next rollout."""
         if (start := self._memory_of("critic")) is None:
             return self.value_of(inputs.states), self.value_of(inputs.last_states)
         not_done = inputs.not_done[: self.num_critics]
@@ -218,10 +219,11 @@ class MAPPO(BaseLearner):
     def _observe_inputs(
         self, inputs: Tensor, states: Tensor, alive: Tensor | None, only_new: bool = False
     ) -> None:
-        """Update the running statistics by which actors and critics standardise their inputs.
+        """Update the running means and variances by which the actors standardise their `inputs`,
+        and the critics their `states`.
 
-        They change only between rollouts, so that PPO's probability ratio starts at 1. `only_new`
-        leaves alone a network that has inherited statistics.
+        They change only between rollouts, so that PPO's probability ratio starts at 1. With
+        `only_new`, a network that has already seen data, such as an inherited one, is skipped.
         """
         for network, values in ((self.policy, inputs), (self.critic, states)):
             if (scaler := getattr(network, "scaler", None)) and (scaler.is_new or not only_new):
@@ -255,7 +257,9 @@ class MAPPO(BaseLearner):
             scale_output(self.config.shake)
 
     def statistics(self) -> dict[str, np.ndarray]:
-        """Hand on the value normaliser, without which a critic's outputs mean nothing."""
+        """Return the running moments that normalise the critics' values, for the next curriculum
+        stage's team to inherit. Without them, an inherited critic's outputs could not be turned
+        into returns."""
         return {f"{self.config.value_transform}_values": self.value_scale.per_sample()}
 
     def inherit_statistics(self, statistics: dict[str, np.ndarray]) -> None:

@@ -48,10 +48,11 @@ class CriticInputs(NamedTuple):
 
 
 def _not_my_turn(masks: np.ndarray, alive: np.ndarray | None) -> np.ndarray:
-    """Flag the agents of a turn-based game who wait, and so are not discounted for this step.
+    """In a turn-based environment, flag the agents who are waiting for their turn, which shows as
+    an action mask that allows nothing. Their returns are not discounted for this step.
 
-    The dead have no turns, so they are discounted with the first living agent. Without any
-    discount, dying would make the team's later rewards worth more to them.
+    The dead have no turns, so they get the first living agent's flag. Without any discount, dying
+    would make the team's later rewards worth more to them.
     """
     waits = masks.sum(axis=-1) == 0
     if alive is None:
@@ -96,7 +97,8 @@ class RolloutBuffer:
         self.truncated = np.empty(size, bool)
 
     def _write(self, name: str, rows: slice, values: np.ndarray | None) -> None:
-        """Store one step of a field. None stands for masks or flags that are all true."""
+        """Store one time step's `values` at `rows` of the buffer's array `name`, such as "rewards".
+        None stands for masks or flags that are all true."""
         if name not in self.arrays and values is not None:
             shape = (len(values), self.horizon * self.copies, *values.shape[2:])
             self.arrays[name] = np.ones(shape, values.dtype)
@@ -128,7 +130,8 @@ class RolloutBuffer:
             self.truncations += self._keep_last_states(np.flatnonzero(transition.truncated))
 
     def _keep_last_states(self, copies: np.ndarray) -> int:
-        """Store the states that followed the newest step in these environments, and count them."""
+        """Store the states after the newest step, for the critic to bootstrap from, in the parallel
+        environments whose indices are `copies`. Return how many were stored."""
         state = None if self.after.state is None else self.after.state[:, copies]
         rows = slice(self.truncations, self.truncations + len(copies))
         self.last_states[:, rows] = self._critic_view(self.after.observations[:, copies], state)
@@ -138,9 +141,11 @@ class RolloutBuffer:
         return torch.as_tensor(array, device=self.device)
 
     def take(self, evaluate: Callable[[CriticInputs], tuple[Tensor, Tensor]]) -> Rollout:
-        """Empty the buffer into a rollout, which stays valid until the next `add`.
+        """Return the stored steps as a rollout, and empty the buffer. The rollout shares the
+        buffer's arrays, so it is valid only until the next step is added.
 
-        `evaluate` gives the critic's values of the `states` and of the `last_states`.
+        `evaluate` returns the critic's values of the states in which the agents acted, and of those
+        to bootstrap from after a truncation or the rollout's end.
         """
         size, copies = self.time * self.copies, self.copies
         kept = self.truncations + self._keep_last_states(np.arange(copies))

@@ -1,5 +1,5 @@
-"""`--size_scaling`: let options such as the critics' learning rate follow a power of the team's
-size."""
+"""Scale hyperparameters, such as the critics' learning rate, by a power of the team's size, so that
+values tuned on small teams suit large ones. `--size_scaling` gives the powers."""
 
 import numbers
 from collections.abc import Mapping
@@ -12,8 +12,9 @@ ABOVE = "above"
 
 
 def check_size_scaling(cls: type, rule: Mapping[str, object]) -> None:
-    """Raise a `UsageError` unless `rule` holds a team size under "above", and otherwise maps
-    options of the config class `cls` to exponents."""
+    """Raise a `UsageError` unless `rule` is a valid way to scale hyperparameters with the team's
+    size, such as {"above": 6, "value_lr": 1}. "above" is the largest team that is not scaled, and
+    each other key is an option of the config class `cls`, with its exponent."""
     known = {name for name, each in options_of(cls).items() if each.rule.search} - {"team_reward"}
     known |= {ABOVE, "rollout_steps", "minibatches"}
     for name, power in rule.items():

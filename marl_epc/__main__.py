@@ -1,4 +1,5 @@
-"""python -m marl_epc"""
+"""The command `python -m marl_epc`, which evaluates, plots and exports trained teams, resumes runs
+and runs studies."""
 
 import sys
 

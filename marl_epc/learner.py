@@ -56,13 +56,17 @@ class Learner(Protocol):
 
 @runtime_checkable
 class CarriesStatistics(Protocol):
-    """A learner that hands on more than its weights to a larger team, such as a normaliser."""
+    """A learner that passes arrays other than its networks' weights to the next curriculum stage's
+    team, such as the running mean and variance that normalise its values."""
 
     def statistics(self) -> dict[str, np.ndarray]:
-        """Return the arrays to hand on, each with a row per set of agent parameters."""
+        """Return the arrays, other than the networks' weights, that a child team should inherit,
+        such as a value normaliser's moments. Their first axis runs over the agents, or over the
+        groups of agents that share parameters."""
 
     def inherit_statistics(self, statistics: dict[str, np.ndarray]) -> None:
-        """Start from a parent team's statistics. Any may be missing if the parent is an old one."""
+        """Load the arrays that the parent teams passed on beside their weights, such as a value
+        normaliser's moments. Any may be missing if a parent was saved by an earlier release."""
 
 
 @runtime_checkable

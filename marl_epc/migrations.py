@@ -165,8 +165,9 @@ def since(version: int) -> list[Migration]:
 
 
 def migrated_options(options: Record, algorithm: str, version: int, known: set[str]) -> Record:
-    """A stored run's options, rewritten so that today's code does what its own release did. Of the
-    options that were added since, it gets only those whose names are `known` to its learner."""
+    """Convert a run's `options`, stored in file format `version`, so that today's code behaves as
+    the release that wrote them did. An option that was added since gets the value that keeps the
+    old behaviour, if it is among the names `known` to the run's learner."""
     own = set(options) | known
     for step in since(version):
         options = step.lacking | options

@@ -39,7 +39,8 @@ user's consent to them is recorded on disk."""
 
 @contextlib.contextmanager
 def consenting(trust: bool, env: str | None = None) -> Iterator[None]:
-    """Within this block, `trust` allows whatever stored files name, and records that consent.
+    """Set what stored run files may import or read within this `with` block. With `trust`, any code
+    or file that they name is allowed, and that consent is saved for later commands.
 
     `env` is an environment that the user has named, which files may therefore name too.
     """
@@ -54,7 +55,8 @@ def consenting(trust: bool, env: str | None = None) -> Iterator[None]:
 
 
 def refuse_trust_in(options: Options) -> None:
-    """Refuse the options of a file that tries to give consent, unless the user has given it."""
+    """Raise a `UsageError` if a settings file's `options` include "trust", since only the user may
+    allow a file to import code. The key is tolerated if the user has given `--trust` too."""
     if any(key.lower() == "trust" for key in options) and not _consent.get()[0]:
         raise UsageError("trust cannot be set in a file. Remove it, and give --trust instead.")
 
@@ -143,12 +145,14 @@ def check_learner(algorithm: str, source: Path) -> None:
 
 
 def check_options(cls: type, options: Options, source: Path) -> None:
-    """Raise a `UsageError` unless the file `source` may use all that its parsed options name."""
+    """Raise a `UsageError` if the `options` read from the file `source` name a network, environment
+    or map file that the user has not consented to import or read. `cls` is their config class."""
     _require(_option_uses(cls, options, named_env=_consent.get()[1]), source)
 
 
 def check_warm_start(start: str | None, source: Path) -> None:
-    """Raise a `UsageError` unless the run's config `source` may have this team copied into a new
-    run. A team within that run's own folder needs no consent."""
+    """Raise a `UsageError` if the stored config file `source` names a team to start from, at the
+    path `start`, that the user has not consented to read. A team within that config's own folder
+    needs no consent."""
     if start and not user_path(start).resolve().is_relative_to(source.resolve().parent):
         _require(_warm_start_uses(start), source)

@@ -103,7 +103,8 @@ class ValueLearner(BaseLearner):
         return {"value_loss": loss, "value": value, "exploration": torch.tensor(self.exploration)}
 
     def learn(self) -> list[Tensor]:
-        """Take the gradient steps that are due, and return what `gradient_step` gave for each."""
+        """Train on the steps recorded so far, and return one (2, teams) tensor for each gradient
+        step taken, with each team's loss and mean Q value."""
         raise NotImplementedError
 
     def any_of_team(self, flags: Tensor) -> Tensor:
@@ -149,7 +150,8 @@ class ValueLearner(BaseLearner):
         return torch.stack([loss, agent_mean(team_values * self.reward_unit(), counted)]).detach()
 
     def statistics(self) -> dict[str, np.ndarray]:
-        """Hand on the scale of the rewards, without which inherited Q values mean nothing."""
+        """Return the running moments by which rewards are rescaled, for the next curriculum stage's
+        team to inherit. Its inherited Q values are in units of that scale."""
         return {self._scale_name: self.reward_scale.per_sample()}
 
     def inherit_statistics(self, statistics: dict[str, np.ndarray]) -> None:

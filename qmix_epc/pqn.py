@@ -1,5 +1,5 @@
-"""`--replay false`: Q-learning from each fresh rollout, with no replay buffer and no target
-networks, as in PQN (Gallici et al., 2024)."""
+"""Q-learning from each fresh rollout, with no replay buffer and no target networks, as in PQN
+(Gallici et al., 2024). The flag `--replay false` selects it."""
 
 from typing import NamedTuple
 
@@ -57,7 +57,8 @@ class PQN(ValueLearner):
             self._keep_last_views(np.flatnonzero(transition.truncated))
 
     def _keep_last_views(self, copies: np.ndarray) -> None:
-        """Keep what the agents observed after the newest step in these parallel environments."""
+        """Save the observations after the newest step, to bootstrap from, in the parallel
+        environments whose indices are `copies`."""
         parts = [None if each is None else each[:, copies] for each in self._after]
         self.ends.append((len(self.rollout) - 1, copies, View(*parts)))  # type: ignore[arg-type]
 

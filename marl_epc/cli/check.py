@@ -36,8 +36,9 @@ def _flags(options: Options) -> list[str]:
 
 
 def _growth_fault(config: EnvOptions, first: Spec, sizes: Sequence[int]) -> str | None:
-    """Explain why a curriculum could not grow a team from the environment that `first` describes to
-    these team `sizes`, or return None if it could."""
+    """Return a message on why a curriculum could not grow a team to these `sizes`, such as
+    observations that change their width, or None if it could. `first` describes the environment at
+    the starting size."""
     for size in sizes:
         try:
             spec = spec_of(config, size)

@@ -50,8 +50,9 @@ def _stored_team(run: str) -> Genome:
 
 
 def _playable(genome: Genome, num_agents: int | None, env_args: Options | None = None) -> Team:
-    """Build a team that can play from stored weights. With `num_agents`, the trained agents are
-    copied to fill a team of that size, in an environment with these `env_args`."""
+    """Build a team that can act from the stored weights `genome`. With `num_agents`, the trained
+    agents are copied to fill a team of that size. `env_args` changes the environment's arguments
+    for that resizing, as when more agents need a larger map."""
     from marl_epc.teams.team import Team
 
     return Team.from_genome(resized(genome, num_agents, env_args or {}))

@@ -105,7 +105,8 @@ class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
         return {"algorithm": self.algorithm} | options
 
     def implied_options(self, origin: Origin) -> Reasoned:
-        """Return the values of options that follow from other options, each with the reason.
+        """Return the values of options that follow from other options, each with the reason. For
+        example, giving `--num_envs` lifts the default limit on the agents simulated at once.
         `origin` says which options the user gave."""
         implied: Reasoned = {}
         is_limited = self.agents_at_once or max(self.team_sizes) > SMALL_TEAM
@@ -123,8 +124,9 @@ class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
             raise no_effect(name, lack)
 
     def grown_options(self, spec: Spec) -> Options:
-        """Return the options that take other values whenever a team inherits its weights from
-        smaller teams. `spec` describes the environment at the new size."""
+        """Return the hyperparameters to override, by name, when a team inherits its weights from
+        smaller teams, such as a lower learning rate for a large team. `spec` describes the
+        environment at the new size. By default there are none."""
         return {}
 
     def gentle_options(self, spec: Spec) -> Options:
@@ -144,8 +146,9 @@ class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
         return {}
 
     def fewest_steps(self, copies: int) -> int:
-        """The environment steps that a handful of updates take with so many parallel environments.
-        A user whose budget is smaller gets a warning."""
+        """Return the environment steps that about five updates take with `copies` parallel
+        environments. A user whose training budget is smaller is warned that little will be
+        learned."""
         return 0
 
     def check_spec(self, spec: Spec) -> None:

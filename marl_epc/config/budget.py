@@ -87,10 +87,9 @@ class BudgetOptions(CurriculumOptions):
 
     def affordable_episodes(self) -> int:
         """Return how many episodes the final evaluation can play in a user's own environment, whose
-        episodes may be long.
+        episodes may be long. That is as many as fit in 5% of the training steps, and at least 10.
 
-        That is as many as fit in 5% of the training steps, and at least 10. An environment that
-        steps many copies at once is cheap to evaluate, and gets all of `eval_episodes`.
+        A vectorised environment is cheap to evaluate, so it gets the full `eval_episodes`.
         """
         spec = spec_of(self, self.num_agents)
         steps = sum(self.steps_for(stage, spec) for stage in range(self.stages))

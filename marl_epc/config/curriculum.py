@@ -27,9 +27,12 @@ def _tuned(mode: str) -> Need:
 
 
 def matings(survivors: int, has_sides: bool) -> int:
-    """How many children so many surviving teams can have: one for every unordered pair of them,
-    counting a team paired with itself. With two sides, every pair of one side meets every pair of
-    the other."""
+    """Count the child teams that EPC's mix-and-match can make from this many surviving teams: one
+    for each unordered pair, including a team paired with itself.
+
+    If the task has two competing sides, such as predators and prey, each side is paired separately,
+    so the count is squared.
+    """
     return (survivors * (survivors + 1) // 2) ** (1 + has_sides)
 
 
@@ -130,11 +133,11 @@ class CurriculumOptions(EnvOptions):
     def select_survivors(
         self, ranking: list[int], results: Sequence[Mapping[str, Any]], rng: np.random.Generator
     ) -> Sequence[int]:
-        """The selection rule: choose at most K of a stage's games to be the next stage's parents.
-        The first one chosen is the stage's winner.
+        """EPC's selection rule: return the indices of at most K (`survivors`) of a stage's trained
+        teams, to be the next stage's parents. The first is the stage's winner.
 
-        `ranking` lists the indices of the games from fittest to least fit, and `results` has each
-        game's entry in summary.json. As in the EPC paper, the K fittest survive. A subclass can
+        `ranking` lists the indices of the teams from fittest to least fit, and `results` has each
+        team's entry in summary.json. As in the EPC paper, the K fittest survive. A subclass can
         override this, and should draw any chance from `rng`.
         """
         return ranking[: self.survivors]
@@ -183,12 +186,17 @@ class CurriculumOptions(EnvOptions):
 
     @property
     def keeping(self) -> str:
-        """Which of its own checkpoints a team keeps, as `--keep` says. With two opposed sides it is
-        always the last, since earlier ones were scored against a weaker opponent."""
+        """Which weights a team keeps when its training ends: the "last", the "best" evaluated, or
+        the winner of a "playoff" between those and the inherited ones.
+
+        With two competing sides it is "last", since earlier weights were scored against a weaker
+        opponent.
+        """
         return "last" if self.has_sides else self.keep
 
     def games_in(self, stage: int) -> int:
-        """How many teams are trained in a stage, unless too few of the stage before survive."""
+        """Return how many teams this stage of the curriculum trains. Fewer are trained if the
+        previous stage leaves too few survivors, as when some diverge."""
         if stage == 0:
             return self.first_games or self.survivors
         return self.pairs or matings(self.survivors, self.has_sides)

@@ -66,7 +66,7 @@ def sections_of(cls: type) -> list[tuple[str, Options]]:
 def sections_for(cls: type, facts: Container[str]) -> list[tuple[str, Options]]:
     """Return the (name, values) pairs of those sections of a config class's defaults.toml files
     that apply to a run. A section applies if each comma-separated part of its name is among
-    `facts`."""
+    `facts`, the labels that describe the run, such as "shared weights"."""
     return [each for each in sections_of(cls) if all(f in facts for f in each[0].split(", "))]
 
 
@@ -92,11 +92,11 @@ def redeclared_defaults(cls: type) -> Options:
 
 
 def environment_facts(config: EnvOptions, sizes: list[int], from_scratch: bool) -> set[str]:
-    """Return the facts about a run's environment that select sections of defaults.toml, such as
-    "batched" or "continuous". `sizes` holds the team size of each stage.
+    """Return the labels that describe a run's environment, such as "batched" (vectorised) or
+    "continuous" (Box actions). They select the sections of defaults.toml that apply to the run.
 
-    A user's own environment is played briefly to find them out. A built-in one is not even
-    constructed.
+    `sizes` holds each stage's team size, and `from_scratch` is false if the run starts from a
+    trained team. A user's own environment is played briefly, and a built-in one is not constructed.
     """
     if (entry := config.built_in) is None:
         spec = spec_of(config, config.num_agents)

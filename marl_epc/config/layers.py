@@ -133,7 +133,8 @@ def parsed(cls: ConfigClass, layer: Mapping[str, OptionValue]) -> Layer:
 
 def _in_order(cls: ConfigClass, given: list[Layer], facts: set[str]) -> list[Layer]:
     """List all sources of option values, from the lowest priority to the highest: the sections of
-    defaults.toml that match the run's `facts`, any presets, and the layers `given` by the user."""
+    defaults.toml that match the run's `facts` (labels such as "shared weights"), any presets, and
+    the values `given` by the user in files and flags."""
     sections = [each for each in defaults.sections_for(cls, facts) if each[0] != defaults.GENERAL]
     beneath: list[Layer] = [Defaults.named(*each) for each in sections]
     if not any(each.get("team_size_arg") for each in given) and any(":" in f for f in facts):
@@ -152,8 +153,8 @@ def _in_order(cls: ConfigClass, given: list[Layer], facts: set[str]) -> list[Lay
 
 def _merged(cls: ConfigClass, given: list[Layer], facts: set[str]) -> tuple[Options, Origin]:
     """Merge the general defaults, the sections of defaults.toml that match the run's `facts`, and
-    the layers `given` by the user. Return every option's value, and a record of where each came
-    from."""
+    the option values `given` by the user. `facts` holds labels such as "shared weights". Return
+    every option's value, and a record of where each came from."""
     values = defaults.general_defaults(cls)
     origin = Origin(given, defaults=defaults.general_defaults(cls))
     for layer in _in_order(cls, given, facts):
@@ -168,8 +169,8 @@ def _merged(cls: ConfigClass, given: list[Layer], facts: set[str]) -> tuple[Opti
 
 
 def _lay_over(values: Options, origin: Origin, layer: Layer) -> None:
-    """Override `values` with the options of one more layer, in place, and note their source in
-    `origin`.
+    """Override `values` with the options from one more source, `layer`, such as the flags, in
+    place, and note their source in `origin`.
 
     Some options say the same thing in two ways, such as `total_steps` and `episodes`, or `sizes`
     and `stages`. A layer that uses one way clears the other. The dicts `env_args` and

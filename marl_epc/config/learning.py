@@ -39,8 +39,9 @@ class LearnerConfig(Config):
     )
 
     def weight_bytes(self, spec: Spec, width: int) -> dict[str, int]:
-        """Estimate the memory that networks with hidden layers of this `width` take in training,
-        under the flag that would reduce each part."""
+        """Estimate the bytes that networks with hidden layers of this `width` take in training.
+        Each key names the flag that would shrink that part, for the error message if memory is
+        short."""
         sets = 1 if self.share_parameters and not any(spec.kinds) else spec.num_agents
         return {
             "--hidden_dim": 40 * sets * width * (self.hidden_dim + spec.inputs.size),

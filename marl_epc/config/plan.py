@@ -1,5 +1,6 @@
-"""Work out the values with which one team trains, where they differ from its run's options. Nothing
-else changes an option on its way to a learner."""
+"""Work out the hyperparameters with which one team trains in one curriculum stage. They can differ
+from the run's options, as when a large team gets fewer parallel environments. No other module makes
+such changes."""
 
 import copy
 import dataclasses
@@ -32,7 +33,8 @@ class GamePlan:
     spec: Spec
     steps: int
     fine_tuning: str | None
-    """How inherited weights are fine-tuned, "gentle" or "bold". It is None from scratch."""
+    """How inherited weights are trained: "gentle" carries on learning, and "bold" restarts
+    exploration. It is None for a team that starts from scratch."""
     changes: Mapping[str, Change]
     schedule_start: float
     """How far the learning rates and exploration have already decayed at the start, from 0 to 1."""
@@ -51,10 +53,12 @@ class GamePlan:
 def plan_game(
     run: Config, stage: int, fine_tuning: str | None, mutated: Options | None = None
 ) -> GamePlan:
-    """Plan the training of one team in a stage of a run.
+    """Work out the environment, step budget and hyperparameters for training one team in this stage
+    of a run.
 
-    `fine_tuning` is "gentle" or "bold" for a team that inherits its weights, and otherwise None.
-    `mutated` holds the team's own values of the hyperparameters that `--mutate` names.
+    `fine_tuning` is "gentle" for an inherited team that carries on learning, "bold" for one that
+    restarts its exploration, and None from scratch. `mutated` holds the team's own values of any
+    hyperparameters that evolve.
     """
     config = dataclasses.replace(run, **mutated) if mutated else run
     spec = spec_of(config, config.team_sizes[stage])
@@ -87,11 +91,11 @@ def agent_steps(config: Config, stage: int) -> int:
 
 
 def _share_behind(config: Config, stage: int) -> float:
-    """The share of all agent-steps up to this stage's end that a team's ancestors have already
-    trained.
+    """Return the fraction, from 0 to 1, of the training up to this stage's end that was done in
+    earlier stages. An inherited team resumes its learning-rate and exploration schedules there.
 
-    Later stages do not count, so that a stage is the same whatever follows it. A warm start counts
-    for as much as the first stage.
+    Training is counted in environment steps times agents. If the run started from a trained team,
+    that counts for as much as the first stage.
     """
     work = [agent_steps(config, each) for each in range(stage + 1)]
     behind = sum(work[:-1]) + (work[0] if config.warm_start else 0)
@@ -99,8 +103,11 @@ def _share_behind(config: Config, stage: int) -> float:
 
 
 def possible_plans(run: Config, stage: int) -> list[GamePlan]:
-    """The plans that a team of this stage may get, with the usual one first. With adaptive
-    fine-tuning, a team that turns out to be stuck gets the second, bold one."""
+    """List the training settings that a team of this stage may get, with the usual ones first.
+
+    There is a second entry only if the choice depends on how the inherited team performs: one that
+    no longer solves the task restarts its exploration ("bold" fine-tuning).
+    """
     if stage == 0 and run.warm_start is None:
         return [plan_game(run, stage, None)]
     if run.fine_tuning != "adaptive":

@@ -39,12 +39,14 @@ def swap_halves(pairs: Sequence[tuple[int, int]], seed: int) -> list[tuple[int, 
 
 
 def source_seats(old_roles: Sequence[str], spec: Spec, seating: str) -> list[int]:
-    """For each agent of a new team, return the index of the agent in a parent team that it copies.
+    """For each agent of a new team, which `spec` describes, return the index of the agent in a
+    parent team whose weights it copies.
 
     With `seating` "end_to_end", as in the paper, agent N + i copies agent i of a parent of N. With
-    "likeness", an agent copies one that has its role among the parent's `old_roles`, taking each in
-    turn. Where later agents have learned all that earlier ones have, a new agent copies the last
-    with its role instead. If none has its role, it copies the parent's last agent.
+    "likeness", agents take turns to copy the parent's agents that have the same role; `old_roles`
+    names each parent agent's role. If the environment's later agents must learn all that earlier
+    ones do (`spec.ranked`), an added agent copies the last with its role. If none has its role, it
+    copies the parent's last agent.
     """
     size = len(old_roles)
     if seating == "end_to_end" and not spec.sides:
@@ -69,12 +71,15 @@ def source_seats(old_roles: Sequence[str], spec: Spec, seating: str) -> list[int
 def cross(
     couples: Sequence[Sequence[Genome]], config: Config, spec: Spec, seed: int = 0
 ) -> tuple[Genome, list[list[int]]]:
-    """Make a child for the environment `spec`, each of whose agents copies one agent of a parent.
+    """EPC's mix-and-match: make a child team for the environment `spec`, each of whose agents
+    copies the weights of one agent of a parent team.
 
-    `couples` holds the one or two parent teams of each side, so it has a single entry unless two
-    sides are opposed. `config.choose_parents` picks each agent's parent, and `source_seats` the
-    agent to copy. Weights that belong to a whole side come from its first parent. Also returns, for
-    each side, the positions in its couple of the parents that gave any agents.
+    `couples` is [[first parent, second parent]], or has one such list for each side of a
+    competitive task. A list may hold a single parent. Weights that belong to no agent, such as
+    QMIX's mixer, come from the first parent.
+
+    Returns the child and, for each list, the positions (0 or 1) of the parents that gave any
+    agents.
     """
     rng = np.random.default_rng(seed)
     sets = spec.kinds if config.share_parameters else tuple(range(spec.num_agents))
@@ -114,10 +119,11 @@ def cloned(parent: Genome, config: Config, spec: Spec) -> Genome:
 
 
 def resized(genome: Genome, num_agents: int | None, env_args: Mapping[str, object] = {}) -> Genome:
-    """Clone a team to another size, without any training.
+    """Return a team of `num_agents` made by copying the agents of the trained team `genome`,
+    without any training. None keeps the size.
 
-    The clone also takes on `env_args` if they leave a built-in environment's spaces as they are,
-    since an argument such as the map can decide whether that size fits.
+    The new team's environment takes the arguments `env_args`, such as a map with room for more
+    agents, if it is built in and they leave the networks' input and output widths unchanged.
     """
     if num_agents is None or num_agents == genome.num_agents:
         return genome

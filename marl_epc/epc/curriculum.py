@@ -45,7 +45,8 @@ class Arena(Protocol):
     """
 
     def train(self, jobs: list[Job]) -> Generator[Any, None, list[GameResult]]:
-        """Train all teams of one stage. It yields to the scheduler, and returns their results."""
+        """Train the teams of one stage, one for each job, and return their results. This is a
+        generator, which pauses while the scheduler has the workers train them."""
 
     def team(self, stage: int, game: int) -> Genome:
         """Load the weights with which a team finished its training."""
@@ -54,21 +55,26 @@ class Arena(Protocol):
         """Evaluate a trained team on more episodes."""
 
     def match(self, stage: int, games: tuple[int, int], episodes: int, seed: int) -> Evaluation:
-        """Play the first side of one trained team against the second side of another."""
+        """Evaluate a match in a competitive task, such as one team's predators against another's
+        prey. `games` holds the indices, in this stage, of the teams that supply the first and the
+        second side."""
 
     def start_success(self, start: Genome) -> float | None:
-        """Measure the success rate, at its own size, of the team given with `--warm_start`."""
+        """Measure the success rate of `start`, the trained team from which the run begins, at its
+        own team size. Return None if that is not needed or cannot be measured."""
 
     def stored_results(self, stage: int) -> list[GameResult] | None:
         """The results of a stage whose selection was done before the run was resumed, or None."""
 
     def close_stage(self, stage: int, results: list[GameResult], *survivors: list[int]) -> None:
-        """Record a stage's results, and the games that survived on each side, winner first."""
+        """Record a stage's results and the indices of the teams that survived selection, winner
+        first. There is one list of `survivors`, or one for each side of a competitive task."""
 
 
 def evolve(config: Config, arena: Arena, start: Genome | None) -> Generator[Any, None, Genome]:
     """Run all stages of EPC, from scratch or from the team `start`, and return the last stage's
-    fittest team. With two opposed sides, that team joins the fittest of each side."""
+    fittest team. With two opposed sides, that team is made of each side's fittest agents. `arena`
+    does the training, evaluation and storing."""
     parents: list[dict[int, Survivor]] = []  # for each side, by the index of their game
     history: list[list[GameResult]] = []
     success_rates = [arena.start_success(start)] if start else []  # of all parents so far
@@ -118,10 +124,11 @@ def founders(config: Config, start: Genome | None) -> list[Job]:
 
 
 def offspring(config: Config, stage: int, *sides: Mapping[int, Survivor]) -> list[Job]:
-    """Set up the teams of a later stage: one child for each pair of the last stage's survivors.
+    """Make the training jobs of a stage after the first: one child team for each pair of the
+    previous stage's survivors.
 
-    The survivors are given for each side, fittest first. With two opposed sides, every child of one
-    side trains against every child of the other.
+    `sides` holds one mapping of the survivors by their index, fittest first. A competitive task has
+    one for each side, and every child of one side trains against every child of the other.
     """
     spec = spec_of(config, config.team_sizes[stage])
     seed = derive_seed(config.seed, stage, 0, Purpose.PAIRING)

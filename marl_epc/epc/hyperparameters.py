@@ -1,4 +1,5 @@
-"""`--mutate`, our extension of EPC, in which hyperparameters evolve along with the weights.
+"""Let hyperparameters evolve along with the weights: each child team inherits them with a random
+change. This is our extension of EPC, for the options that `--mutate` names.
 
 What the paper itself calls mutation is the fine-tuning of a child, which is in training/game.py.
 """
@@ -47,7 +48,7 @@ class _Range:
 
 
 def first_options(config: Config) -> list[dict[str, float]]:
-    """Choose the mutated hyperparameters of each team in the first stage.
+    """Choose each first-stage team's starting values of the hyperparameters that are to evolve.
 
     One team has the user's values. The others form a Latin hypercube, which tries every part of
     each range. Options with the same range, such as two learning rates, are high or low together,

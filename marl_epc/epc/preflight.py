@@ -24,7 +24,7 @@ from marl_epc.utils.options import OptionValue, options_of
 from marl_epc.workers.capacity import local_workers
 
 MOST_SIMULATORS = 16
-"""The most copies that we run of an environment that needs a process for each copy."""
+"""The most parallel environments that we run if each needs a process of its own."""
 PROCESS_BYTES = 400 * 2**20
 """The memory that a worker process uses before it holds any training data."""
 PROCESS_ADDRESS_BYTES = 900 * 2**20

@@ -35,8 +35,8 @@ def curriculum(config: Config, folder: RunFolder, progress: Progress) -> Curricu
 
 
 class _FolderArena:
-    """Trains, evaluates and stores teams for the EPC loop, by way of a run folder and the
-    terminal."""
+    """Trains, evaluates and stores teams for the EPC loop. It keeps their weights and results in
+    the run's folder, so that the run can resume, and prints its progress."""
 
     def __init__(self, config: Config, folder: RunFolder, progress: Progress):
         self.config, self.folder, self.progress = config, folder, progress
@@ -50,7 +50,8 @@ class _FolderArena:
     def _evaluate(
         self, genome: Genome, episodes: int, seed: int, opponent: Genome | None = None
     ) -> Evaluation:
-        """Play a team's episodes, with its second side taken from any `opponent`."""
+        """Evaluate the team `genome` over this many episodes. In a competitive task, an `opponent`
+        team can supply the agents of the second side."""
         # These import torch, which the main process needs only once the first teams are trained.
         from marl_epc.teams.evaluation import play, summarise
         from marl_epc.teams.team import Team
@@ -140,25 +141,29 @@ class _FolderArena:
             self.progress.say(f"The stage's winner cannot be shown: {error}")
 
     def _longest_training_episodes(self, spec: Spec) -> float:
-        """The highest mean length that episodes had while the final team was trained."""
+        """Return the highest mean episode length that was logged while the final team trained, to
+        estimate the cost of evaluating it. It is at least the environment's usual length, and
+        infinite if nothing was logged."""
         place = len(self.stages) - 1, self.stages[-1]["winner"]
         rows = self.folder.read_metrics(*place) if self.folder.has_metrics(*place) else []
         lengths = [row["train"]["mean_length"] for row in rows if "train" in row]
         return max(*lengths, self.config.episode_length(spec)) if lengths else math.inf
 
     def _final_allowance(self, expected_steps: float) -> float:
-        """The number of steps after which a final evaluation begins no more episodes.
+        """Return the number of environment steps after which the final evaluation starts no more
+        episodes.
 
-        In a user's environment, greedy play may never end an episode. So the evaluation gets a
-        small share of the training steps, or twice its `expected_steps` if that is more.
+        In a user's environment, greedy play may never end an episode. So the limit is 5% of the
+        steps that the stages' winners trained for, or twice the evaluation's `expected_steps` if
+        that is more. A built-in environment has no limit.
         """
         trained = sum(stage["games"][stage["winner"]]["env_steps"] for stage in self.stages)
         allowance = max(FINAL_SHARE * trained, 2 * expected_steps)
         return allowance if self.config.is_external else math.inf
 
     def conclude(self, winner: Genome) -> None:
-        """Evaluate the final team on fresh episodes, sampling and greedily, and write it and the
-        summary."""
+        """Evaluate the run's final team on fresh episodes, with sampled and with greedy actions,
+        and write team.npz and summary.json."""
         from marl_epc.teams.evaluation import play, summarise
         from marl_epc.teams.team import Team
 

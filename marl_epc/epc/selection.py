@@ -20,7 +20,7 @@ from marl_epc.teams.comparison import EVALUATION_SHARE, FEWEST_EPISODES, is_prov
 from marl_epc.utils.seeds import Purpose, derive_seed
 
 ROUNDS = 4
-"""The most rounds of extra episodes in a race between a stage's teams."""
+"""How many times, at most, a stage's teams that are too close to rank play extra episodes."""
 
 
 def by_fitness(fitness: Sequence[float | None]) -> list[int]:
@@ -31,8 +31,12 @@ def by_fitness(fitness: Sequence[float | None]) -> list[int]:
 
 
 def ranking(config: Config, results: Sequence[GameResult]) -> list[int]:
-    """Rank the teams of a stage that has no opposed sides, as their indices from best to worst.
-    Teams that diverged are left out."""
+    """Return the indices of a stage's teams from best to worst by mean return, in a task without
+    competing sides. Teams that diverged are left out.
+
+    Unless `--selection` is "even", a team that never solves the task is ranked below all that solve
+    it reliably.
+    """
     games = by_fitness([result["fitness"] for result in results])
     if config.selection == "even":
         return games
@@ -57,8 +61,12 @@ def rankings(config: Config, results: Sequence[GameResult]) -> list[list[int]]:
 
 
 def survivors(config: Config, stage: int, results: Sequence[GameResult]) -> list[list[int]]:
-    """For each side, the indices of the games that `config.select_survivors` picks as parents, with
-    the winner first. The list is empty if every game diverged."""
+    """Apply the config's selection rule to a stage's results, and return the indices of the teams
+    that become parents, winner first.
+
+    The result holds one such list, or one for each side of a competitive task. A list is empty if
+    every team diverged.
+    """
     rng, chosen = np.random.default_rng(derive_seed(config.seed, stage, 0, Purpose.SURVIVAL)), []
     for order in rankings(config, results):
         games = [*map(int, config.select_survivors(list(order), results, rng))] if order else []
@@ -77,8 +85,9 @@ def _evaluation(result: GameResult) -> Evaluation:
 
 
 def contenders(config: Config, results: Sequence[GameResult]) -> list[int]:
-    """The indices of the teams whose claim to first place, or to survival, is still in doubt,
-    because a rival is within two standard errors of them."""
+    """Return the indices of the teams that need more evaluation: those whose mean return is within
+    two standard errors of a rival's, where the order of the two decides who wins the stage or who
+    survives it."""
     order, close = ranking(config, results), set()
     for cut in (1, config.survivors):
         for above, below in itertools.product(order[:cut], order[cut:]):
@@ -94,11 +103,12 @@ def race(
     results: list[GameResult],
     play: Callable[[int, int, int], Evaluation],
 ) -> list[GameResult]:
-    """The race, one of our aids to selection: give more evaluation episodes to the teams that are
-    hard to tell apart, and return the results with the refined fitness.
+    """Play more evaluation episodes with those of a stage's teams whose mean returns are too close
+    to rank, and return `results` with their fitness updated. With `--selection even`, do nothing.
 
-    It spends only what the teams' own evaluations left of their allowance. `play` takes a team's
-    index, a number of episodes and a seed. All teams of a round play the same episodes.
+    All evaluation in a stage is budgeted at 15% of its training steps, and this spends what is left
+    of that. `play(team index, episodes, seed)` evaluates one team. The close teams are chosen anew
+    a few times, and each time they play the same episodes.
     """
     results = [result.copy() for result in results]
     for number in range(ROUNDS if config.selection == "race" else 0):

@@ -12,7 +12,8 @@ class Projection(nn.Module):
     matrices.
 
     An attention score is (Wq a) . (Wk b), which equals (Wk^T Wq a) . b. So with both matrices
-    applied to the agent's embedding a, the many set members b need no projection of their own.
+    applied to the agent's embedding a, the many entities b that it attends to need no projection of
+    their own.
     """
 
     def __init__(self, seats: Seats, width: int):
@@ -27,8 +28,8 @@ class Projection(nn.Module):
 
 
 def attend(query: Tensor, members: Tensor, present: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Pool a set by attention: return the members' mean weighted by softmax(query . member), and
-    those weights.
+    """Summarise a set of embedded entities, such as the other agents, by attention: return the mean
+    of these `members` weighted by softmax(query . member), and those weights.
 
     `query` is (agents, ..., width), and `members` is (agents, members, ..., width). `present` holds
     booleans that broadcast to (agents, members, ...), and absent members get no weight. Where none
@@ -46,10 +47,12 @@ def attend(query: Tensor, members: Tensor, present: Tensor | None = None) -> tup
 
 
 def look_up(tables: Tensor, rows: Tensor, sets: tuple[int, ...]) -> Tensor:
-    """Look up embeddings for each agent in the table that belongs to its set of parameters.
+    """Gather embeddings by index, so that an observation that occurs many times in a batch needs to
+    be embedded only once.
 
-    `tables` is (sets, rows, width), `sets` gives each agent's table, and `rows` holds indices of
-    shape (agents, ...). The result is (agents, ..., width).
+    `tables`, (networks, observations, width), holds each network's embedding of each distinct
+    observation. `sets` gives the index of the network that each agent uses, and `rows`, (agents,
+    ...), the observations that it wants. The result is (agents, ..., width).
     """
     offsets = torch.tensor(sets, device=rows.device) * tables.shape[1]
     flat = (rows + offsets.view(-1, *[1] * (rows.dim() - 1))).flatten()
@@ -64,15 +67,17 @@ def attend_rows(
     present: Tensor | None = None,
     heads: int = 1,
 ) -> tuple[Tensor, Tensor]:
-    """Pool by multi-head attention over set members whose embeddings are rows of a table.
+    """Multi-head attention for MADDPG's critic, in which each agent attends over the other agents'
+    embedded observations. These are passed by index, so that each is stored only once.
 
-    `query` is (agents, batch, width). `members` is a pair: the tables, (sets, rows, width), and the
-    row of each member, (agents, members, batch). `sets` says which table each agent uses. If a
-    second such pair is `added`, a member's embedding is the ReLU of the sum of its two rows.
-    `present`, (agents, members, batch), masks out absent members.
+    `query` is (agents, batch, width). `members` is a pair: every critic's embeddings, (critics,
+    embeddings, width), and the index among them of each agent attended to, (agents, others, batch).
+    `sets` gives the critic that each agent uses. `added` is an optional second pair, such as for
+    the others' actions; the two embeddings are then summed and put through a ReLU. `present`,
+    (agents, others, batch), is false for those to ignore, such as the dead.
 
-    Each head works on an equal share of the width. Returns the pooled values, (agents, batch,
-    width), and the attention weights, (agents, members, batch, heads).
+    Returns the weighted means, (agents, batch, width), and the attention weights, (agents, others,
+    batch, heads).
     """
     pairs = (members, added) if added else (members,)
     if kernels.can_run_on(query, *(table for table, _ in pairs)) and all(

@@ -24,11 +24,10 @@ class GRU(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Run the GRU over a sequence, and return the outputs and the memory after each step.
 
-        `inputs` and both results are (agents, time x copies, features), where the copies are
-        parallel instances of the environment. `memory`, (agents, copies, width), is the memory
-        before the first step. The flags are (agents, time x copies), and None means all true. Where
-        `is_active` is false, a step leaves the memory unchanged. Where `not_done` is false, the
-        next step starts from zeros.
+        `inputs` and both results are (agents, time x parallel environments, features). `memory`,
+        (agents, environments, width), is the hidden state before the first step. The flags are
+        (agents, time x environments), and None means all true. Where `is_active` is false, a step
+        leaves the memory unchanged. Where `not_done` is false, the next step starts from zeros.
         """
         copies, states = memory.shape[1], []
         weight, bias = self.from_memory.parameters_for(memory)

@@ -1,7 +1,8 @@
 """Let a team use ordinary torch modules, such as `nn.Linear` and `nn.LayerNorm`.
 
-Our networks stack all agents' parameters along a first axis of weight sets. A user's module knows
-nothing of that axis, so we build it once per set and stack the copies' tensors.
+Our networks stack all agents' parameters along a first axis. A user's module knows nothing of that
+axis, so we build it once for each agent, or for each group of agents that share parameters, and
+stack the instances' tensors.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -94,7 +95,8 @@ def _is_stacked(module: nn.Module, seats: Seats) -> bool:
     """Whether a module already holds all agents' parameters along a first axis.
 
     Our own layers do, and have a `seats` attribute. So does a user's layer if each of its
-    parameters has a first axis of length `seats.num_sets`.
+    parameters has a first axis with one entry for each agent, or for each group of agents that
+    share parameters.
     """
     own = list(module.parameters(recurse=False))
     is_from_torch = any(
@@ -122,8 +124,9 @@ def _ordinary_parts(module: nn.Module, seats: Seats, path: str = "") -> Iterator
 def with_weight_sets(build: Callable[[], nn.Module], seats: Seats) -> Any:
     """Build a network, and give each agent its own parameters in every ordinary torch part of it.
 
-    Those parts are wrapped in a `StackedModule`. `build` is called once per set of parameters, so
-    each set is initialised just as the network's author wrote it.
+    Those parts are wrapped in a `StackedModule`. `seats` says which agents share parameters.
+    `build` is called once for each agent or sharing group, so each is initialised just as the
+    network's author wrote it.
     """
     network = build()
     paths = list(_ordinary_parts(network, seats))

@@ -9,8 +9,8 @@ from marl_epc.nn.stacked import MLP, RELU_GAIN, Seats
 
 
 def target_members(spec: Spec, inputs: Tensor) -> Tensor:
-    """Cut the entities that actions can aim at out of (..., values) inputs, as (..., entities,
-    width)."""
+    """Extract from (..., values) observations the entities that an action can aim at, such as the
+    enemies to attack, as (..., entities, values per entity)."""
     entities, targets = spec.inputs.entities, spec.target_set
     assert targets is not None
     start = sum(each.size for each in entities[: entities.index(targets)])
@@ -19,11 +19,11 @@ def target_members(spec: Spec, inputs: Tensor) -> Tensor:
 
 
 class Pointer(nn.Module):
-    """Turns a head's outputs into one logit per action, where the last actions each aim at an
-    entity.
+    """An actor's output layer for actions that aim at an entity, such as "attack enemy j". Its
+    weights fit any number of entities.
 
-    The head gives the other actions' logits, a number b and a query vector q. Aiming at an entity
-    then has the logit b + q . e, where e is that entity's embedding.
+    The actor's MLP gives the logits of the actions without a target, a number b and a query vector
+    q. Aiming at an entity has the logit b + q . e, where e is that entity's embedding.
     """
 
     def __init__(self, seats: Seats, spec: Spec, width: int):

@@ -33,8 +33,8 @@ class Seats:
 
     @classmethod
     def of(cls, spec: Spec, shared: bool) -> "Seats":
-        """Give each agent its own parameters or, if `shared`, one set to each kind of agent. Agents
-        are of one kind if they have the same observation and action spaces."""
+        """Decide which agents of the environment `spec` share network parameters: none, or with
+        `shared` all that have the same observation and action spaces."""
         return cls(spec.kinds if shared else tuple(range(spec.num_agents)))
 
     @functools.cached_property
@@ -55,8 +55,9 @@ class Seats:
         return [seats[0] for seats in self.members]
 
     def spread(self, weights: Tensor) -> Tensor:
-        """Turn a tensor with one entry per parameter set, (sets, ...), into one with each agent's
-        entry, (agents, ...)."""
+        """Give each agent the entry of `weights` that it uses. The first axis of `weights` has one
+        entry for each group of agents that share parameters, and the result's has one for each
+        agent."""
         if len(weights) == len(self.sets):
             return weights
         if len(weights) == 1:
@@ -67,10 +68,10 @@ class Seats:
 
 
 def check_weight_sets(tensors: Mapping[str, Tensor], num_sets: int | None = None) -> None:
-    """Raise a UsageError unless every tensor's first axis has one entry per set of agents'
-    parameters.
+    """Raise a `UsageError` unless all these tensors of a network are stacked by agent: their first
+    axis must have one entry for each agent, or for each group of agents that share parameters.
 
-    That length is `num_sets` or, if None is given, the first tensor's.
+    `num_sets` is that length. With None, the first tensor's is used.
     """
     for name, tensor in tensors.items():
         num_sets = num_sets or (len(tensor) if tensor.dim() else 1)

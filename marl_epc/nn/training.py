@@ -194,17 +194,18 @@ class RunningScale(nn.Module):
         self.moments.mul_(self.decay).add_(set_totals(totals, self.get_buffer("sets")))
 
     def per_sample(self) -> np.ndarray:
-        """Export the statistics without their sample count, so that a larger team can inherit them.
+        """Export the running mean and mean square without their sample count, for the next
+        curriculum stage's team to inherit.
 
-        The result has one row for each set of parameters, which holds 1, the mean and the mean
-        square.
+        The result has a row of (1, mean, mean square) for each agent, or for each group of agents
+        that share parameters.
         """
         moments = self.moments[self.seats.firsts]
         return (moments / moments[:, :1]).nan_to_num().cpu().numpy()
 
     def inherit(self, per_sample: np.ndarray | None, samples: int) -> None:
-        """Start from a parent team's statistics, weighted as if they came from `samples` samples,
-        so that new data soon outweighs them.
+        """Start from a parent team's running mean and deviation, weighted as if they came from
+        `samples` samples, so that new data soon outweighs them.
 
         `per_sample` has a row of (1, mean, mean square) for each set of parameters. None changes
         nothing.

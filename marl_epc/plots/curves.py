@@ -55,15 +55,16 @@ class _Stage(NamedTuple):
 
 
 def _finite_metrics(row: Row, agents: int) -> dict[str, float]:
-    """Flatten a logged row into its step and its finite metrics by TensorBoard tag, and add the
-    returns per agent."""
+    """Flatten one log entry into a dict of its step and its finite metrics, by TensorBoard tag.
+    Each return is also given divided by the number of `agents`, under a tag that ends in
+    "_per_agent"."""
     values = {tag: value for tag, value in scalars(row) if math.isfinite(value)}
     return {"step": row["step"]} | with_agent_returns(values, agents)
 
 
 def _read_stages(folder: RunFolder, x: str) -> list[_Stage]:
-    """Read the logs of each stage that a run has begun, with its cost in the unit that
-    `x` names."""
+    """Read the training logs of each curriculum stage that a run has begun, with the stage's length
+    along the plot's x axis. `x` names that axis's unit, such as "total_steps" or "seconds"."""
     config, stages = folder.read_config(), []
     closed = folder.read_summary()["stages"] if folder.finished else []
     for stage in range(config.stages):

@@ -43,7 +43,8 @@ def family_tree(folder: RunFolder, size: Sequence[float] | None = None) -> Figur
 
 
 def _for_side(side: str, stage: Any) -> StageResult:
-    """Rewrite a stage's record with one competing side's parents, fitness and winner."""
+    """Return a stage's results as seen by one `side` of a competitive task, such as the predators:
+    each team's parents and fitness, and the stage's winner, are replaced by that side's."""
     games = [game | game["sides"][side] for game in stage["games"]]
     return stage | {"games": games, "winner": stage["winners"][side]}
 

@@ -63,8 +63,9 @@ def relabelled(groups: Groups, labels: Sequence[str] | None) -> Groups:
 
 
 def with_agent_returns(metrics: dict[str, float], agents: int) -> dict[str, float]:
-    """Add to the metrics each return divided by the number of `agents`, under a name that ends in
-    "_per_agent". Teams of different sizes can then be compared."""
+    """Return the metrics with one more entry for each return, such as "return_per_agent" for
+    "return". It holds that return divided by the number of `agents`, so that teams of different
+    sizes can be compared."""
     returns = [name for name in metrics if name.rpartition("/")[2] == "return"]
     return metrics | {f"{name}_per_agent": metrics[name] / agents for name in returns}
 

@@ -13,7 +13,8 @@ _INTERVALS = "means over episodes, with 95% confidence intervals"
 
 def _draw(axis: Axes, matches: list[list[dict[str, float]]], names: list[str]) -> None:
     """Draw a square table of matches as a heat map, with each cell's mean return and the half-width
-    of its confidence interval. `names` labels the rows, and the columns carry the rows' numbers."""
+    of its confidence interval. The rows are numbered and labelled with the teams' `names`, and the
+    columns with the numbers alone."""
     count = len(names)
     means = np.array([[cell["mean_return"] for cell in row] for row in matches])
     image = axis.imshow(means, "Blues", aspect="auto")

@@ -21,8 +21,8 @@ EPISODES = 20
 
 
 def _winners(folder: RunFolder) -> list[Genome]:
-    """Load the best team of each stage of a run. In a competitive task, that team joins the best
-    agents of each side."""
+    """Load the best team of each stage of a run. In a competitive task, that team is made of each
+    side's best agents."""
     config, stages, teams = folder.read_config(), folder.read_summary()["stages"], []
     for number, stage in enumerate(stages[:-1]):
         games = [*stage.get("winners", {}).values()] or [stage["winner"]]
@@ -32,8 +32,8 @@ def _winners(folder: RunFolder) -> list[Genome]:
 
 
 def _evaluate(genome: Genome, episodes: int, seed: int) -> dict[str, float]:
-    """Play episodes with a stored team, and return its metrics by name, with returns per agent
-    added."""
+    """Evaluate a stored team over this many episodes, and return its mean metrics by name. Each
+    return is also given divided by the number of agents, as in "return_per_agent"."""
     from marl_epc.teams.evaluation import evaluate
     from marl_epc.teams.team import Team
 
@@ -54,9 +54,9 @@ def transfer(
 ) -> Figure:
     """Evaluate each stage's best team at each of `team_sizes`, and draw one line per stage.
 
-    A team is resized by cloning its agents, and is not trained further. `folders` must be seeds of
-    one setting. `team_sizes` defaults to the curriculum's own, and `size` is the figure's size in
-    inches.
+    A team is resized by cloning its agents, and is not trained further. `folders` must be runs that
+    differ only in their seed, and each of the metrics in `measures` gets a panel. `team_sizes`
+    defaults to the curriculum's own, and `size` is the figure's size in inches.
     """
     if len(groups_of(folders)) > 1:
         raise UsageError("--kind transfer draws one run, or seeds of one setting. Give those.")

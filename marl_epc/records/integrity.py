@@ -82,8 +82,8 @@ def _check_game(folder: RunFolder, config: Config, stage: int, game: int) -> Non
 
 
 def missing_metrics(folder: RunFolder) -> list[str]:
-    """Return a list with one warning if some of a finished run's metrics files are missing, and
-    otherwise an empty list."""
+    """Return a list with one warning if a finished run lacks the metrics file of any team that it
+    trained, and otherwise an empty list."""
     stages = folder.read_summary()["stages"] if folder.finished else []
     games = [(number, game) for number, x in enumerate(stages) for game in range(len(x["games"]))]
     lacking = sum(not folder.has_metrics(*place) for place in games)

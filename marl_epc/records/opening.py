@@ -56,8 +56,8 @@ def notes(config: Config) -> Iterator[str]:
 
 
 def changes(config: Config) -> Iterator[str]:
-    """Yield sentences on how the last stage trains the teams that it inherits, and on the options
-    whose values in that stage differ from those that the user gave."""
+    """Yield sentences, printed as a run starts, on how its last stage fine-tunes inherited teams,
+    and on any options that take other values there, such as fewer parallel environments."""
     plan, *others = possible_plans(config, config.stages - 1)
     if plan.fine_tuning:
         yield CLONE

@@ -1,5 +1,5 @@
-"""The main process's side of training one team: it makes the requests to a worker, and writes the
-worker's answers to the run folder."""
+"""Direct the training of one team from the main process: make the requests for a worker, and write
+the worker's answers to the run folder."""
 
 import json
 import time

@@ -40,8 +40,8 @@ class RunFolder:
         return self.stage(stage) / f"game-{game}"
 
     def holds(self, path: Path) -> bool:
-        """Whether this file of the run exists. A subclass for runs in zip files overrides this
-        method and `read_bytes`, so records are read only through those two."""
+        """Whether the file at `path` exists in this run. The subclass for runs in zip files
+        overrides this to look inside the archive."""
         return path.exists()
 
     def read_bytes(self, path: Path) -> bytes:

@@ -120,8 +120,12 @@ def _condition(folder: Path, layers: list[Options], execution: Options) -> tuple
 
 
 def _conditions(tables: Options) -> dict[str, tuple[str, Options]]:
-    """Expand a study file's `[conditions.NAME]` tables, in which a sweep stands for several
-    conditions. Map each resulting condition's name to the NAME of its table and to its options."""
+    """Expand the `[conditions.NAME]` sections of a study's TOML file into conditions, which are
+    named sets of options. A section with a sweep gives one for each combination of the swept
+    values.
+
+    The result maps each condition's name to its section's NAME and its options.
+    """
     conditions: dict[str, tuple[str, Options]] = {}
     for name, table in tables.items():
         _check_name(name)

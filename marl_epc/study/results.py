@@ -185,11 +185,10 @@ def _as_lists(evaluation: Mapping[str, JsonValue]) -> dict[str, list[float]]:
 
 
 def _final_size_curve(folder: RunFolder) -> dict[int, Mapping[str, JsonValue]]:
-    """Return a run's learning curve at its final team size: the evaluations of the winning team of
-    each stage at that size.
+    """Return a run's learning curve at its final team size, as evaluations by step count. They are
+    those logged by the winning team of each stage at that size.
 
-    They are keyed by the training steps that the whole run had used by then, including those of
-    earlier stages and of the teams that lost.
+    The step counts are the whole run's, so they include earlier stages and the teams that lost.
     """
     summary, offset, curve = folder.read_summary(), 0, {}
     for number, stage in enumerate(summary["stages"]):

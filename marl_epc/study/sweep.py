@@ -16,8 +16,8 @@ _TABLES = ("env_args", "growing_args")
 def _axes(sweep: Options) -> dict[tuple[str, ...], list]:
     """Flatten a sweep into the list of values for each thing that it varies.
 
-    A key is (option,), or (option, key) for an entry of a table, as in env_args.observations =
-    [...].
+    A key is (option,), or (option, key) for one key of an option that is a dict, as in
+    env_args.observations = [...].
     """
     axes: dict[tuple[str, ...], list] = {}
     for name, values in sweep.items():

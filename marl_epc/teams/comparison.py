@@ -10,8 +10,8 @@ from marl_epc.envs.episodes import CUT_SHORT
 from marl_epc.formats import Evaluation
 
 EVALUATION_SHARE = 0.15
-"""The environment steps that a stage of the curriculum may spend on evaluating its teams under
-`--selection race`, as a fraction of its training steps."""
+"""The environment steps that a curriculum stage may spend on evaluating its teams, as a fraction of
+its training steps. `--selection even` ignores this limit."""
 FEWEST_EPISODES = 8
 
 

@@ -13,18 +13,22 @@ from marl_epc.teams.tournament import mean_with_interval, shared_results
 
 
 def _gap(returns: np.ndarray) -> np.ndarray:
-    """Compute how much more teams earn with their own other half than with a stranger's: the mean
-    of the diagonal of (teams, teams, ...) returns, less the mean of the other entries."""
+    """Compute how much return is lost by mixing the agents of separately trained teams.
+
+    `returns[i, j, ...]` is the return when team i supplies the first half of the agents and team j
+    the second. The result is the mean of the diagonal minus the mean of the other entries.
+    """
     is_own = np.eye(len(returns), dtype=bool)
     return returns[is_own].mean(axis=0) - returns[~is_own].mean(axis=0)
 
 
 def gap_to_strangers(returns: np.ndarray) -> Mapping[str, float | str]:
-    """Estimate how much more teams earn with their own other half than with another team's, from
-    (teams, teams, episodes) returns.
+    """Estimate how much return is lost by mixing the agents of separately trained teams, with a 95%
+    interval.
 
-    With three teams or more, the 95% interval is the jackknife's over teams, and so describes the
-    training method. With two it is over episodes.
+    `returns[i, j]` holds the episodes' returns when team i supplies the first half of the agents
+    and team j the second. The loss is the diagonal's mean minus that of the other entries. With
+    three teams or more, the interval is a jackknife over teams, and with two it is over episodes.
     """
     count, means = len(returns), returns.mean(axis=-1)
     if count < 3:

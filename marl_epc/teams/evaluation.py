@@ -36,10 +36,13 @@ def play(
     """Play fresh episodes, and return arrays of their returns, lengths and other results, whose
     last axis runs over the episodes.
 
-    `setting` is a config with another environment to play in. `stand_ins` hands some agents over to
-    other teams: each key is a side's name or a range of agent indices, and a value of None plays at
-    random. After `most_steps` steps no more episodes begin, and those under way are truncated if
-    the environment has no time limit.
+    With `greedy`, agents take their most likely actions. `setting` is a config whose environment
+    replaces the team's own. `stand_ins` maps a competing side's name, or a range of agent indices,
+    to another team that controls those agents, or to None for random actions.
+
+    `most_steps` limits the environment steps of all episodes together. Once it is reached, no new
+    episode begins, so fewer than `episodes` may be played. Those under way are played to their end
+    if there is a time limit, and are otherwise cut off at once.
     """
     env_seed, action_seed, other_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
     setting = setting or team.config
@@ -118,11 +121,12 @@ def summarise(scores: dict[str, np.ndarray]) -> Evaluation:
 def _against(
     team: Team, opponent: Team | None, episodes: int, seed: int, greedy: bool, setting: Config
 ) -> tuple[Evaluation, dict[str, dict[str, float]]]:
-    """Play two matches, in which each of the team's two sides meets the other side of `opponent`,
-    or random play for None.
+    """Evaluate a team against `opponent` in a competitive task, such as predators and prey. The
+    team plays each side in one match, while the opponent, or random actions for None, plays the
+    other. `setting` gives the environment.
 
-    Return the team's evaluation, and the metrics of each of the opponent's sides. A metric that
-    belongs to no side or agent is the mean over both matches.
+    Returns the team's evaluation, and the opponent's metrics by side. A metric that belongs to no
+    side or agent, such as the episode length, is the mean over both matches.
     """
     check_opponents(team, opponent)
     sides = team.spec.side_seats

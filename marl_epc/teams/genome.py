@@ -15,7 +15,7 @@ from marl_epc.migrations import migrated_critic
 from marl_epc.utils.storage import pack, unpack
 
 Arrays = dict[str, np.ndarray]
-"""The weights or the statistics of a team's networks, by name."""
+"""A team's network weights, or other inherited arrays such as a normaliser's moments, by name."""
 
 
 def is_teams(name: str) -> bool:

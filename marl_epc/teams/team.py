@@ -95,8 +95,9 @@ class Team:
         self._frames: dict[int, np.ndarray] = {}
 
     def decide(self, view: View, greedy: bool = False) -> np.ndarray:
-        """Choose (agents, copies, ...) actions for many parallel instances of the environment at
-        once. Call `follow` after each step, so that the memory of ended episodes is cleared."""
+        """Choose all agents' actions, as (agents, parallel environments, ...), from the
+        observations in `view`. With `greedy`, they take their most likely actions. Call `follow`
+        after each step, so that the recurrent memory of ended episodes is cleared."""
         greedy = greedy or self.policy.plays_greedily
         decision = decide(self.policy, self.spec, view, self.generator, greedy, self.memory)
         self.memory = decision.memory
@@ -118,11 +119,12 @@ class Team:
         return self.codec.names if self.config.is_external else self.spec.agent_names
 
     def members(self, actions: Values, seats: Values | None = None) -> Values:
-        """Convert the networks' (agents, copies, ...) actions into values of the agents' action
-        spaces, still padded to one width.
+        """Convert the networks' (agents, parallel environments, ...) actions into the values that
+        the environment takes, as by rescaling continuous ones to their bounds. All agents' actions
+        stay padded to one width.
 
-        `seats` gives the agent's index for each row, and None stands for the whole team in order.
-        Tensors work too, so an exported graph uses the same code.
+        `seats` gives the index of the agent in each row, and None stands for the whole team in
+        order. Tensors work too, so an exported graph uses the same code.
         """
         own = self.spec.in_own_units(actions, seats)
         return self.codec.actions.members(own, seats) if self.config.is_external else own

@@ -20,9 +20,13 @@ def mean_with_interval(samples: np.ndarray, name: str = "mean_return") -> dict[s
 
 
 def _side_results(matches: np.ndarray, returns: np.ndarray) -> Results:
-    """Score each team on one side of a tournament, by averaging over its opponents. `matches` holds
-    the metrics of each pairing as (teams, opponents), and `returns` is (teams, opponents,
-    episodes)."""
+    """Score each team at playing one side of a competitive task, such as the predators, by
+    averaging over its opponents. Scores are also normalised, from 0 for the worst team to 1 for the
+    best.
+
+    `matches` holds each pairing's metrics as (teams, opponents), and `returns` is (teams,
+    opponents, episodes).
+    """
     means, rows = np.array([row.mean(axis=0).mean() for row in returns]), []
     measures = [x for x in matches[0, 0] if x not in ("mean_return", "std_return", "low", "high")]
     for cells, row in zip(matches, returns, strict=True):
@@ -62,9 +66,12 @@ def tournament(
 
 
 def shared_results(teams: Mapping[str, Team | None], host: Team, episodes: int) -> Results:
-    """Describe a set of matches between `teams`: their names, the team size and the episodes per
-    match. All matches use the environment of `host`, so a note is added if some team was trained
-    under other rules."""
+    """Return the entries that the results of tournaments and of cross-play have in common: the
+    teams' names, the team size, the episodes per match, and notes.
+
+    All matches use the environment of the team `host`, so a note warns if another team was trained
+    with other environment arguments or another time limit.
+    """
 
     def rules(team: Team) -> tuple[Mapping[str, object], int | None]:
         return team.config.env_args | {"features": None}, team.config.max_steps

@@ -20,7 +20,8 @@ def team_files(game: Game) -> dict[str, bytes]:
 
 
 def saved_state(game: Game) -> GameState:
-    """Everything that `restore` needs to resume a team's training."""
+    """Collect all that is needed to resume a team's training exactly: the state of its learner and
+    environments, its logs, and its best weights so far."""
     best, log = game.playoff.best, game.log
     return GameState(
         settings=settings_of(game.job.config),
@@ -42,7 +43,8 @@ def saved_state(game: Game) -> GameState:
 
 
 def restore(game: Game, state: State) -> None:
-    """Bring a newly made `Game` to the point at which `saved_state` was called, in any release."""
+    """Load the checkpoint `state` into `game`, a newly set up training of one team, so that it
+    continues where it stopped. Checkpoints of earlier releases are converted first."""
     saved, log, playoff = upgrade(GameState, state, "A checkpoint"), game.log, game.playoff
     version = saved.get("format_version", FORMAT_VERSION)
     log.rows, log.marks, log.seconds = saved["rows"], saved["marks"], saved["seconds"]

@@ -37,16 +37,18 @@ class Evaluator:
             self.validations = max(int(self.validations * affordable), 1)
 
     def validations_due(self, steps: int, progress: float) -> int:
-        """How many evaluations for the learning curve should have been made after so many training
-        steps, which are this share of the budget."""
+        """Return how many evaluations for the learning curve should have been made by now. `steps`
+        counts the training steps so far, and `progress` is the fraction of the training that is
+        done."""
         every = self.config.eval_every
         return steps // every if every else int(progress * self.validations)
 
     def validate(self, team: Team) -> Evaluation:
         """Evaluate the team during training, for its learning curve and to find its best weights.
 
-        With `--eval_every` this plays all of `--eval_episodes`. So does a team that seems to have
-        reached `--stop_at_success`, so that training does not stop on luck.
+        This usually plays only a few episodes, to save time. It plays the full `--eval_episodes` if
+        the user set the interval between evaluations, or if the team seems to have reached the
+        success rate at which training stops, so that it does not stop on luck.
         """
         config, seed = self.config, self.job.seed(Purpose.VALIDATION)
         if config.eval_every:
@@ -64,11 +66,14 @@ class Evaluator:
         return self._play_share(team, _FITNESS_SHARE, self.job.seed(Purpose.SELECTION))
 
     def second_look(self, team: Team, result: Evaluation) -> Evaluation:
-        """Extend the team's evaluation `result` to 40 episodes, before a decision rests on it."""
+        """Play more episodes until the team's evaluation `result` covers 40, or `--eval_episodes`
+        if that is fewer, and return the combined result. This guards a decision, such as discarding
+        trained weights, against noise."""
         return self._top_up(team, result, _SECOND_LOOK, self.job.seed(Purpose.SELECTION) + 2)
 
     def cross_returns(self, *teams: Team) -> np.ndarray:
-        """Play the first side of each of two teams against the second side of each.
+        """In a task with two competing sides, such as predators and prey, play all four pairings of
+        two teams' sides, and return the mean returns as a (2, 2, 2) array.
 
         Element [i, j, s] is the mean return of side s when team i plays the first side, and team j
         the second.
@@ -87,7 +92,8 @@ class Evaluator:
         return result
 
     def _top_up(self, team: Team, result: Evaluation, episodes: int, seed: int) -> Evaluation:
-        """Play more episodes until `result` rests on this many, or on `--eval_episodes`."""
+        """Play further episodes until the evaluation `result` covers `episodes` in all, but no more
+        than `--eval_episodes`, and return the combined evaluation."""
         more = min(episodes, self.config.eval_episodes) - result["episodes"]
         return pooled(result, self._play(team, more, seed)) if more > 0 else result
 

@@ -77,8 +77,9 @@ class Game:
             shake_if_stalled(self.job, learner, log.rows, progress, self.progress)
 
     def finish(self) -> GameResult:
-        """Choose which of its weights the game keeps, and report their fitness on fresh episodes.
-        A game that diverged has no fitness."""
+        """End the team's training: choose whether it keeps its last, best-evaluated or inherited
+        weights, and return the result with their fitness on fresh episodes. If training diverged,
+        the fitness is None."""
         has_diverged = self.ending == "diverged"
         kept, evaluation = (None, None) if has_diverged else self.playoff.choose(self.genome())
         clone = self.playoff.clone_result
@@ -107,14 +108,16 @@ class Game:
 
     @property
     def progress(self) -> float:
-        """The share of the game's budget, in steps or in episodes, that has been used."""
+        """The fraction, from 0 to 1, of the team's training steps or episodes that has been
+        used."""
         if quota := self.config.episodes:
             return self.episodes.finished / quota
         return min(self.episodes.steps / self.plan.steps, 1)
 
     def set_up_learner(self, fine_tuning: str | None) -> None:
         """Build the learner, and give it the parents' weights if there are any. `fine_tuning` is
-        "gentle" or "bold" for such a team, and None for one that starts from scratch."""
+        "gentle" to carry on learning from those, "bold" to restart exploration, and None for a team
+        that starts from scratch."""
         job = self.job
         self.plan = plan = plan_game(job.config, job.stage, fine_tuning, job.options)
         with torch.random.fork_rng(devices=[]):
@@ -128,7 +131,8 @@ class Game:
                 self.learner.inherit_statistics(job.start.statistics)
 
     def genome(self) -> Genome:
-        """A copy of the team's current weights and statistics."""
+        """Return a copy of the team's current weights, with the other arrays that a child team
+        inherits, such as the value normaliser's moments."""
         learner, job = self.learner, self.job
         weights = {k: v.cpu().numpy().copy() for k, v in learner.networks.state_dict().items()}
         statistics = learner.statistics() if isinstance(learner, CarriesStatistics) else {}
@@ -136,7 +140,8 @@ class Game:
         return Genome(job.config, sets, self.spec.roles, weights, job.place, statistics)
 
     def value_the_dead_if_paid(self) -> None:
-        """Once the environment has rewarded a dead agent, let critics value dead agents too."""
+        """If the environment has ever rewarded an agent after its death, make the critics learn
+        values for dead agents too, instead of taking death as the end of an agent's return."""
         for holder in (self.learner, self.episodes.env) if self.episodes.has_paid_dead else ():
             if value_mask := getattr(holder, "value_mask", None):
                 value_mask.includes_dead = True
@@ -146,8 +151,9 @@ class Game:
         return not all(tensor.isfinite().all() for tensor in tensors)
 
     def _validate(self) -> Evaluation:
-        """Evaluate the team, enter it for the final play-off, and end the game if it has diverged
-        or has reached `--stop_at_success`."""
+        """Evaluate the team during training, and remember its weights if they are the best so far.
+        End the training if the return is not finite, or if the success rate has reached
+        `--stop_at_success`."""
         result = self.evaluator.validate(Team(self.config, self.spec, self.learner.policy))
         if not math.isfinite(result["mean_return"]):
             self.ending = "diverged"

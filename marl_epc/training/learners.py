@@ -15,8 +15,9 @@ from marl_epc.nn.training import Optimiser, as_tensors
 from marl_epc.training.replay import Batch, ReplayBuffer
 
 OBSERVE_EVERY = 7
-"""MADDPG and QMIX update their input statistics once in this many steps. The number is odd, so
-that it does not keep meeting the same moments of episodes of an even length."""
+"""MADDPG and QMIX update the running means and variances that standardise their inputs once in this
+many steps. The number is odd, so that it does not keep meeting the same moments of episodes of an
+even length."""
 
 
 class BaseLearner:
@@ -51,8 +52,9 @@ class BaseLearner:
             optimiser.anneal(self.config.lr_decay, progress)
 
     def inherit(self, weights: dict[str, Tensor]) -> None:
-        """Start from the weights of a parent team, and apply the aids to fine-tuning: pooled
-        gradients among near-identical agents, and a policy that is softened to explore more."""
+        """Start from the weights of a parent team, and prepare to fine-tune them. As far as the
+        config asks, agents with nearly identical weights will average their gradients, and the
+        policy is made more random so that it explores."""
         self.networks.load_state_dict(weights)
         for name in self.optimisers.keys() & {"policy", "critic"}:
             self.optimisers[name].pool_kin(self.config.kin_pooling)

@@ -1,4 +1,4 @@
-"""The rows of metrics that the training of one team writes, and the clock behind them."""
+"""Log the metrics of one team's training at regular intervals, and measure where its time goes."""
 
 import time
 
@@ -16,10 +16,9 @@ def _rows_due(steps: int, progress: float) -> int:
 
 
 class TrainingLog:
-    """Collects a team's learning curves, as rows of metrics at even intervals of its training.
-
-    It also makes a line for the terminal about every `print_freq`-th episode, unless that is 0.
-    """
+    """Collects a team's learning curves, as entries (rows) of metrics at even intervals of its
+    training. Unless `print_freq` is 0, it also keeps a line to print for one episode in every
+    `print_freq`."""
 
     def __init__(self, print_freq: int):
         self.print_freq = print_freq
@@ -42,11 +41,17 @@ class TrainingLog:
         self._last_time = now
 
     def is_due(self, steps: int, progress: float) -> bool:
-        """Whether a new row is due, after so many steps and this share of the training budget."""
+        """Whether it is time to log metrics again, given the environment `steps` so far and
+        `progress`, the fraction of the training that is done."""
         return _rows_due(steps, progress) > self.marks["row"]
 
     def add_row(self, episodes: Episodes, progress: float, evaluations_due: int) -> Row:
-        """Write a row with the learner's metrics and the episodes that ended since the last row."""
+        """Log and return an entry with the learner's latest metrics, and the mean results of the
+        episodes that ended since the previous entry.
+
+        `progress`, the fraction of training done, and `evaluations_due`, the number of evaluations
+        scheduled so far, are noted to tell when the next entry and evaluation are due.
+        """
         new_steps = episodes.steps - (self.rows[-1]["step"] if self.rows else 0)
         row: Row = {
             "step": episodes.steps,

@@ -1,7 +1,7 @@
-"""The play-off, one of our aids to selection, which keeps training from making a team worse.
+"""Choose which weights a team keeps after training, so that training cannot make it worse.
 
-When a team's training ends, its last weights meet the best-evaluated ones, and the clone that it
-inherited from its parents. The EPC paper simply keeps the last, as `--keep last` does.
+Its last weights are compared with its best-evaluated ones, and with those that it inherited from
+its parents (the clone). The EPC paper simply keeps the last, as `--keep last` does.
 """
 
 import math
@@ -42,8 +42,9 @@ class Playoff:
         return mode if mode != "adaptive" else "bold" if is_stuck else "gentle"
 
     def enter(self, genome: Genome, result: Evaluation, is_final: bool) -> None:
-        """Remember these weights if they are the best-evaluated so far, or are the `is_final` ones
-        with which training stops early."""
+        """Remember the weights `genome` as the best so far if their evaluation `result` is at least
+        as good as all earlier ones. They are remembered regardless if training stops with them
+        (`is_final`), or if the run always keeps the last weights."""
         keeping = self.config.keeping
         standing = keeping == "playoff" and is_proven(result), result["mean_return"]
         if standing >= self.best_standing or is_final or keeping == "last":
@@ -69,8 +70,13 @@ class Playoff:
         return kept, results[kept]
 
     def winner(self, teams: dict[str, Team], results: dict[str, Evaluation]) -> str:
-        """Name the first of the teams, unless another leads it by a standard error, and still does
-        after both have played more episodes. Those are added to `results`."""
+        """Choose among versions of a team, such as its "last" and "best" weights, and return the
+        chosen one's name.
+
+        The first in `teams` wins unless another's mean return is higher by over a standard error,
+        and still is after both have played more episodes. Those episodes are added to `results` in
+        place.
+        """
         kept, *rivals = teams
         for rival in rivals:
             if lead(results[rival], results[kept]) > 1:
@@ -80,9 +86,13 @@ class Playoff:
         return kept
 
     def _choose_by_side(self, last: Genome, clone: Genome) -> tuple[str, Evaluation]:
-        """With two opposed sides, put each side back to its clone if that does better on average
-        against both versions of its opponent. A side's own learning curve cannot tell, since it
-        also falls when the opponent improves."""
+        """In a competitive task, choose for each side between its trained weights, from `last`, and
+        those that it inherited, from `clone`. Return "inherited" if either side went back and
+        otherwise "last", with the chosen team's evaluation.
+
+        The version with the higher mean return against both versions of the opponent is kept. A
+        side's own learning curve cannot tell, since it also falls when the opponent improves.
+        """
         teams = Team.from_genome(last), Team.from_genome(clone)
         returns = self.evaluator.cross_returns(*teams)
         self.best, kept = last, "last"

@@ -17,8 +17,8 @@ _REPEATING_BYTES = 64
 
 
 class JointObservations(NamedTuple):
-    """All agents' observations for a batch, as a table and indices into it, so that an observation
-    that repeats is held and embedded only once."""
+    """All agents' observations for a batch. `rows` holds the distinct observations, and `row_of`
+    each agent's index into them, so that one that repeats is stored and embedded only once."""
 
     rows: Tensor  # (distinct observations, values), as the networks take them
     row_of: Tensor  # (agents, batch): each agent's index into those
@@ -68,8 +68,9 @@ class ReplayBuffer:
         return min(self.written, self.length) * self.num_envs
 
     def _packed(self, view: View, when: str) -> dict[str, np.ndarray | None]:
-        """The arrays to store for one view, with names that begin with `when` and with observations
-        packed into bytes."""
+        """Return the observations, action masks and alive flags of `view` as named arrays for the
+        buffer, with the observations packed into bytes. `when` begins each name: "now" before a
+        step, and "later" after it."""
         layout = self.spec.observation
         leading, rest = np.split(view.observations, [layout.binary or layout.bytes], axis=-1)
         small = (
@@ -113,8 +114,9 @@ class ReplayBuffer:
         self.written += 1
 
     def _times(self, size: int) -> np.ndarray:
-        """Draw the time steps of a batch. Old steps show teammates who no longer act that way, so a
-        step's age is a uniform share of the buffer raised to the power `recency`."""
+        """Draw `size` time steps from the buffer. A step's age, as a fraction of the buffer, is
+        u^recency for a uniform u. A `recency` above 1 thus favours new steps, since old ones show
+        teammates who no longer act that way."""
         held = min(self.written, self.length)
         if self.recency == 1:
             return self.rng.integers(self.written - held, self.written, size)

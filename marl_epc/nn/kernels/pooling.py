@@ -1,4 +1,5 @@
-"""Compiled dot-product attention of one query per sample over that sample's set of members."""
+"""Compiled dot-product attention, in which each sample's query attends over a set of embedded
+entities, such as the other agents. These are called the members."""
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from marl_epc.utils.compiled import Array, kernel
 
 @kernel("f4[:,:], f4[:,:], f4[:,:], f4[:,:]")
 def pool(query: Array, members: Array, weights: Array, out: Array) -> None:
-    """Write each sample's attention-weighted mean of its members into `out`.
+    """For each sample, attend over its `members`, which are embedded entities such as the other
+    agents, and write their weighted mean into `out`.
 
     `query` and `out` are (samples, width). `members` is (samples x members, width), with each
     sample's members in consecutive rows. On entry `weights`, (samples, members), is 1 for a present

@@ -1,6 +1,9 @@
-"""Compiled attention over set members whose embeddings are rows of a table.
+"""Compiled attention for MADDPG's critic, in which each agent attends over the other agents'
+embedded observations.
 
-The rows are looked up a few samples at a time, so the large array of all members never exists.
+Each embedding is stored once, as a row of a matrix (a table), and the agents attended to (the
+members) are given as row indices. Rows are gathered a few samples at a time, so the large (agents,
+other agents, batch, width) array never exists.
 """
 
 from collections.abc import Sequence
@@ -30,12 +33,14 @@ def _run(
     weights: Array,
     dscores: Array,
 ) -> None:
-    """Run attention over rows of tables: the forward pass, or the backward pass if the output's
-    gradient `dout`, one of `arrays`, is not empty.
+    """Compute the attention of each agent's critic over the other agents' embeddings. This is the
+    forward pass, or the backward pass if the output's gradient `dout`, one of `arrays`, is not
+    empty.
 
-    `sets` says which table each agent uses, and `rows`, (agents, batch, members), which of its rows
-    are the members. If there are extra tables, a member is the ReLU of the sum of its row and its
-    `extra_rows` entry there. `weights` holds the attention weights, and `dscores` is scratch space.
+    `arrays` begins with `tables`, (critics, embeddings, width). `sets` gives each agent's critic,
+    and `rows`, (agents, batch, others), the embeddings that it attends over. If `extras`, the next
+    array, is not empty, its `extra_rows` are added to those, followed by a ReLU. `weights` holds
+    the attention weights, and `dscores` is scratch space.
     """
     tables, extras, query, out, scratch, dout, dquery, dtables, dextras = arrays
     count, width = rows.shape[2], query.shape[2]
@@ -103,11 +108,12 @@ def _call(
     weights: Array,
     gradients: Sequence[Tensor | None] = (None,) * 4,
 ) -> None:
-    """Allocate scratch space, and run the compiled attention over table rows on these tensors.
+    """Allocate scratch space, and run the compiled attention of each agent's `query` over the other
+    agents' embeddings. A forward pass writes into `out` and `weights`.
 
-    `tables` holds the table, its row indices, and the optional second table and its indices.
-    `gradients` holds those of the output, the query and both tables, and they are all None for a
-    forward pass.
+    `tables` holds the embeddings, the indices of those attended to, and an optional second such
+    pair. `sets` gives the critic that each agent uses. For a backward pass, `gradients` holds the
+    output's gradient, and tensors that receive those of the query and of both arrays of embeddings.
     """
     table, rows, extra, extra_rows = tables
     both_rows = rows, rows if extra is None else extra_rows
@@ -119,11 +125,11 @@ def _call(
 
 
 class AttendRows(torch.autograd.Function):
-    """The compiled autograd operation behind `attention.attend_rows`: multi-head attention of each
-    agent's query over rows of a table.
+    """The compiled autograd operation for multi-head attention in MADDPG's critic, where each agent
+    attends over the other agents' embeddings. `attention.attend_rows` describes the arguments.
 
-    It returns the pooled values, (agents, batch, width), and the attention weights, (heads, agents,
-    batch, members), which have no gradient.
+    It returns the weighted means, (agents, batch, width), and the attention weights, (heads,
+    agents, batch, others), which have no gradient.
     """
 
     @staticmethod

@@ -1,4 +1,5 @@
-"""A compiled kernel that embeds the members of a set and pools them by attention, in one pass.
+"""A compiled kernel for the EPC paper's observation encoder. In one pass, it embeds the observed
+entities of one type (the members), such as all landmarks, and averages them by attention.
 
 The embeddings are not stored, and the backward pass computes them again.
 
@@ -35,7 +36,8 @@ from marl_epc.utils.compiled import Array, kernel
 
 @kernel("f4[:,:], f4[:,::1], i8, f4[:,::1]")
 def _to_lanes(samples: Array, out: Array, size: int, block: Array) -> None:
-    """Transpose a few samples so that each occupies one lane of a SIMD vector.
+    """Transpose a few samples so that each occupies one lane of a SIMD vector, and one instruction
+    can work on them all. A sample holds several entities (members) of `size` values each.
 
     `samples` is (samples, members x size), and `out` becomes (size, members x lanes). Lanes without
     a sample get zeros. `block` is scratch space.
@@ -79,8 +81,8 @@ def _collect(sums: Array, out: Array) -> None:
 
 @kernel("f4[:,::1], f4[:,::1], f4[:,::1]")
 def _scores(query: Array, members: Array, scores: Array) -> None:
-    """Write each member's attention score, its dot product with the query, into `scores`. Each SIMD
-    lane holds one sample."""
+    """Write the attention score of each embedded entity in `members`, its dot product with the
+    query, into `scores`. Each SIMD lane holds one sample."""
     for j in range(0, members.shape[1], LANES):
         sums, d = full(0), 0
         while d < len(query):
@@ -90,8 +92,9 @@ def _scores(query: Array, members: Array, scores: Array) -> None:
 
 @kernel("f4[:,::1], f4[:,::1], f4[:,:], f4[:,::1]")
 def _weighted_sum(weights: Array, members: Array, out: Array, block: Array) -> None:
-    """Write each sample's weighted sum of its members into `out`, (samples, width). The weights and
-    members hold one sample per SIMD lane, and `block` is scratch space."""
+    """Write each sample's attention-weighted sum of its embedded entities, `members`, into `out`,
+    (samples, width). The weights and members hold one sample per SIMD lane, and `block` is scratch
+    space."""
     for first in range(0, out.shape[1], LANES):
         for d in range(first, min(first + LANES, out.shape[1])):
             mean, j = full(0), 0
@@ -105,8 +108,8 @@ def _weighted_sum(weights: Array, members: Array, out: Array, block: Array) -> N
 
 @kernel("f4[:,::1], f4[:,::1]")
 def _softmax(scores: Array, present: Array) -> None:
-    """Replace attention scores by their softmax over the members whose flag in `present` is 1. Each
-    SIMD lane holds one sample, and a sample with no member present gets zeros."""
+    """Replace attention scores by their softmax over the entities whose flag in `present` is 1.
+    Each SIMD lane holds one sample, and a sample with no entity present gets zeros."""
     highest, sums, columns = full(-1e30), full(0), range(0, scores.shape[1], LANES)
     for j in columns:
         put(scores, 0, j, fma(get(present, 0, j) - full(1), full(1e35), get(scores, 0, j)))
@@ -121,7 +124,8 @@ def _softmax(scores: Array, present: Array) -> None:
 
 @kernel("UniTuple(f4[:,:,:], 9), f4[:,:,::1], f4[:,:,::1], f4[:,:,::1]")
 def _run(arrays: tuple[Array, ...], scratch: Array, small: Array, dlayers: Array) -> None:
-    """Embed each sample's set members with a two-layer MLP, and pool them by attention.
+    """Embed each sample's observed entities, such as the landmarks, with a two-layer MLP, and
+    average the embeddings by attention.
 
     The forward pass writes the pooled values into `out`, one of `arrays`. If the output's gradient
     `dout` is not empty, this is the backward pass instead: `out` receives the query's gradient, and
@@ -184,11 +188,12 @@ def _zeros(*shape: int) -> Array:
 
 
 def _call(inputs: Sequence[Array], *backward: Array) -> Tensor:
-    """Allocate scratch space, run the compiled set-pooling kernel, and return the pooled values.
+    """Allocate scratch space, run the compiled kernel that embeds observed entities and averages
+    them by attention, and return those averages.
 
-    `inputs` holds the members, their presence flags, the query and the two layers. For a backward
-    pass, `backward` holds the output's gradient and two arrays that receive the layers' gradients,
-    and the query's gradient is returned instead.
+    `inputs` holds the entities' values, their presence flags, the query and the two layers. For a
+    backward pass, `backward` holds the output's gradient and two arrays that receive the layers'
+    gradients, and the query's gradient is returned instead.
     """
     values, _, query, first, _ = inputs
     size, width = first.shape[1] - 1, first.shape[2]
@@ -203,7 +208,8 @@ def _call(inputs: Sequence[Array], *backward: Array) -> Tensor:
 def fits(
     members: Tensor, present: Tensor | None, query: Tensor, parameters: Sequence[Tensor | None]
 ) -> bool:
-    """Whether these tensors have the shapes that the compiled set-pooling operation takes.
+    """Whether these tensors have the shapes needed by the compiled kernel that embeds observed
+    entities (`members`), such as the landmarks, and averages them by attention.
 
     `members` must be (agents, batch, members, values), `present` (agents, batch, members), and
     `query` (agents, batch, width). `parameters` must be two layers' weights and biases.
@@ -222,8 +228,8 @@ def fits(
 
 
 class EmbedAndPool(torch.autograd.Function):
-    """The compiled autograd operation that embeds a set's members with a two-layer MLP, and pools
-    them by attention into (agents, batch, width).
+    """The compiled autograd operation that embeds observed entities (the members), such as the
+    landmarks, with a two-layer MLP, and averages them by attention into (agents, batch, width).
 
     Its arguments are the members, (agents, batch, members, values), which get no gradient; flags
     for those that are present, or None; the query, (agents, batch, width); and the weight and bias
