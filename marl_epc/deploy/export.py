@@ -34,8 +34,8 @@ _CHECKED_STEPS = 12
 
 
 Sample = tuple[dict[str, Input], Decision, np.ndarray]
-"""One step of real play, against which an exported graph is checked: the graph's inputs, the team's
-own decision, and a flag for each agent that acted."""
+"""One step of real play, against which an exported graph is checked: the graph's inputs, the
+actions and logits of the original torch policy, and a flag for each agent that acted."""
 Scores = dict[bool, Evaluation]
 """A team's evaluations, keyed by whether it took its most likely actions (True) or sampled them
 (False)."""
@@ -54,12 +54,12 @@ class Exported(NamedTuple):
 
 
 def _choose_greedy(team: Team, episodes: int, greedy: bool | None) -> tuple[bool, Scores]:
-    """Decide whether an exported team should take its most likely actions or sample them, and
-    return the decision with the evaluations behind it. A `greedy` other than None is the user's
-    choice.
+    """Decide whether an exported team should take its most likely actions (True) or sample them
+    (False). Return that, and the scores over `episodes` episodes of each mode that was tried.
 
-    Greedy agents can block each other for ever, so they must lead by two standard errors: in
-    success rate if that tells the two ways apart, and otherwise in return.
+    A `greedy` other than None is the user's choice. Otherwise, since greedy agents can block each
+    other for ever, greedy play must beat sampling by two standard errors: in success rate if the
+    rates differ by that much, and else in return.
     """
     if team.policy.plays_greedily and greedy is False:
         raise UsageError(
@@ -77,9 +77,9 @@ def _choose_greedy(team: Team, episodes: int, greedy: bool | None) -> tuple[bool
 
 
 def _sample_steps(graph: Graph) -> Iterator[Sample]:
-    """Play the first steps of an episode with the graph's team. For each step, yield the inputs
-    that the graph would get, the team's own decision, and a flag for each exported agent that
-    acted."""
+    """Collect test cases for an ONNX export by playing the first steps of an episode. For each
+    step, yield the graph's inputs, the actions and logits of the original torch policy, and a flag
+    for each exported agent that acted."""
     team, memory = graph.team, None
     generator, width = torch.Generator().manual_seed(0), graph.frame_spec.observation.size
     with contextlib.closing(make_env(team.config, team.num_agents, 1, 0)) as env:
@@ -139,8 +139,8 @@ def _traced(graph: Graph, inputs: dict[str, Input]) -> Any:
 
 
 def _check(graph: Graph, model: Any, samples: list[Sample]) -> None:
-    """Run the ONNX `model` on steps of real play, and raise a UsageError unless its logits and
-    greedy actions agree with the team's own."""
+    """Verify an export: run the ONNX `model` on the recorded steps in `samples`, and raise a
+    UsageError unless its logits and greedy actions agree with the original torch policy's."""
     from onnx.reference import ReferenceEvaluator
 
     team, box = graph.team, graph.team.spec.box

@@ -1,8 +1,8 @@
-"""The step from raw observations to network inputs, as a torch function that the export can trace.
+"""The step from raw observations to network inputs, as a torch function that the ONNX export can
+trace.
 
-A built-in environment's own feature function is traced as it is; see `marl_epc.envs.arrays`. For
-another package's environment, the reordering and scaling that we apply to its observations are
-rebuilt here from tables.
+A built-in environment's own function is traced as it is. For another package's environment, the
+reordering and scaling of observations in training are rebuilt here in torch.
 """
 
 from collections.abc import Callable
@@ -18,8 +18,8 @@ from marl_epc.envs.reader.probe import probe
 from marl_epc.envs.registry import make_built_in
 
 Features = Callable[..., Any]
-"""A function that torch can trace, from (rows, values) observations and the (rows,) indices of
-their agents to (rows, inputs) network inputs."""
+"""A function that torch can trace, from (batch, values) observations and the (batch,) indices in
+the team of the observing agents to (batch, inputs) network inputs."""
 
 
 def _row_lookup(table: np.ndarray) -> Callable[[Tensor], Tensor]:
@@ -31,9 +31,9 @@ def _row_lookup(table: np.ndarray) -> Callable[[Tensor], Tensor]:
 
 
 def features_of(config: Config, num_agents: int) -> tuple[Features, Spec]:
-    """Return a traceable function from observations to network inputs for the config's environment
-    with `num_agents` agents, and the environment's spec. Neither includes frame stacking or the
-    code for an agent's index.
+    """Return a function that torch can trace from raw observations to network inputs, and the
+    description (`Spec`) of the config's environment with `num_agents` agents. Both leave out frame
+    stacking, and the binary digits of its own index that an agent may get as an input.
 
     For a user's environment, the function reorders and scales the observation, and shrinks any
     picture in it, as training does.

@@ -72,9 +72,12 @@ class Graph(nn.Module):
         self.names: list[str] = []
 
     def inputs(self, observations: np.ndarray, view: View) -> dict[str, Input]:
-        """Build the graph's named inputs from one step of play, with an empty memory, and record
-        their order for `forward`. `observations` is (agents, values) in the form that the graph
-        takes, and `view` holds the same step as training sees it."""
+        """Build example inputs for the ONNX graph, by name, from one step of play, and record their
+        order for `forward`. Any recurrent state and past frames are zeros.
+
+        `observations` is the raw (agents, values) array that a user would feed the graph. `view`
+        has the same step's action masks, and its observations as flattened for training.
+        """
         spec, inputs = self.team.spec, {}
         if self.per_agent and (spec.inputs.has_seat_code or self.frame_spec.features_use_seat):
             inputs["seat"] = Input(np.arange(spec.num_agents), "the agent's index in its team")
@@ -107,9 +110,12 @@ class Graph(nn.Module):
         return torch.cat(parts, dim=1), next_memory
 
     def _logits(self, given: dict[str, Tensor], seats: Tensor, code: list[Tensor]) -> list[Tensor]:
-        """Run the policy on the graph's named inputs, and return a list of the action logits
-        followed by the parts of the next memory. `seats` holds each row's agent index, and `code`
-        holds that index in binary if the network takes it."""
+        """Run the policy on the graph's named inputs, `given`. Return a list of the action logits
+        and then any recurrent state and past frames for the next step.
+
+        `seats` holds the index in the team of each agent in the batch. `code` holds one tensor with
+        those indices in binary if the network takes them, and is otherwise empty.
+        """
         policy, memory = self.policy, given.get("memory", seats)
         next_memory: list[Tensor] = []
         if self.sets:
@@ -151,9 +157,12 @@ class Graph(nn.Module):
         return actions
 
     def forward(self, *values: Tensor) -> tuple[Tensor, ...]:
-        """Map the inputs, in the order of `names`, to the actions, the logits, the next memory if
-        there is one, and the greedy actions. The last output only serves to check the export, and
-        is then removed."""
+        """Compute a batch of agents' actions. `values` are the observations and any agent indices,
+        action masks and memory, in the order of `self.names`.
+
+        Return the actions, the logits, any memory (recurrent state and past frames) for the next
+        step, and the greedy actions, which only serve to check the export and are then removed.
+        """
         given, size = dict(zip(self.names, values, strict=True)), len(self.is_exported)
         places = torch.arange(size)
         if self.per_agent:

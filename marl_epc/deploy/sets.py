@@ -73,9 +73,13 @@ class FreeSets:
     def encoded(
         self, policy: Policy, given: dict[str, Tensor], code: list[Tensor]
     ) -> tuple[Tensor, Tensor | None]:
-        """Scale and encode the graph's named inputs with the policy's entity encoder. Return the
-        encoding, and the set of entities among which actions choose a target, or None. `code` holds
-        the agent's index in binary if the network takes it."""
+        """Encode an exported agent's observation with the `policy`'s network. `given` has a tensor
+        for each set of entities, such as the other agents, and for the agent's own values. `code`
+        holds the agent's index in binary if the network takes it, and is otherwise empty.
+
+        Return the encoding, and the scaled entities that actions such as "attack enemy j" choose
+        among, or None if there are no such actions.
+        """
         assert isinstance(policy.encoder, EntityEncoder)
         parts = [given[name] for name in self.sets]
         for index, (name, entity) in enumerate(self.sets.items()):

@@ -14,11 +14,11 @@ often write the largest float in place of infinity."""
 
 
 def seat_rows(table: np.ndarray, seats: Values | None, actions: Values) -> Values:
-    """Select agents' rows from a table whose first axis runs over the team.
+    """Look up per-agent constants, such as action bounds, in an (agents, ...) `table`.
 
-    `seats` holds the indices of the agents wanted, and None selects all. If `actions` is a torch
-    tensor, the result is a tensor of the same dtype, so that training and ONNX export can share one
-    formula.
+    `seats` holds the indices of the agents wanted, and None selects all. `actions` only sets the
+    result's type: if it is a torch tensor, so is the result, with the same dtype. Training and the
+    ONNX export can thus share one formula.
     """
     rows = table if isinstance(actions, np.ndarray) else actions.new_tensor(table)
     return rows if seats is None else rows[seats]
@@ -46,11 +46,11 @@ class Bounds:
         self.scale = np.select([has_both, has_high], [(high - low) / 2, -1], 1)
 
     def in_own_units(self, actions: Values, seats: Values | None = None) -> Values:
-        """Rescale (agents, copies, axes) continuous actions from the learners' standard units, such
-        as -1 to 1, to the environment's units, and clip them to its bounds.
+        """Rescale continuous actions of shape (agents, parallel environments, axes) from the
+        policy's range, such as -1 to 1, to the environment's units, and clip them to its bounds.
 
-        `seats` gives the agent's index for each row of `actions`. With None, the rows are the whole
-        team in order.
+        `seats` gives the agent's index in the team for each entry along the first axis. With None,
+        that axis is the whole team in order.
         """
         tables = self.offset, self.scale, self.low, self.high
         offset, scale, low, high = (seat_rows(each[:, None], seats, actions) for each in tables)
@@ -60,11 +60,12 @@ class Bounds:
 def random_actions(
     rng: np.random.Generator, masks: np.ndarray, parts: tuple[int, ...], box: Bounds | None
 ) -> np.ndarray:
-    """Draw uniformly random actions among those that the (agents, copies, actions) `masks` allow.
+    """Draw uniformly random actions among those that `masks`, of shape (agents, parallel
+    environments, actions), allows.
 
     `parts` holds the number of choices in each part of a MultiDiscrete action, and is otherwise
-    empty. If `box` is given, the actions are continuous and are drawn from -1 to 1, or from 0 to 1
-    on an axis with a single bound.
+    empty. If the bounds `box` are given, the actions are continuous and not yet rescaled: they are
+    drawn from -1 to 1, or from 0 to 1 on an axis with a single bound.
     """
     draws = rng.random(masks.shape)
     if box:

@@ -53,12 +53,14 @@ def split(values: Values, widths: Sequence[int]) -> list[Values]:
 
 
 def as_set(values: Values, width: int) -> Values:
-    """Reshape (rows, members * width) values into a set of shape (rows, members, width)."""
+    """Split flat (batch, entities * width) values into (batch, entities, width), so that each
+    entity, such as another agent, has its own vector."""
     return values.reshape(values.shape[0], int(values.shape[1]) // width, width)
 
 
 def flatten_set(members: Values) -> Values:
-    """Reshape a set of shape (rows, members, width) into (rows, members * width) values."""
+    """Join the vectors of several entities, such as the other agents: reshape (batch, entities,
+    width) to (batch, entities * width)."""
     return members.reshape(members.shape[0], int(members.shape[1] * members.shape[2]))
 
 
@@ -69,10 +71,11 @@ def lengths(vectors: Values) -> Values:
 
 
 def row_wise(function: FeatureFunction) -> FeatureFunction:
-    """Let a function of (rows, values) observations and (rows,) agent indices take any batch shape.
+    """Wrap a function of (batch, values) observations and (batch,) agent indices so that it accepts
+    any number of batch axes, such as (agents, parallel environments).
 
-    The returned function flattens the leading axes of NumPy arrays, such as (agents, copies), into
-    rows, and restores them in the result. Tensors come as rows already, and pass straight through.
+    The leading axes of NumPy arrays are merged for the call and restored in the result. Torch
+    tensors must have a single batch axis already, and pass straight through.
     """
 
     def features(observations: np.ndarray, seats: np.ndarray) -> np.ndarray:

@@ -32,9 +32,9 @@ dict, but its form is up to the environment."""
 SEAT_CODE_BITS = 6
 MAX_AGENTS = 2**14
 SMALL_TEAM = 2**SEAT_CODE_BITS
-"""The largest team in which every agent has a binary code of its own for its index, results are
-reported for each agent, and a critic gets a user's global state. In larger teams the codes repeat
-and results are averaged over the agents."""
+"""The largest number of agents that counts as a small team. In a larger one, the binary codes that
+tell agents their own index repeat, results are averaged and not listed by agent, and the critic
+does not get the `state()` of a user's environment."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,8 @@ class Entity:
     grid: tuple[int, int] | None = None
     """The height and the width in pixels if these values are a picture, and otherwise None."""
     is_pooled: bool = True
-    """Whether networks pool over this set of objects, ignoring their order. It is False if the same
-    objects always come in the same order, so that they can be read as plain values."""
+    """Whether networks pool over these objects, ignoring their order. It is False if the same
+    objects always come in the same order, so that they can be read as one flat vector."""
 
     @property
     def size(self) -> int:
@@ -86,9 +86,10 @@ class Layout:
 
     @property
     def widths(self) -> tuple[int, ...]:
-        """The sizes on which the shapes of a network's weights depend: the values per object, any
-        picture's height and width, and the number of the agent's own values. The number of objects
-        in a set is left out, so teams of different sizes can have equal widths."""
+        """The sizes of an observation's parts that fix the shapes of a network's weights: the
+        values per observed object, any picture's height and width, and the number of values about
+        the agent itself. The number of objects, such as other agents, is left out, so that teams of
+        different sizes can have equal widths."""
         grids = (side for entity in self.entities for side in entity.grid or ())
         return (*(entity.width for entity in self.entities), *grids, self.own)
 
@@ -138,11 +139,11 @@ class Spec:
     """Whether the vector that a centralised critic receives for an agent begins with the inputs of
     that agent's policy."""
     sides: tuple[str, ...] = ()
-    """For each agent, the name of its side, if two groups of agents play against each other. It is
-    empty in a cooperative task. No kind or role of agent occurs on both sides."""
+    """For each agent, the name of its side, such as "red", if two groups of agents play against
+    each other. It is empty in a cooperative task. Opponents never share weights or a role."""
     rivals: str | None = None
-    """The `--sides` flag to suggest to the user, if random play shows that the agents are opponents
-    and no sides were given. Otherwise None."""
+    """A command-line flag to suggest to the user, such as "--sides adversary agent", if random play
+    shows two opposed groups of agents that the user has not declared. Otherwise None."""
     notes: tuple[str, ...] = ()
     """Remarks on the environment, as whole sentences, that are printed for the user before
     training."""
@@ -157,8 +158,8 @@ class Spec:
     waiting agents then allow nothing."""
     one_copy_per_process: bool = False
     features_use_seat: bool = True
-    """Whether `features` reads the agent's index in its team. If it does, the exported graph of a
-    single agent takes that index as an input."""
+    """Whether the networks' inputs are computed from the agent's index in its team as well as from
+    its observation. If so, a single agent's exported ONNX graph takes that index as an input."""
     pays_the_dead: bool = False
     """Whether agents go on receiving rewards after they die, as they do where the whole team shares
     one reward."""
@@ -250,8 +251,8 @@ class Spec:
             raise UsageError(f"--env: in an episode of random play, {self.fault}. Mend that first.")
 
     def team_inputs(self, observations: np.ndarray) -> np.ndarray:
-        """Compute the networks' inputs from a whole team's (agents, copies, values)
-        observations."""
+        """Compute the networks' inputs from all agents' raw observations, which have the shape
+        (agents, parallel environments, values)."""
         return self.features(observations, np.arange(self.num_agents)[:, None])
 
     def with_seat_code(self) -> "Spec":
@@ -318,8 +319,9 @@ class BatchedEnv(Protocol):
         """Start new episodes in the parallel instances whose indices are in `copies`."""
 
     def step(self, actions: np.ndarray) -> Outcome:
-        """Advance every instance by one step, with (agents, copies, ...) actions in the
-        environment's own units."""
+        """Advance every parallel environment by one step, and return the rewards and endings.
+        `actions` is (agents, parallel environments, ...), and continuous ones are already rescaled
+        to the environment's bounds."""
 
     def view(self, with_state: bool = False) -> View:
         """Return the agents' current observations and action masks, and who is alive. With
@@ -327,7 +329,8 @@ class BatchedEnv(Protocol):
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
         """Return the environment's own results, such as "success", for the episodes that have just
-        ended in the instances with these indices. Each array is (copies,) or (agents, copies)."""
+        ended in the parallel environments whose indices are in `copies`. Each array has the shape
+        (len(copies),) or (agents, len(copies))."""
 
     def picture(self) -> np.ndarray:
         """Draw the first of the parallel instances as a (height, width, RGB) array of bytes."""

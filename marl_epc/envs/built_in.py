@@ -28,7 +28,8 @@ class BuiltInEnv(BatchedEnv):
         self.num_envs, self.rng = num_envs, np.random.default_rng(seed)
 
     def state_dict(self) -> State:
-        """Return duplicates of the arrays named in `stored`, and the random generator's state."""
+        """Return the environment's state for a checkpoint: a copy of each array attribute that the
+        subclass lists in `stored`, and the random generator's state."""
         arrays = {name: getattr(self, name).copy() for name in self.stored}
         return arrays | {"rng": self.rng.bit_generator.state}
 
@@ -44,15 +45,19 @@ class BuiltInEnv(BatchedEnv):
     # Only the Gymnasium and PettingZoo wrappers, which hold a single copy, use the rest.
 
     def arrange(self, options: Options) -> None:
-        """Set up the episode's start as `reset(options=...)` asks. The default ignores options."""
+        """Change the start of a freshly reset episode, such as the agents' positions, according to
+        the `options` that a user passed to Gymnasium's or PettingZoo's `reset`. By default this
+        does nothing."""
 
     def observation_bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lowest and the highest observation of an agent. The default is unbounded."""
+        """Return the lower and upper bounds of each value in an agent's observation, for its
+        Gymnasium Box. By default they are infinite."""
         high = np.full(self.spec.observation.size, np.inf, dtype=np.float32)
         return -high, high
 
     def global_state(self) -> np.ndarray | None:
-        """Return the vector for PettingZoo's `state()`, or None to use the critics' inputs."""
+        """Return the global state as one vector, for PettingZoo's `state()`. The default, None,
+        makes the wrapper concatenate all agents' inputs to the centralised critic instead."""
         return None
 
     def infos(self) -> list[State]:

@@ -17,8 +17,8 @@ SIDE_PREFIX = "sides/"
 """The start of the name of a result that belongs to one of two opposed sides. The whole name has
 the form "sides/MEASURE/SIDE", as in "sides/return/red"."""
 CUT_SHORT = "cut_short"
-"""The name of the result that says whether an episode was ended by our safeguard against endless
-episodes, and not by the environment."""
+"""The key of the episode result that says whether the episode was ended by the step limit that we
+impose in case a user's environment never ends, and not by the environment."""
 
 
 class Transition(NamedTuple):
@@ -38,8 +38,9 @@ class Transition(NamedTuple):
 class ValueMask:
     """Says for which agents a critic must estimate values, because they can still earn reward.
 
-    Normally those are the living. Where agents share their team's reward, the dead count too, for
-    as long as anybody on their side is alive.
+    Normally those are the living. If the environment rewards dead agents, or `team_reward` (the
+    weight of the team's mean in each agent's reward) is above 0, the dead count too while any
+    teammate is alive.
     """
 
     def __init__(self, spec: Spec, team_reward: float):
@@ -116,12 +117,13 @@ class Episodes:
 
     @property
     def exhausted(self) -> bool:
-        """Whether as many episodes have finished as the quota asks for."""
+        """Whether the requested number of episodes has finished. It is always False if no number
+        was set, as in training."""
         return self.quota is not None and self.finished >= self.quota
 
     def wind_up(self, cut: bool) -> None:
-        """Let no more episodes begin, by lowering the quota to those finished or under way. With
-        `cut`, the next step also truncates the episodes that are under way."""
+        """Bring play to an end early: no new episodes begin, and those under way are played out.
+        With `cut`, the next step truncates those instead."""
         self.quota = self.finished + int(np.count_nonzero(self.active))
         if cut:
             self.time_limit = 1
@@ -134,9 +136,9 @@ class Episodes:
         return view._replace(alive=active if view.alive is None else view.alive & active)
 
     def _view_after_reset(self, view: View, copies: np.ndarray) -> View:
-        """Return the current observations, given the `view` from just before the instances in
-        `copies` were reset. For speed, a large view is patched in those instances alone, if the
-        environment can observe them separately."""
+        """Return the current observations of all parallel environments, just after those with the
+        indices `copies` were reset. `view` has the observations from before that reset. If it is
+        large, it is reused where possible, and only the reset environments are observed again."""
         only = getattr(type(self.env), "only", None)
         if only is None or self.quota is not None or view.observations.size < _LARGE_VIEW:
             return self._current_view()
@@ -147,12 +149,9 @@ class Episodes:
         return View(*fields)
 
     def step(self, actions: np.ndarray) -> Transition:
-        """Apply (agents, copies, ...) actions, reset the instances whose episodes end, and return
-        the transition.
-
-        A user's environment may draw from the global random generators. Setting them aside once for
-        the whole step is faster than doing so in each call to the environment.
-        """
+        """Apply actions of shape (agents, parallel environments, ...), reset the environments whose
+        episodes end, and return the transition. The global random generators are restored
+        afterwards, since stepping a user's environment reseeds them."""
         with own_globals() if self.env.spec.limit_is_ours else contextlib.nullcontext():
             return self._step(actions)
 

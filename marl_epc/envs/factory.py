@@ -20,8 +20,9 @@ def make_env(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -> B
 
 
 def spec_of(config: EnvOptions, num_agents: int | None) -> Spec:
-    """Describe the config's environment as the networks will see it, with any frame stacking and
-    any code for the agent's index.
+    """Describe the observations and actions of the config's environment as the networks will see
+    them: with any frame stacking, and with the agent's index as an extra input if agents that share
+    weights need it.
 
     For a user's environment, `num_agents` may be None, which stands for its default team size.
     """

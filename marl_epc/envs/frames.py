@@ -9,10 +9,11 @@ from marl_epc.envs.base import BatchedEnv, Layout, Outcome, Spec, State, View
 
 
 def stacked_spec(spec: Spec, count: int) -> Spec:
-    """Describe an environment whose agents see their last `count` observations, oldest first.
+    """Return the environment's description, `spec`, changed for frame stacking: each agent sees its
+    last `count` observations, oldest first.
 
-    The networks' inputs hold the entities of each observation in turn, and then the agent's own
-    values from each, because a layout always has its entities first.
+    The networks' inputs hold the observed entities, such as other agents, of every frame, and after
+    those the agent's values about itself from every frame.
     """
     layout, entities_end = spec.inputs, spec.inputs.size - spec.inputs.own
 

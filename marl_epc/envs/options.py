@@ -122,8 +122,8 @@ class EnvOptions(abc.ABC):
 
     @property
     def built_in(self) -> Entry | None:
-        """The environment's entry in the table of built-in environments, or None if it comes from
-        the user or another package."""
+        """The registry's record of this built-in environment, with its class, arguments and team
+        sizes, or None if the environment comes from the user or another package."""
         return None if self.is_external else entry_of(self.env)
 
     @property

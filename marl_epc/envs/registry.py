@@ -27,8 +27,8 @@ Arguments = TypeVar("Arguments")
 
 @dataclass(frozen=True)
 class Entry(Generic[Arguments]):
-    """One built-in environment's row in the registry: how to make the environment, and what the
-    rest of the code must know about it before it is made."""
+    """The record of one built-in environment: how to make it, and what must be known before it is
+    made, such as the arguments and team sizes that it takes."""
 
     make: Callable[[int, int, int | None, Arguments], BuiltInEnv]
     """The environment's class. It is called with the number of agents, the number of parallel

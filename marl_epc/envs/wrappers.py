@@ -64,7 +64,9 @@ class GymnasiumWrapper(gymnasium.Env):
         self._screen: Screen | None = None
 
     def __getstate__(self) -> State:
-        """Pickle the inner environment's `state_dict`, since its closures cannot be pickled."""
+        """Return this wrapper's attributes for pickling. The inner environment holds closures,
+        which cannot be pickled, so it is replaced by its `state_dict`. Any open window is left
+        out."""
         return vars(self) | {"batched": self.batched.state_dict(), "_screen": None}
 
     def __setstate__(self, state: State) -> None:

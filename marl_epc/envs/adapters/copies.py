@@ -35,9 +35,9 @@ ActionLog = list[list[Any]]
 
 
 class Description(NamedTuple):
-    """What can be read from a user's environment before it is played: its spaces (in `codec`), its
-    time limit, the observation key at whose rows its actions aim, whether agents take turns, and
-    whether it has a wrapper."""
+    """What can be read from a user's environment before it is played: a converter that holds its
+    spaces (`codec`), its time limit, the observation key that lists the targets of actions such as
+    "attack enemy j", whether agents take turns, and whether it is inside a wrapper."""
 
     codec: Codec
     limit: int | None
@@ -134,11 +134,10 @@ class _Copy:
 
 class Copies:
     """Steps many instances ("copies") of an unbatched environment one by one, and stacks their
-    results.
+    results into flat, padded arrays of shape (agents, copies, ...).
 
-    Observations and actions are flat, padded arrays of (agents, copies, ...). There is one copy for
-    each of the `recipes`. With `workers` above 0, copy i lives in worker process i modulo
-    `workers`, which holds a `Copies` of its own.
+    `recipes` has the constructor's arguments and a seed for each instance. With `workers` above 0,
+    the instances are dealt out among that many worker processes.
     """
 
     def __init__(self, config: EnvOptions, recipes: list[Recipe], workers: int):

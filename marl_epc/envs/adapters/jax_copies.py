@@ -109,9 +109,9 @@ class JaxCopies:
         self.now: Moment
 
     def _in_chunks(self, function: Callable[..., Tree], rng: Generator, *arguments: Tree) -> Tree:
-        """Call a compiled function on all instances, a fixed-size chunk at a time, and join the
-        results as NumPy arrays. Each instance gets a random key from `rng` before its
-        `arguments`."""
+        """Apply a compiled JAX `function` to all parallel environments, in chunks of a fixed size
+        so that it is compiled only once, and join the results as NumPy arrays. It is called with a
+        random key for each environment, drawn from `rng`, and then the batched `arguments`."""
         keys = rng.integers(2**32, size=(self.count, 2), dtype=np.uint32)
         leaves, structure = self._trees.flatten((keys, *arguments))
         if padding := -self.count % CHUNK:
@@ -136,9 +136,9 @@ class JaxCopies:
             array[copies] = start[copies]
 
     def step(self, actions: Tree) -> list[Tree]:
-        """Advance every instance of the environment, with actions of (agents, copies, ...) or a
-        list by agent. Return the rewards and who is done, both (copies, agents); a flag for each
-        episode that has ended; and the infos."""
+        """Step all parallel environments, with actions of shape (agents, environments, ...) or a
+        list by agent. Return the rewards and the agents' done flags, both (environments, agents); a
+        flag for each episode that has ended; and the infos."""
         actions = actions if isinstance(actions, list) else actions.swapaxes(0, 1)
         self.now, *results = self._in_chunks(self.compiled.step, self.rng, self.now.state, actions)
         return results

@@ -85,8 +85,8 @@ def _pettingzoo_factory(module: str, name: str | None = None) -> Callable[..., A
 
 def _open_gym(module: str, name: str, arguments: Options) -> Gym:
     """Import `module`, and make the environment that it registers under the id `name`, with
-    Gymnasium or with the old gym package. If both know the id, an entry that is not one of our own
-    wins."""
+    Gymnasium or the old gym package, passing it `arguments`. If both packages know the id, a third
+    party's environment is preferred to this project's built-in one."""
     imported(module)
     libraries = [gymnasium, *([sys.modules["gym"]] if "gym" in sys.modules else [])]
     registries = [getattr(x.envs.registry, "env_specs", x.envs.registry) for x in libraries]

@@ -32,8 +32,9 @@ class VectorEnv(abc.ABC):
     """The number of steps after which an episode is truncated, or None. The caller applies this
     limit, so `step` need not."""
     action_targets: str | None = None
-    """The key of a table of entities in a Dict observation, if the last discrete actions each
-    choose one of its rows, as "attack enemy j" does."""
+    """For actions such as "attack enemy j": the key in a Dict observation of the (entities, values)
+    array that lists the possible targets. With n entities, the last n discrete actions each choose
+    one. It is None if no action has a target."""
 
     @abc.abstractmethod
     def observation_space(self, agent: str) -> gymnasium.Space:
@@ -52,17 +53,17 @@ class VectorEnv(abc.ABC):
 
     @abc.abstractmethod
     def observe(self) -> Member:
-        """Return the agents' current observations as an (agents, copies, ...) array or, for a Dict
-        space, a dict of such arrays. An "action_mask" in the dict says which actions are
-        allowed."""
+        """Return the agents' current observations as an array of shape (agents, parallel
+        environments, ...) or, for a Dict space, a dict of such arrays. An "action_mask" in the dict
+        says which actions are allowed."""
 
     @abc.abstractmethod
     def step(self, actions: Member) -> BatchedStep:
-        """Apply (agents, copies, ...) actions, and return rewards, terminated, truncated and a dict
-        of other results to report, such as "success".
+        """Apply actions of shape (agents, parallel environments, ...), and return rewards,
+        terminated, truncated and a dict of other results to report, such as "success".
 
-        Each array is (agents, copies), or (copies,) for the whole team. A result is reported with
-        the value that it has at its agent's, or its team's, last step.
+        Each array is (agents, environments), or (environments,) for the whole team. An episode's
+        reported result is the value given at the agent's, or the team's, last step.
         """
 
     def close(self) -> None:  # noqa: B027

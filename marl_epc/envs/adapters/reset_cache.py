@@ -22,9 +22,9 @@ class ResetCache(Generic[Starts]):
         self.make, self.seed, self.is_used = make, 0, np.ones(count, bool)
 
     def take(self, copies: np.ndarray, seed: int) -> Starts:
-        """Return initial states for all instances, of which the rows at the indices in `copies`
-        have not been used before, and mark those rows as used. If new states must be made, they
-        come from `seed`."""
+        """Return a batch of initial states, one for each parallel environment, in which those at
+        the indices `copies` have not started an episode before, and mark those as used. If a new
+        batch must be made for that, it comes from `seed`."""
         if len(copies) == len(self.is_used) or self.is_used[copies].any():
             self.seed, self.starts, self.is_used[:] = seed, self.make(seed), False
         self.is_used[copies] = True

@@ -69,10 +69,11 @@ def _checked_dicts(answer: Sequence[ByAgent], call: str, *names: str) -> Sequenc
 
 
 def _masks(env: object, names: list[Hashable], infos: list[Info], given: Info = None) -> list[Info]:
-    """Return, for each of the agents in `names`, a dict that may hold its "action_mask".
+    """Find the agents' action masks wherever an environment provides them, and return a dict that
+    may hold "action_mask" for each agent in `names`.
 
-    The masks are those `given` for the whole team, or else those from the environment's
-    `get_avail_actions()`. If there are neither, the agents' own `infos` are returned.
+    The first choice is `given`, a list or dict with every agent's mask, and the second is the
+    environment's `get_avail_actions()`. With neither, the agents' `infos` are returned.
     """
     method = member_of(env, "get_avail_actions")
     if given is None and callable(method) and not inspect.signature(method).parameters:

@@ -54,9 +54,11 @@ def _observation_spaces(env: str, arguments: Options) -> list[Space]:
 
 
 def observed_with(config: EnvOptions, num_agents: int, value: int) -> list[Space]:
-    """List each agent's observation space when the environment's argument named by
-    `--team_size_arg` is `value`, and its `--growing_args` are set for `num_agents`. The list is
-    empty if the environment cannot be made so."""
+    """Make a user's environment with its size argument (the one that `--team_size_arg` names) set
+    to `value`, and list its agents' observation spaces. The list is empty if making it fails.
+
+    `num_agents` is the N in the formulas for other arguments, such as `--growing_args food=2N`.
+    """
     arguments = _arguments(config, num_agents, value)
     if (key := repr((config.env, arguments))) not in _spaces:
         _spaces[key] = _observation_spaces(config.env, arguments)

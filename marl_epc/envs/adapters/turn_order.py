@@ -51,9 +51,13 @@ def _change_within_a_round(env: AECEnv) -> Change:
 
 
 def change_within_a_round(name: str, arguments: Options) -> Change:
-    """Look up what other agents' moves within a round were found to change for an agent, in the
-    environment with this `--env` name and these arguments: "masks", "observations" or None. It is
-    also None if the environment was not converted from a turn-based one."""
+    """Return whether earlier agents' moves in a round change a later agent's action "masks", only
+    its "observations", or neither (None), in a turn-based PettingZoo environment.
+
+    This looks up the result of a test that ran when the environment with this `--env` name and
+    these arguments was made. It is also None unless that was a parallel conversion of a turn-based
+    environment.
+    """
     return _changes.get(repr((name, arguments)))
 
 

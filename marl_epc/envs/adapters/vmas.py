@@ -26,8 +26,9 @@ _in_rows: dict[str, bool] = {}
 
 
 def _places(root: object) -> Iterator[Place]:
-    """Walk through the objects nested in a VMAS environment, and yield where each plain value is
-    kept: its dotted path, the list or dict that holds it, and its key there."""
+    """Walk through the objects nested in the VMAS environment `root`, so that its state can be
+    saved or overwritten. For each leaf, such as a tensor or a number, yield its dotted path, the
+    list or dict that holds it, and its key there."""
     queue, visited = [("", root)], {id(root)}
     for path, holder in queue:
         table = holder if isinstance(holder, list | dict) else vars(holder)

@@ -15,11 +15,11 @@ _WIDTH, _HEIGHT = 1400, 560
 
 
 def palette_indices(tolls: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the colours of the ground and of the robots, as two (rows, columns) arrays of indices
-    into the palette, cropped to the floor.
+    """Choose the colour of each cell of a robot fleet's map. Return two (rows, columns) arrays of
+    palette indices without the map's padding: one for the ground, and one for the robots.
 
-    `tolls` has the (rows, columns, 4) costs of moves, from which walls and one-way lanes are told.
-    `moves` has the last move of the robot on each cell, or -1 where there is none.
+    `tolls` has the (rows, columns, 4) costs of moving out of each cell, which reveal the walls and
+    the one-way lanes. `moves` has the last action of the robot on each cell, or -1 for no robot.
     """
     back = [np.roll(tolls[..., i ^ 1], -move, (0, 1)) for i, move in enumerate(MOVES[1:])]
     pull = np.stack(back, axis=-1) - 2 * tolls.astype(int)

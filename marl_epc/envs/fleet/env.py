@@ -82,14 +82,15 @@ class Fleet(BuiltInEnv):
         self.reset(np.arange(num_envs))
 
     def _padded(self, values: np.ndarray) -> np.ndarray:
-        """Surround a (rows, columns) array with zeros up to the padded floor's shape, and flatten
-        it."""
+        """Turn a (rows, columns) array over the map's cells into a flat one, after adding a border
+        of zeros so that it has the padded size that all parallel environments share."""
         grid = np.zeros(self.shape, values.dtype)
         grid[PADDING : PADDING + len(values), PADDING : PADDING + values.shape[1]] = values
         return grid.ravel()
 
     def _inside(self) -> np.ndarray:
-        """Return, for each cell of the padded floor, whether it is not part of the padding."""
+        """Return a flat boolean array that is true for the map's own cells, and false for the
+        border of wall cells that is added around it."""
         return self._padded(np.ones(np.subtract(self.shape, 2 * PADDING), bool))
 
     def places(self, cells: np.ndarray) -> np.ndarray:
@@ -98,8 +99,8 @@ class Fleet(BuiltInEnv):
         return np.stack(np.divmod(cells, self.shape[1]), axis=-1) - PADDING
 
     def _set_floor(self, copy: int, floor: floors.Floor) -> floors.Floor:
-        """Put a floor into one parallel instance, and return it. Its tolls are computed when
-        needed."""
+        """Make `floor` the map of the parallel environment with index `copy`, and return it. The
+        map's move costs for route planning are computed later, when they are first needed."""
         self.areas[copy], self._without_tolls[copy] = self._padded(floor.areas), floor
         goals = np.flatnonzero(self._padded(floor.goals))
         self.choices[copy] = 0
@@ -120,8 +121,8 @@ class Fleet(BuiltInEnv):
             self._place(copy, self.rng.choice(starts, size, replace=False))
 
     def _place(self, copy: int, cells: np.ndarray) -> None:
-        """Begin an episode in one parallel instance, with the robots on these cells and new
-        goals."""
+        """Begin an episode in the parallel environment with index `copy`: put the robots on
+        `cells`, which are indices into the flattened map, and give them new goals."""
         self.moves[copy] = self.waits[copy] = self.arrivals[copy] = self.clock[copy] = 0
         self.cells[copy] = cells
         self._rebuild_lookups(copy)
@@ -203,15 +204,16 @@ class Fleet(BuiltInEnv):
         return _loops().make_scratch(self.areas.shape[1])
 
     def _plain_tolls(self, is_free: np.ndarray) -> np.ndarray:
-        """Return (cells, 4) move costs without traffic: one step's cost between free cells, else
-        0."""
+        """Return the route-planning cost of each of the four moves from each cell, as (cells, 4),
+        ignoring traffic. It is a constant between two cells where `is_free` is true, and otherwise
+        0, which marks an impossible move."""
         moves = [is_free & np.roll(is_free, -step) for step in self.steps[1:]]
         return STEP_COST * np.stack(moves, axis=1).astype(np.uint8)
 
     def _tolls_of(self, floor: floors.Floor) -> np.ndarray:
-        """Return the (cells, 4) costs of the moves on a floor. With `guide=lanes` they include
-        expected traffic, which depends on the floor and the fleet's size but on no robot's actual
-        goal."""
+        """Return the route-planning cost of each of the four moves from each cell of a map, as
+        (cells, 4), with 0 for a move into a wall. With the option `guide=lanes`, moves against the
+        expected traffic cost more, so that routes form one-way lanes."""
         tolls = self._plain_tolls(self._padded(floor.areas) > 0)
         if self.arguments.guide == "lanes":
             used = self._padded(floor.goals & np.isin(floor.areas, floor.areas[floor.starts]))
@@ -304,8 +306,8 @@ class Fleet(BuiltInEnv):
         return drawing.text(*self._palette_indices())
 
     def state_dict(self) -> State:
-        """Return the fleet's state for a checkpoint, including move costs and any user's goal
-        lists."""
+        """Return the fleet's state for a checkpoint, including the move costs for route planning
+        and any lists of goals that the user has set for the robots."""
         self.update_cost_to_go()
         return super().state_dict() | {"routes": [*map(list, self.routes.items())]}
 
@@ -322,8 +324,9 @@ class Fleet(BuiltInEnv):
             self._rebuild_lookups(copy)
 
     def _is_consistent(self, copy: int) -> bool:
-        """Return whether one instance's robots, goals and tolls fit its floor. A loaded checkpoint
-        must be checked, because the compiled loops check no index."""
+        """Return whether the robots, goals and move costs of the parallel environment with index
+        `copy` are valid on its map: no robot stands in a wall, for example. A loaded checkpoint
+        must be checked, because the compiled loops do not check array bounds."""
         is_free, tolls, choices = self.areas[copy] > 0, self.tolls[copy], self.choices[copy]
         routes = self.routes.get(copy, ())
         places = self.cells[copy], self.goals[copy], choices[choices != 0], *routes

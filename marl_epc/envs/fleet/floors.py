@@ -46,9 +46,10 @@ class Floor:
 
 
 def parse_floor(text: str, name: str) -> Floor:
-    """Build a floor from a drawing in POGEMA's symbols, or from a MovingAI map with its header.
+    """Build a robot fleet's map from `text`: a map in the MovingAI benchmark's format, or lines of
+    the symbols # (wall), @ (possible start), $ (possible goal), . (both) and ! (neither).
 
-    A malformed or unusable drawing raises a UsageError that gives `name` and the line.
+    A malformed or unusable map raises a UsageError that gives the line, and calls the map `name`.
     """
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1)]
     lines = [(number, line) for number, line in lines if line]
@@ -107,13 +108,14 @@ def _below_header(lines: list[tuple[int, str]], name: str) -> tuple[list[tuple[i
 
 
 def _random(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
-    """Generate a floor's symbols with walls scattered at random over 8% to 33% of its cells."""
+    """Generate a map as a (height, width) array of "#" (wall) and "." (free), with walls scattered
+    at random over 8% to 33% of the cells."""
     return np.where(rng.random((height, width)) < rng.uniform(0.08, 0.33), "#", ".")
 
 
 def _maze(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
-    """Generate the symbols of a maze. Walls grow between the cells with odd row and column, and
-    never join each other, so that they shut nothing in."""
+    """Generate a maze as an array of "#" (wall) and "." (free), with even sizes rounded up to odd.
+    Walls grow at random from the cells with odd row and column."""
     cells = np.full((height | 1, width | 1), ".")
     posts = np.argwhere(cells[1::2, 1::2] == ".") * 2 + 1
     longest, turning = rng.integers(2, 9), rng.uniform(0.15, 0.7)
@@ -137,8 +139,8 @@ def _maze(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
 
 
 def _warehouse(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
-    """Generate the symbols of a warehouse with rows of shelves. In half of all warehouses, goals
-    lie only along the shelves."""
+    """Generate a warehouse map as an array of "#" (shelf), "." (free, and a possible goal) and "@"
+    (free, but never a goal). In half of all warehouses, goals lie only along the shelves."""
     length, depth, aisle, gap, margin = rng.integers((4, 1, 1, 1, 1), (13, 3, 4, 3, 5))
     rows, columns = np.ogrid[:height, :width]
     in_block = (margin <= columns) & (columns < width - margin)
@@ -156,7 +158,8 @@ that share; and the number of robots beyond which floors grow, so that a fleet g
 
 
 def _scaled(side: int, num_agents: int) -> int:
-    """Lengthen a floor's side for a large fleet, so that the area per robot does not shrink."""
+    """Return the length in cells of a generated map's edge: `side` for up to 80 robots, and more
+    for a larger fleet, so that the area per robot does not shrink further."""
     return math.ceil(side * max(num_agents / _USUAL_FLEET, 1) ** 0.5)
 
 

@@ -146,12 +146,13 @@ def update_cost_to_go(
 def resolve_moves(
     moves: Array, cells: Array, steps: Array, robot_at: Array, tolls: Array, claims: Array
 ) -> None:
-    """Move all robots at once by POGEMA's collision rules, updating `cells` and `robot_at` in
-    place.
+    """Move all robots at once, updating `cells` (each robot's cell) and `robot_at` (each cell's
+    robot) in place. A move fails if it leads into a wall, swaps two robots, or enters a cell whose
+    robot stays or that a robot with a lower index also wants.
 
-    `moves` has the actions, with shape (parallel instances, robots), and one that fails is
-    overwritten with 0, a wait. `claims` is scratch space that must be -1 for every cell, and is
-    left so.
+    `moves` has the (parallel environments, robots) actions, and a failed one is overwritten with 0,
+    a wait. `steps` is each action's change of cell index, and `tolls` is 0 for moves into walls.
+    `claims` is scratch space that must be -1 for every cell, and is left so.
     """
     size = cells.shape[1]
     for copy in range(len(cells)):

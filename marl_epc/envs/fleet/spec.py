@@ -16,8 +16,8 @@ _parsed = functools.lru_cache(maxsize=4)(floors.parse_floor)
 
 @dataclass(frozen=True)
 class Arguments:
-    """The `--env_args` of the robot fleet: its floor, and the aids that help the robots to
-    learn."""
+    """The `--env_args` of the robot fleet: its map, the route guidance that robots observe, their
+    reward, and whether moves into walls are masked."""
 
     map: str = option("mixed", "mixed, random, maze or warehouse, made anew each time; or a file")
     guide: Literal["lanes", "shortest", "straight"] = option(
@@ -63,10 +63,11 @@ def resolve(arguments: Arguments) -> tuple[int, dict[str, str]]:
 
 
 def describe(size: int, arguments: Arguments, area: int) -> Spec:
-    """Build the `Spec` for a fleet of `size` robots on a padded floor of `area` cells.
+    """Describe the observations, actions and episodes of a fleet of `size` robots to the learners.
+    `area` is the number of cells in the padded map, and serves to estimate memory use.
 
-    Observations are rotated to the robot's heading, but actions are not. So each of the four moves
-    is described in the observation, and the policy scores an action from its move's description.
+    Observations are rotated to the robot's heading, but actions are not. So the observation says
+    which way each of the four moves leads, and the policy scores each move from that.
     """
     cells = len(rules.offsets_within(rules.SIGHT)) - 1
     moves = Entity("moves", rules.PER_MOVE, 4, is_pooled=False)

@@ -45,11 +45,13 @@ class Encounters(NamedTuple):
 
 
 def _features(observations: Values, seats: Values, first_size: int, related: bool) -> Values:
-    """Rearrange (rows, values) observations into a set of foods, all agents, and own values.
+    """Compute the network inputs of a two-team particle game from (batch, values) observations: a
+    vector for each food and each agent, then the observer's own values and its team.
 
-    `seats` has each observer's index in the game, and the first `first_size` indices are the first
-    side's. The observer has a row of zeros among the agents, so that each side's set has one size
-    for all observers. With `related`, every food and agent also gets its `_relations`.
+    `seats` has each observer's index, and indices below `first_size` are the first team's. The
+    observer's own place among the agents holds zeros, so that all observers' inputs have one shape.
+    With `related`, each food and agent also gets its distance, and its offset after coasting to
+    rest.
     """
     xp, others = library_of(observations), (int(observations.shape[1]) - 3 * FOODS) // 5 - 1
     widths = [5, 3 * FOODS, 2 * others, 2 * others, others]
@@ -72,9 +74,10 @@ def _features(observations: Values, seats: Values, first_size: int, related: boo
 
 
 def _relations(offsets: Values, velocities: Values) -> Values:
-    """Return the squashed offsets once all bodies have coasted to rest, and the distances now.
+    """Compute three extra network inputs for each food or agent that an agent observes: tanh of the
+    scaled x and y offset that it would have once both had coasted to rest, and its distance now.
 
-    Both arguments are relative to the observing agent, with shape (rows, bodies, 2).
+    `offsets` and `velocities` are relative to the observer, with shape (batch, objects, 2).
     """
     xp, coasted = library_of(offsets), offsets + COASTING * velocities
     return xp.concatenate([xp.tanh(OFFSET_GAIN * coasted), arrays.lengths(offsets)], axis=2)
@@ -158,11 +161,11 @@ class Contest(World, abc.ABC):
         return ~self.seen_alive
 
     def step(self, actions: np.ndarray) -> Outcome:
-        """Move the living, pay them by the game's rules, and then apply deaths and regrow eaten
-        food.
+        """Move the living agents, compute their rewards, remove those killed and move eaten food to
+        new random places. Return the rewards and who has terminated.
 
-        `actions` is (agents, parallel instances). An agent that was dead before the step gets a
-        reward of 0.
+        `actions` is (agents, parallel environments). An agent that was already dead gets a reward
+        of 0.
         """
         self.move(actions, self.alive)
         self.seen_alive, self.seen_food = self.alive.copy(), self.food.copy()
@@ -212,8 +215,8 @@ class Contest(World, abc.ABC):
         return {"survival": self.seen_alive[:, copies], "food_steps": self.food_steps[:, copies]}
 
     def text_labels(self) -> list[str]:
-        """Return each agent's label in the text rendering: its side's initial, or x if it is
-        dead."""
+        """Return each agent's label in the text rendering: the first letter of its team's name, or
+        x if it is dead."""
         sides = zip(self.spec.sides, self.alive[:, 0], strict=True)
         return [f" {side[0].upper() if alive else 'x'}" for side, alive in sides]
 

@@ -45,7 +45,9 @@ class Covering(World):
     def __init__(
         self, bodies: list[Body], physics: Physics, num_envs: int, seed: int | None, related: bool
     ):
-        """Make a landmark for each body. `related` says if networks get `landmark_features`."""
+        """Set up `num_envs` parallel worlds with an agent and a landmark for each of the `bodies`.
+        With `related`, networks get not only each landmark's offset but also derived values, such
+        as its distance from the agent and from the nearest teammate."""
         if related and len(bodies) > _MAX_AGENTS_WITH_RELATIONS:
             raise UsageError(
                 f"features=relations takes up to {_MAX_AGENTS_WITH_RELATIONS} agents, not "

@@ -19,7 +19,8 @@ _DIRECTIONS = (-1j, 1j, -1, 1, 0)  # up, down, left, right, stay; y grows downwa
 
 @dataclass(frozen=True)
 class Arguments(FeatureArguments):
-    """The `--env_args` of Food Collection, which adds a choice of physics to the common ones."""
+    """The `--env_args` of Food Collection: discrete or continuous actions, the networks' inputs,
+    and whether to use the EPC authors' physics, with walls and a top speed."""
 
     physics: Literal["paper", "open"] = option(
         "paper", "the authors' walls, top speed and soft contact, or none of them"
@@ -27,7 +28,9 @@ class Arguments(FeatureArguments):
 
 
 def _relations(observations: Values, _seats: Values) -> Values:
-    """Replace the food offsets in (rows, values) observations by their `landmark_features`."""
+    """Compute Food Collection's network inputs from (batch, values) observations. Each food's
+    offset is extended with values that help to decide who should take it, such as its distance from
+    the agent and from the nearest teammate. The rest of the observation is unchanged."""
     size = int(observations.shape[1]) // 6
     food, others, own = split(observations, [2 * size, 4 * (size - 1), 4])
     food = landmark_features(as_set(food, 2), as_set(others, 4)[..., :2], velocity=own[:, 2:])

@@ -36,8 +36,9 @@ class ActionArguments:
     )
 
     def box(self, num_agents: int) -> Bounds | None:
-        """Return each agent's bounds on its five continuous action weights, which are 0 and 1, or
-        None if the actions are discrete."""
+        """Return the bounds of continuous actions, or None if actions are discrete. A continuous
+        action is five weights from 0 to 1, one for each discrete action (four directions and
+        staying), whose thrusts are added up."""
         shape = num_agents, 5
         return Bounds(np.zeros(shape), np.ones(shape)) if self.actions == "continuous" else None
 

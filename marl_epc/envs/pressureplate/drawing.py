@@ -14,8 +14,8 @@ MOST_PIXELS = 1400
 
 
 def _columns(level: Level) -> list[range]:
-    """Return the level's rows that each column of a drawing shows. The wall at which a tall level
-    is cut appears in both columns."""
+    """Cut a tall level into strips that are drawn side by side, and return the range of y
+    coordinates in each strip. The wall at a cut appears in both strips."""
     rooms = level.num_agents if level.num_agents <= 6 else max(4, math.ceil(level.num_agents / 4))
     cuts = [door[0][1] for door in level.doors[rooms - 1 :: rooms]]
     return [

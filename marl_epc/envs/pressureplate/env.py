@@ -83,8 +83,8 @@ class PressurePlate(BuiltInEnv):
         return np.concatenate([*parts, self._xy], axis=-1, dtype=np.float32)
 
     def observation_bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lowest and highest observation: windows hold 0 or 1, and x and y lie in the
-        level."""
+        """Return the lower and upper bounds of each value in an observation: 0 and 1 for the cells
+        seen around the agent, and the level's extent for its x and y."""
         high = np.ones(self.spec.observation.size, dtype=np.float32)
         high[-2:] = self.level.width - 1, self.level.height - 1
         return np.zeros_like(high), high
@@ -156,8 +156,9 @@ class PressurePlate(BuiltInEnv):
         return View(observations, state=self._critic_inputs() if with_state else None)
 
     def _critic_inputs(self) -> np.ndarray:
-        """Return each agent's position features followed by facts about its room and the doors,
-        with shape (agents, parallel instances, values)."""
+        """Return the centralised critic's input for each agent, as (agents, parallel environments,
+        values). It encodes the agent's position, and then facts such as which adjacent cells are
+        occupied, whether the plate in its room is held, and how many doors are open."""
         from marl_epc.envs.pressureplate.loops import critic_extras
 
         xy = self._xy.take(self.cells, axis=0)

@@ -93,8 +93,9 @@ def standard_level(num_agents: int) -> Level:
     grid[1, 3] = "G"
 
     def start_rank(cell: Cell) -> tuple[int, float]:
-        """Rank the official start cells first, and then the others by how near to those they
-        are."""
+        """Return a sort key that decides which cells of the bottom room become start cells: first
+        those of the original PressurePlate's levels, and then the others, nearest to those
+        first."""
         if cell in _OFFICIAL_STARTS:
             return 0, _OFFICIAL_STARTS.index(cell)
         x, row = cell

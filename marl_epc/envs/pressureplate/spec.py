@@ -80,11 +80,12 @@ def resolve(arguments: Arguments) -> tuple[int | None, dict[str, str]]:
 
 
 def is_crowded(given: Options, sizes: Sequence[int]) -> bool:
-    """Return whether a run has a single stage, on PressurePlate's standard level for 5 or 6 agents.
+    """Return whether a run trains 5 or 6 agents on PressurePlate's standard level with no
+    curriculum. `given` are its `--env_args`, and `sizes` its stages' team sizes.
 
-    `given` are its `--env_args`, and `sizes` its stages' team sizes. Such a run needs other
-    defaults. An agent there gains by pushing up to a door, though that delays the agent who must
-    open it, and so on its own reward it never learns to stand aside.
+    Such a run needs different default hyperparameters. An agent there gains by pushing up to a
+    door, which delays the teammate who must open it, so its own reward never teaches it to stand
+    aside.
     """
     official = not any(key.strip().lower() == "level" and value for key, value in given.items())
     return official and list(sizes) in ([5], [6])
@@ -121,10 +122,11 @@ class PositionFeatures:
         self._by_seat = np.stack(parts, axis=-1, dtype=np.float32).reshape(-1, 4)
 
     def at(self, seats: Values, x: Values, y: Values) -> list[Values]:
-        """Return the position features of agents at (x, y), as two arrays to be concatenated.
+        """Encode agents' positions (x, y) as network inputs, in two arrays to be concatenated along
+        their last axis. The first has one-hot codes of the place within the room. The second
+        relates that room to the agent, such as how many rooms it is from the agent's own plate.
 
         `x` and `y` have one shape, to which `seats`, the agents' indices in the team, broadcasts.
-        The features lie along a new last axis.
         """
         by_cell = look_up(self._by_cell, y * self._width + x)
         return [by_cell, look_up(self._by_seat, seats * self._height + y)]

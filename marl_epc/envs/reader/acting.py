@@ -84,12 +84,13 @@ def _box_bounds(box: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
 
 
 class ActionCodec:
-    """Gives a team whose agents have different action spaces one padded array of actions, and
-    converts back from it.
+    """Lets a team whose agents have different action spaces act through one padded array, and
+    converts that array back to actions of each agent's own space.
 
-    `columns` is an (agents, actions) table that flags which of the padded actions, or continuous
-    axes, each agent really has. `masks` are the actions that an agent may be given, and `idle` is
-    the mask for a dead agent. A bound of at least `far` counts as no bound.
+    `columns` is an (agents, actions) array that flags the actions, or continuous axes, that each
+    agent really has. `masks` is the same, but also allows one dummy choice in each MultiDiscrete
+    part that an agent lacks. `idle` is the action mask of a dead agent. A continuous bound of at
+    least `far` counts as no bound.
     """
 
     def __init__(self, names: Sequence[Hashable], action_spaces: Sequence[Space], far: float):
@@ -117,8 +118,9 @@ class ActionCodec:
         self.counts: list[int] = self.columns.sum(axis=1).tolist()
 
     def _table(self, value_of: Callable[..., ArrayLike], filling: float) -> np.ndarray:
-        """Build an (agents, entries) table with an entry for each axis or choice of each agent's
-        action. `value_of` gives the entries for one simple space, and shorter rows are padded with
+        """Gather one property of the agents' action spaces, such as the lower bounds, into an array
+        with a row for each agent and a column for each component of its action. `value_of` reads
+        the property from one space that is not a Dict or Tuple. Short rows are padded with
         `filling`."""
         rows = [
             np.concatenate([np.broadcast_to(value_of(x), x.shape or ()).ravel() for x in parts])
@@ -128,11 +130,12 @@ class ActionCodec:
         return np.array([[*row, *[filling] * (width - len(row))] for row in rows], type(filling))
 
     def members(self, actions: Values, seats: Values | None = None) -> Values:
-        """Turn (agents, copies, ...) actions into values of the agents' spaces, still padded: add
-        each discrete space's `start`, and round the axes of an integer Box.
+        """Turn a policy's actions, of shape (agents, parallel environments, ...), into values that
+        the agents' Gymnasium spaces contain: add each discrete space's `start`, and round the axes
+        of an integer Box. Padding is kept.
 
-        `seats` gives the agent's index for each row. With None, the rows are the whole team in
-        order.
+        `seats` gives the agent's index in the team for each entry along the first axis. With None,
+        that axis is the whole team in order.
         """
         if self.box:
             is_whole = seat_rows(self._is_whole[:, None], seats, actions)

@@ -249,9 +249,9 @@ class Codec:
         return Frame(flat, masks, np.array([each is not None for each in observations]))
 
     def encode_batch(self, batch: Member, copies: int) -> tuple[np.ndarray, np.ndarray]:
-        """Flatten what a batched environment's `observe` returned for its `copies` parallel
-        instances. Return (agents, copies, values) observations and (agents, copies, actions)
-        masks."""
+        """Flatten `batch`, the observations of a vectorised environment with `copies` parallel
+        instances, and extract any action masks from it. Return (agents, copies, values)
+        observations and (agents, copies, actions) masks."""
         flat = np.zeros((len(self.names), copies, max(self.widths)), np.float32)
         masks = self.actions.masks[:, None].repeat(copies, axis=1)
         if self.is_uniform and not isinstance(batch, list):

@@ -14,12 +14,12 @@ LONGEST_SIDE, MOST_CHANNELS = 96, 64
 
 
 def _channels_come_first(shape: tuple[int, ...], channels: str) -> bool:
-    """Decide whether a picture of this three-axis `shape` has its channels on the first axis, and
-    not the last.
+    """Decide whether a picture of this three-axis `shape` is channels-first or channels-last.
 
-    `channels` is the option `--channels`. Unless it is "first" or "last", two equal axes are taken
-    for height and width or, failing that, the longer two. But "auto" reads a small grid with many
-    channels as channels-last if its first two axes are the more alike.
+    `channels` may say so outright, as "first" or "last". Otherwise two equal axes are taken for
+    height and width or, failing that, the longer two. As an exception, "auto" prefers channels-last
+    for a shape such as (5, 7, 16), whose last axis is long but still a plausible number of
+    channels.
     """
     first, middle, last = shape
     if channels in ("first", "last"):

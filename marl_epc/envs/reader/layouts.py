@@ -22,10 +22,11 @@ _ONE_HOT = (spaces.Discrete, spaces.MultiDiscrete)
 
 
 def parse_layout(text: str, num_agents: int, width: int) -> tuple[Layout, np.ndarray]:
-    """Parse an `--entity_layout` text, such as "4,Nx2", for a flat observation of `width` values.
+    """Parse the user's description of a flat observation of `width` values. For example, "4,Nx2"
+    means 4 values about the agent itself, then N = `num_agents` entities of 2 values each.
 
-    Return the layout, and the indices that reorder the observation to fit it: the sets of entities
-    first, and then the agent's own values.
+    Return the layout, and the indices that reorder the observation to fit it: the entities first,
+    and then the agent's own values.
     """
     entities: list[Entity] = []
     set_columns: list[np.ndarray] = []
@@ -56,9 +57,9 @@ def parse_layout(text: str, num_agents: int, width: int) -> tuple[Layout, np.nda
 
 
 def key_columns(codec: Codec) -> dict[str, np.ndarray]:
-    """Map each key of a Dict observation to the indices of its values in the flattened vector. A
-    picture's key is left out. The result is empty unless all agents observe Dicts of the same
-    shapes."""
+    """Map each key of the agents' Dict observation space, which `codec` holds, to the indices of
+    its values in the flattened observation. A picture's key is left out. The result is empty unless
+    all agents observe Dicts of the same shapes."""
     space = codec.spaces[0]
     is_common = all(_shapes(each) == _shapes(space) for each in codec.spaces)
     if not (isinstance(space, spaces.Dict) and is_common):
@@ -76,11 +77,12 @@ def _shapes(space: spaces.Space) -> dict[str, tuple[int, ...] | None]:
 
 
 def set_keys(config: EnvOptions, codec: Codec, targets: str | None) -> list[str]:
-    """List the keys of a Dict observation that are to be read as unordered sets of entities.
+    """List the keys of a Dict observation that hold unordered sets of entities, such as the other
+    agents, over which the networks should pool.
 
-    Such a key holds a Box of two axes that grows with the team, has a NAME_mask beside it, or is
-    `targets`, the key at whose rows actions aim. The rows of any other Box keep their order, as a
-    map's must.
+    Such a key holds an (entities, values) Box that grows with the team, or has a key NAME_mask
+    beside it, or is `targets`, the key that lists the targets of actions such as "attack enemy j".
+    Other Boxes of two axes, such as maps, count only with `--dict_sets all`.
     """
     space: Any = codec.spaces[0]
     own, size = key_columns(codec), len(codec.names)
@@ -99,11 +101,12 @@ def set_keys(config: EnvOptions, codec: Codec, targets: str | None) -> list[str]
 
 
 def with_dict_sets(codec: Codec, layout: Layout, names: list[str]) -> tuple[Layout, np.ndarray]:
-    """Build the layout in which the keys `names` of a Dict observation are sets of entities, and
-    return it with the indices that reorder the flattened observation to fit.
+    """Arrange a Dict observation so that networks can pool over the keys in `names`, each of which
+    lists entities such as the other agents. Return the new layout of the inputs, and the indices
+    that reorder the flattened observation to fit it.
 
-    `layout` describes the observation before, and any picture in it stays first. A set's NAME_mask
-    becomes the last value of each of its rows.
+    `layout` describes the observation as it was, and any picture stays first. If a key NAME_mask
+    says which entities are present, its flag is appended to each entity's values.
     """
     space: Any = codec.spaces[0]
     own = key_columns(codec)
@@ -126,11 +129,12 @@ def with_dict_sets(codec: Codec, layout: Layout, names: list[str]) -> tuple[Layo
 
 
 def sources(codec: Codec, layout: Layout, columns: np.ndarray) -> list[dict[str, float]]:
-    """Find which keys of a Dict observation each part of the networks' inputs comes from.
+    """Find which keys of a Dict observation each part of the networks' inputs comes from, for
+    reports and error messages. The parts are each group of entities in `layout`, such as the other
+    agents, and lastly the agent's own values.
 
-    `columns` gives each input's index in the flattened observation. The result has a dict for each
-    entity of `layout`, and a last one for the agent's own values. Each maps a key to the fraction
-    of its values that go there.
+    `columns` gives each input's index in the flattened observation. For each part, the result maps
+    keys to the fraction of their values that go there, as in {"enemies": 1.0}.
     """
     parts = np.split(columns, np.cumsum([entity.size for entity in layout.entities]))
     keys = [(key, span) for key, span in key_columns(codec).items() if span.size]
@@ -139,9 +143,10 @@ def sources(codec: Codec, layout: Layout, columns: np.ndarray) -> list[dict[str,
 
 
 def check_cuts(codec: Codec, layout: Layout, columns: np.ndarray) -> None:
-    """Raise a UsageError if `--entity_layout` describes a set of entities that starts or ends in
-    the middle of one key of a Dict observation and also covers another. The user has then probably
-    mistaken the order of the keys."""
+    """Catch a user's `--entity_layout` that assumes the wrong order of a Dict observation's keys.
+    Raise a UsageError if a group of entities in `layout` would take its values from several keys
+    and use only part of one. `columns` gives each network input's index in the flattened
+    observation."""
     for entity, keys in zip(layout.entities, sources(codec, layout, columns), strict=False):
         if len(keys) > 1 and min(keys.values()) < 1:
             order = ", ".join(f"{key} ({len(span)})" for key, span in key_columns(codec).items())
@@ -153,9 +158,14 @@ def check_cuts(codec: Codec, layout: Layout, columns: np.ndarray) -> None:
 
 
 def target_set(codec: Codec, layout: Layout, columns: np.ndarray, key: str) -> Entity:
-    """Find the set of entities that comes from the observation's `key`, which the environment names
-    as its `action_targets`. Raise a UsageError unless every agent has a Discrete space that ends
-    with one action for each row of that set."""
+    """Find the network inputs that describe the targets of actions such as "attack enemy j", so
+    that the policy can score each action from its target. Return the group of entities in `layout`
+    that comes from the Dict observation's `key`, such as "enemies".
+
+    `columns` gives each input's index in the flattened observation. Raise a UsageError if there is
+    no such group, or the agents lack a common Discrete space with an action for each of its
+    entities.
+    """
     feeds = sources(codec, layout, columns) if layout.has_sets and key_columns(codec) else []
     found = next((e for e, keys in zip(layout.entities, feeds, strict=False) if key in keys), None)
     if found is None:

@@ -1,4 +1,5 @@
-"""An environment's own measures: the numbers that it puts in its infos, success among them.
+"""Collect the numbers that a user's environment puts in its infos, such as a score or success, so
+that they can be reported for each episode.
 
 In the arrays here, NaN stands for a value that was not given. A value that was given as NaN or as
 an infinity is held as infinity, so that the two cases can be reported apart.

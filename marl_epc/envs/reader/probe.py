@@ -105,9 +105,9 @@ def _stem(name: object) -> str:
 
 
 def _sides(names: Names, given: tuple[str, ...] | None) -> tuple[str, ...]:
-    """Assign each agent to one of the two sides `given` by `--sides`, or return () if none are
-    given. A side is a comma-separated list of prefixes, and an agent joins the side with the
-    longest prefix of its name."""
+    """Return, for each agent in `names`, which of two opposing teams it is in, or () if `given` is
+    None. `given` has the two values of `--sides`, such as ("adversary", "agent"). Each is a
+    comma-separated list of name prefixes, and the longest matching prefix decides."""
     if not given:
         return ()
     starts = {start: side for side in given for start in side.split(",")}
@@ -122,19 +122,19 @@ def _sides(names: Names, given: tuple[str, ...] | None) -> tuple[str, ...]:
 
 
 def _is_constant_sum(rewards: np.ndarray) -> bool:
-    """Whether (samples, parties) rewards look like those of a constant-sum contest: their sum over
-    the parties hardly varies while the single rewards do, or is nearly zero."""
+    """Whether rewards of shape (samples, agents or teams) look like those of a constant-sum game:
+    their sum over the second axis is nearly zero, or hardly varies while the single rewards do."""
     total = rewards.sum(axis=1)
     is_steady = total.var() < rewards.var(axis=0).sum() / 100 - 1e-12
     return bool(is_steady or abs(total).max() < abs(rewards).max() / 1e4)
 
 
 def _rivalry(names: Names, played: Trial) -> str | None:
-    """Return the `--sides` flag to suggest if, in the random episodes `played`, one group of agents
-    gains what the other loses. Otherwise return None.
+    """Detect a competitive environment that the user has not declared as one. If one group of
+    agents gains what the other loses in the random episodes `played`, return the flag to suggest,
+    such as "--sides adversary agent", and otherwise None.
 
-    The agents' names only say who belongs together. If they suggest two sides and the rewards do
-    not, a note is added to `played`. With too few episodes, single steps are compared.
+    If the `names` suggest two groups but the rewards do not, a hint is added to `played.notes`.
     """
     returns = np.array([each.sum(axis=0) for each in played.episodes])
     steps, stems = np.vstack(played.episodes), np.array([*map(_stem, names)])
@@ -156,9 +156,12 @@ def _rivalry(names: Names, played: Trial) -> str | None:
 
 
 def _try_twin(reader: Reader, another: ReaderFactory, played: Trial) -> bool:
-    """Return whether `another` can make a second instance of the environment in this process,
-    beside `reader`. If the environment is batched, the pair is also used to test its saving and its
-    resets, and any notes are added to `played`."""
+    """Return whether a user's environment can exist twice in one process, by calling the factory
+    `another` while the first instance, `reader`, is open.
+
+    If the environment is vectorised, the two are also compared to test its checkpointing and its
+    partial resets. Warnings are added to `played.notes`.
+    """
     try:
         twin = another(Construction())
     except Exception:
@@ -174,9 +177,9 @@ def _try_twin(reader: Reader, another: ReaderFactory, played: Trial) -> bool:
 
 
 def _layouts(reader: Reader) -> tuple[Layout, Layout, np.ndarray]:
-    """Work out how a user's observation divides into a picture, sets of entities and plain values.
-    Return the layout of the flattened observation, that of the networks' inputs, and the indices
-    that reorder the first into the second."""
+    """Work out how a user's observation divides into a picture, unordered sets of entities such as
+    the other agents, and the remaining values. Return the layout of the flattened observation, that
+    of the networks' inputs, and the indices that reorder the first into the second."""
     config, codec, width = reader.config, reader.codec, max(reader.codec.widths)
     observation = Layout((), own=width)
     if config.entity_layout:
@@ -197,8 +200,9 @@ def _layouts(reader: Reader) -> tuple[Layout, Layout, np.ndarray]:
 
 
 def _notes(reader: Reader, played: Trial, seeding: Seeding) -> Iterator[str]:
-    """Yield the remarks on a user's environment that they should read before training, each as
-    whole sentences."""
+    """Yield the warnings to print about a user's environment before training, such as that it
+    ignores its seed. They are drawn from the random episodes `played`, and from `seeding`, which
+    says where its randomness comes from."""
     picture, limit, given = reader.codec.picture, reader.limit, reader.config.max_steps
     yield from played.notes
     if seeding is not Seeding.RESET:

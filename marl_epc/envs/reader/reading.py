@@ -23,14 +23,15 @@ from marl_epc.utils.options import Options
 def endings(
     playing: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, is_time_out: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Work out which agents and episodes a step ended, from (agents, copies) flags.
+    """Work out which agents and episodes a step ended. The arguments are flags of shape (agents,
+    parallel environments), and `playing` marks the agents that were alive before the step.
 
-    Return who is alive, who is truncated while the others play on, and a (copies,) flag for each
-    episode that is truncated. The agents of a truncated episode count as alive, so that their
+    Return who is alive, who is truncated while the others play on, and a flag for each environment
+    whose episode is truncated. The agents of a truncated episode count as alive, so that their
     values are bootstrapped.
 
-    An agent with both flags counts as terminated. The exception is a step at the time limit
-    (`is_time_out`) at which all agents terminate, which counts as a truncation.
+    An agent that is both terminated and truncated counts as terminated. The exception is a step at
+    the time limit (`is_time_out`) at which all agents terminate, which counts as a truncation.
     """
     is_cut = playing & truncated & ~terminated
     all_terminate = ~is_cut.any(axis=0) & (terminated | ~playing).all(axis=0)
@@ -44,8 +45,9 @@ class Construction(NamedTuple):
     """Says how to seed the constructors of an environment's parallel instances."""
 
     seed: int | None = None
-    """The seed from which each instance gets its own seed for the global random generators while
-    its constructor runs. With None, all instances get the same."""
+    """The seed from which a different seed is derived for each parallel environment, to seed the
+    global random generators while its constructor runs. With None, all are constructed with seed
+    0."""
     passes_seed: bool = False
     """Whether each instance's seed is also passed to its constructor, as the argument `seed`."""
 
@@ -235,8 +237,9 @@ class Reader:
         return self._frame
 
     def as_declared(self) -> np.ndarray:
-        """Return the (agents, values) observations of the environment's first instance, flattened
-        as an exported ONNX graph takes them. Call `view` first."""
+        """Return the first parallel environment's observations as (agents, values), in the form
+        that an exported ONNX graph takes: a Dict's keys in their declared order, and any picture at
+        full size. `view` must have been called since the last step or reset."""
         if not self.is_vector:
             return self.env.call("as_declared", {0: None})[0]
         by_seat = (entry_of(self._observed, seat) for seat in range(len(self.alive)))
@@ -266,13 +269,13 @@ class Reader:
         return self._states
 
     def view(self, with_state: bool = False) -> View:
-        """Return the current observations and, if `with_state`, each agent's input for a
-        centralised critic.
+        """Return the agents' observations, action masks and alive flags and, if `with_state`, each
+        agent's input for a centralised critic.
 
         That input has three parts: the agent's policy inputs; the global state or, without one, the
-        mean of the other living agents' own values; and the agent's index in binary. For a dead
-        agent the first part is zero, and so is the second unless the agent still shares its team's
-        reward.
+        mean of what the other living agents observe, lists of entities and pictures aside; and the
+        agent's index in binary. For a dead agent the first part is zero, and so is the second
+        unless the agent still shares its team's reward.
         """
         observations, masks, alive = self.frame()
         if not with_state:

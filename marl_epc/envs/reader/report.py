@@ -21,8 +21,9 @@ def _counted(words: Iterable[object]) -> str:
 
 
 def _sets(found: Probe) -> dict[str, str]:
-    """Describe each set of entities in an environment's observation, with its size and the Dict
-    keys that it comes from, as rows for the `check` command's table."""
+    """Describe for the `check` command each unordered set of entities, such as the other agents,
+    that was `found` in an environment's observation. The result maps a heading to its text, as "Set
+    1" to "3 member(s) of 4 value(s), from allies", and is empty if there are no sets."""
     spec = found.spec
     *feeds, own = sources(found.codec, spec.inputs, found.columns)
 

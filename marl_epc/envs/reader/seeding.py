@@ -1,8 +1,9 @@
-"""Find out what decides an environment's episodes, so that its copies can be made to differ.
+"""Find out where the randomness of a user's environment comes from, so that its parallel instances
+can be made to play different episodes.
 
-An environment should draw all chance from the seed of `reset`. One that draws a layout in its
-constructor, or seeds a generator there once, would otherwise play a handful of episodes in all its
-copies, and a team would be scored on the very episodes that it has learned by heart.
+An environment should draw everything from the seed of `reset`. One that draws a map in its
+constructor, or seeds a generator there once, would otherwise play only a handful of episodes, and a
+team would be scored on the very episodes that it has learned by heart.
 """
 
 import contextlib
@@ -69,16 +70,17 @@ def _spaces(reader: Reader) -> object:
 
 
 def find_seeding(reader: Reader, fresh: np.ndarray, make: ReaderFactory) -> Seeding:
-    """Find out what determines an environment's episodes, by comparing their first steps between
-    seeds and between instances.
+    """Find out where an environment's randomness comes from, such as the seed of `reset` or a draw
+    in its constructor, by comparing its first steps between seeds and between instances.
 
-    `fresh` holds the observations and rewards of the first steps that `reader` played when it was
-    new, and `make` makes another instance.
+    `reader` is one instance, and `fresh` the record of the first steps that it played when it was
+    new. `make` makes another instance.
     """
 
     def differs(how: Construction, compare_steps: bool = True) -> bool:
-        """Whether a new instance, seeded as `how` says, has other spaces than the first one or,
-        with `compare_steps`, plays other first steps."""
+        """Whether a new instance of the environment, whose constructor is seeded as `how` says, has
+        different spaces from the original instance or, with `compare_steps`, begins its episode
+        differently under the same actions."""
         with contextlib.closing(make(how)) as other:
             if _spaces(other) != _spaces(reader):
                 return True

@@ -7,12 +7,12 @@ from marl_epc.envs.reader.trial import TIME_LIMIT, Trial, first_steps, try_out
 
 
 def play_first_episodes(reader: Reader, with_state: bool) -> tuple[np.ndarray, Trial]:
-    """Play a new environment at random, and decide whether we must apply its declared time limit.
+    """Play a newly made environment at random, and set on `reader` whether we must enforce its
+    declared time limit. We do so only if it crashes beyond the limit, or if it has no wrapper and
+    its overlong episodes never end by themselves.
 
-    Return a record of its first steps, for later comparisons, and the findings of a few episodes.
-    An environment that plays past its limit is allowed to. We apply the limit only if the
-    environment fails beyond it, or if it has no wrapper and nothing else ends the episodes that
-    pass it.
+    Return a vector that records its first steps, for later comparisons, and the findings from a few
+    episodes. With `with_state`, its global state is tested too.
     """
     limit = reader.limit if not (reader.has_turns or reader.cuts_at_limit) else None
     try:

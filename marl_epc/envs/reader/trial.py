@@ -188,9 +188,13 @@ def _reset_disturbs_others(reader: Reader, twin: Reader) -> bool:
 
 
 def check_lone_reset(reader: Reader, twin: Reader, longest: int) -> None:
-    """Raise a UsageError if resetting one instance of a batched environment also restarts the
-    others. That shows in their observations, or in episodes that fail to end although none took
-    more than `longest` steps before. `twin` is a second batch to compare with."""
+    """Raise a UsageError if resetting one instance of a vectorised environment, `reader`, also
+    restarts its other instances. The signs are that their observations change, or that their
+    episodes stop ending while one instance is reset at every step.
+
+    `longest` is the length of the longest episode seen so far, and `twin` is a second vectorised
+    environment to compare with.
+    """
     is_sound = not _reset_disturbs_others(reader, twin)
     limit, reader.limit, rng = reader.limit, None, np.random.default_rng(0)
     if is_sound and longest < TIME_LIMIT and not reader.needs_cutting:

@@ -50,14 +50,16 @@ def _scenario(name: str) -> Any:
 
 
 def resolve(arguments: Arguments) -> tuple[int, dict[str, str]]:
-    """Return the default team size, which a named map fixes, and no changes to the `--env_args`."""
+    """Return the default number of agents, which is the named map's number of allies or else 5, and
+    an empty dict, since SMAX has no `--env_args` whose files must be stored with a run."""
     return _scenario(arguments.map).num_allies if arguments.map else FIRST_TEAM, {}
 
 
 @functools.cache
 def _compiled(name: str | None, allies: int) -> Compiled:
-    """Make SMAX with the settings of JaxMARL's baselines, on the named map, or else with `allies`
-    marines against a tenth more. The result is cached, since JAX takes seconds to compile it."""
+    """Make JaxMARL's SMAX with the settings of its baselines, on the map `name`. With None,
+    `allies` marines fight 10% more enemy marines, rounded up. The result is cached, since JAX takes
+    seconds to compile it."""
     jax, jaxmarl = libraries("smax")
     if name is None:
         enemies = allies + math.ceil(allies / 10)
@@ -73,8 +75,9 @@ def _compiled(name: str | None, allies: int) -> Compiled:
 
 
 def _spec(allies: int, enemies: int, related: bool) -> Spec:
-    """Build the `Spec` that describes a SMAX battle to the learners. With `related` the networks
-    get `features=relations`, and otherwise the observation's own values, regrouped into sets."""
+    """Describe the observations, actions and episodes of a SMAX battle between these numbers of
+    units to the learners. With `related`, the networks also get derived inputs, such as distances
+    and who attacks whom. Otherwise they get the observed values, grouped by enemy and ally."""
     others = allies - 1 + enemies
 
     def related_inputs(observations: Values, seats: Values) -> Values:

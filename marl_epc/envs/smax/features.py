@@ -13,7 +13,8 @@ from marl_epc.envs.smax.rules import MOVES, OFFSET_SCALE, OWN_SEEN, UNIT_SEEN, U
 _LAST_ACTION = 5
 """The column, among the values observed of a unit, that holds its last attack scaled to 0..1."""
 _X, _Y, _DISTANCE, _IS_ATTACKING, _IS_PRESENT = 1, 2, 3, 7, -1
-"""Columns among the network inputs that `_unit_inputs` makes for one unit."""
+"""The positions of the x and y offset, the distance, the attacking flag and the presence flag among
+the network inputs that describe one observed unit."""
 
 
 def relations(observations: Values, seats: Values, allies: int, enemies: int, kept: int) -> Values:
@@ -62,7 +63,8 @@ def _unit_inputs(units: Values, is_attacking: Values, attackers: Values) -> Valu
 
 
 def _nearest(units: Values, count: int) -> Values:
-    """Select the `count` nearest of (rows, units, inputs), nearest first and absent ones last.
+    """Select the `count` units nearest to the observer from `units`, network inputs of shape
+    (batch, units, inputs). The nearest comes first, and dead or unseen units last.
 
     Ranks are counted, not sorted, so that a tie goes to the earlier unit in every ONNX runtime.
     Distances are compared squared, since a runtime's approximate square root can break a tie.

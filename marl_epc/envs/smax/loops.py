@@ -1,4 +1,5 @@
-"""SMAX's network inputs as a compiled loop. `features.relations` is their readable definition."""
+"""A Numba loop that turns SMAX observations into network inputs, such as distances and who attacks
+whom. It is the fast equivalent, for training, of `relations` in `features.py`."""
 
 import math
 

@@ -89,19 +89,18 @@ class Swarm(BuiltInEnv):
         self._mark_stale(np.arange(self.num_envs))
 
     def _mark_stale(self, copies: np.ndarray) -> None:
-        """Note that these parallel instances need new observations, and fit their search grids
-        anew.
-
-        A grid spans the landmarks and not the agents, which may stray without bound.
-        """
+        """Mark the observations of the parallel environments with the indices `copies` as out of
+        date, and recompute the bounding box of each one's nearest-neighbour search grid. The box
+        spans the landmarks and not the agents, which may stray without bound."""
         low, high = self.food[copies].min(axis=1), self.food[copies].max(axis=1)
         self._boxes[copies], self._is_stale[copies] = np.hstack([low, high - low]), True
 
     def _observe(self, seen: np.ndarray) -> np.ndarray:
-        """Write new observations into `seen` for the instances that have changed, and keep that
-        array.
+        """Recompute the observations of the parallel environments that have changed, writing them
+        into `seen`, which becomes the cached array of observations.
 
-        Returns the agents' merits, (agents, instances), which are valid only for those instances.
+        Return how much each agent's last move helped to cover the landmarks, as (agents, parallel
+        environments). Only the entries of the changed environments are valid.
         """
         from marl_epc.envs.swarm import loops  # compiles, which `--help` should not wait for
 
@@ -112,10 +111,13 @@ class Swarm(BuiltInEnv):
         return merits
 
     def step(self, actions: np.ndarray) -> Outcome:
-        """Move the agents by their (agents, parallel instances) actions, and pay them.
+        """Move the agents by their (agents, parallel environments) actions, and return their
+        rewards.
 
-        An agent's merit is what its own move did for the coverage of the landmarks. Its reward is
-        that merit, less the team's mean merit, less the share of landmarks that are uncovered.
+        An agent's contribution is the change in covered landmarks that its own move caused, plus
+        its progress towards an uncovered landmark unless it is alone on one. Its reward is that
+        contribution, less the team's mean contribution, less the share of landmarks that are
+        uncovered.
         """
         from marl_epc.envs.swarm import loops
 

@@ -18,7 +18,8 @@ import numpy as np
 from marl_epc.utils.compiled import Array, kernel
 
 Grid = tuple[Array, Array, Array, Array]
-"""The arrays of a search grid: its frame, each cell's start, and the points' indices and places."""
+"""The four arrays of a nearest-neighbour search grid: its origin, cell size and shape; the offset
+at which each cell's points begin; and the points' indices and coordinates, sorted by cell."""
 GRID = "Tuple((f4[::1], i4[::1], i4[::1], f4[:,::1]))"
 """The type of a search grid's four arrays, as Numba's signatures write it."""
 MIN_CELL_SIDE = 0.25

@@ -66,10 +66,11 @@ def move(positions: Array, velocities: Array, headings: Array, boxes: Array, wor
 def _write_offsets(
     points: Array, x: float, y: float, found: Array, squares: Array, out: Array
 ) -> None:
-    """Write three observed values into `out` for each of the `points` whose index is in `found`.
+    """Write into `out` what an agent at (x, y) observes of its nearest neighbours, whose indices in
+    `points` are `found` and whose squared distances are `squares`.
 
-    For an offset v from (x, y) they are 2 (v, SIGHT) / (SIGHT + |v|). `squares` has each |v|
-    squared, which is infinite where no point was found, so that the values are 0.
+    An offset (dx, dy) of length d gives the three bounded values 2 * (dx, dy, SIGHT) / (SIGHT + d),
+    where SIGHT is a fixed length. A missing neighbour has an infinite distance, and gives zeros.
     """
     for slot in range(len(found)):
         factor = np.float32(1) / (np.float32(SIGHT) + np.sqrt(squares[slot]))  # 0 if there is none
@@ -91,13 +92,14 @@ def observe(
     merits: Array,
     work: Scratch,
 ) -> None:
-    """Compute the Swarm agents' observations and merits in the parallel instances listed in
-    `copies`.
+    """Compute the Swarm agents' observations, and their contributions to the reward, in the
+    parallel environments whose indices are in `copies`.
 
-    `seen` is (agents, instances, values), and gets each observation followed by the share of
-    landmarks that are covered. `merits` is (agents, instances), and gets how many more landmarks
-    are covered because the agent moved, plus its progress towards an uncovered landmark if no
-    landmark depends on it. The points are (instances, agents, 2).
+    `seen`, (agents, environments, values), gets each observation followed by the share of landmarks
+    that are covered. `merits`, (agents, environments), gets how many more landmarks are covered
+    because the agent moved, plus its progress towards an uncovered landmark unless it is alone on
+    one. `positions`, `velocities` and `landmarks` are (environments, agents, 2). `boxes` has the
+    area of each neighbour-search grid, and `work` is scratch space.
     """
     agent_grid, landmark_grid, uncovered_grid, numbers, found, squares, spans = work
     none, cell_of = numbers[0], numbers[1]  # `none` stays 0, and so leaves no point out of a grid
