@@ -1,4 +1,5 @@
-"""Refuse a run folder whose files do not belong together."""
+"""Refuse a run folder whose files contradict each other, as when its config.json was edited or a
+file was copied in from another run."""
 
 import math
 from collections.abc import Sequence

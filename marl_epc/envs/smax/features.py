@@ -79,10 +79,11 @@ def _nearest(units: Values, count: int) -> Values:
 def compiled_relations(
     observations: np.ndarray, seats: np.ndarray, allies: int, enemies: int, width: int
 ) -> np.ndarray:
-    """Compute SMAX's network inputs in a compiled loop, which is what training uses for speed.
+    """Turn raw observations of a StarCraft battle into the networks' inputs, which add relations
+    between units, such as who attacks whom. Training uses this compiled version for speed.
 
     `observations` is (..., values), and `seats`, each agent's index in its team, broadcasts to its
-    leading axes. `allies` and `enemies` are the teams' sizes, and the result is (..., width).
+    leading axes. `allies` and `enemies` are the teams' sizes, and `width` is the number of inputs.
     """
     from marl_epc.envs.smax.loops import fill_relations
 
