@@ -15,7 +15,6 @@ from marl_epc.cli.train import main
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.episodes import Episodes
 from marl_epc.teams import video
-from marl_epc.training.checkpoint import restore, saved_state
 
 CORRIDOR = dict(env="pettingzoo:examples.corridor")
 FORAGING = dict(env="gym:lbforaging:Foraging-5x5-2p-1f-v3")
@@ -113,7 +112,7 @@ def test_state_is_restored_in_mid_episode(options):
     first, second = (make_env(config_of("mappo", **needs(options)), 2, 3, seed) for seed in (0, 1))
     for _ in range(3):
         first.reset(np.flatnonzero(first.step(first.view().masks.argmax(-1)).terminated.all(0)))
-    restore(second, saved_state(first))
+    second.load_state_dict(first.state_dict())
     assert all(map(np.array_equal, first.view(True), second.view(True)))
 
 

@@ -79,15 +79,15 @@ def test_selection_with_two_sides_shows_progress_and_goes_on_after_a_stop(
     monkeypatch.setattr("marl_epc.records.progress.LOG_SECONDS", 0)
     marl_epc.train(config_of("mappo", **SIDES), run_dir=tmp_path / "whole")
     assert "selection, match 9 of 9" in capsys.readouterr().out
-    matches, play = [], _FolderArena._play_match
+    matches, play = [], _FolderArena._evaluate
 
-    def counted(*arguments):
-        matches.append(arguments[2])
+    def counted(arena, genome, episodes, seed, opponent):
+        matches.append((genome.place, opponent.place))
         if len(matches) == 4:
             signal.raise_signal(signal.SIGINT)
-        return play(*arguments)
+        return play(arena, genome, episodes, seed, opponent)
 
-    monkeypatch.setattr(_FolderArena, "_play_match", counted)
+    monkeypatch.setattr(_FolderArena, "_evaluate", counted)
     with pytest.raises(KeyboardInterrupt):
         marl_epc.train(config_of("mappo", **SIDES), run_dir=tmp_path / "cut", quiet=True)
     assert len(matches) == 4
@@ -143,7 +143,7 @@ def test_missing_metrics_are_told(pair, run, capsys):
 )
 def test_a_team_that_cannot_be_right_is_refused(change, message, run):
     tree = storage.unpack("team", run / "team.npz")
-    change(tree, "critic.last.weight")
+    change(tree, "critic.head.last.weight")
     (run / "team.npz").write_bytes(storage.pack("team", tree))
     with pytest.raises(marl_epc.UsageError, match=message):
         marl_epc.load_team(run, num_agents=4)

@@ -233,8 +233,7 @@ def test_the_diagnostics_are_logged(tiny_run):
         assert tight["learner/clip_fraction"] > 0.4 and loose["learner/clip_fraction"] == 0
 
 
-def test_the_authors_losses_and_clip():
-    assert losses.plain_td_loss(*map(torch.tensor, (1.0, 2.0, 0.5, 4.0))).item() == 9
+def test_the_authors_penalty_and_clip():
     logits, masks = torch.tensor([[1.0, 3, -1e9]]), torch.tensor([[True, True, False]])
     assert losses.mean_squared_logit(logits, masks).item() == 5
     layer = Linear(Seats((0,)), 1, 1)
