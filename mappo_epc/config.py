@@ -5,11 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from mappo_epc.size_scaling import check_size_scaling, scaled_by_size
-from marl_epc.config.curriculum import INHERITS
 from marl_epc.config.learning import LEARNING_RATES, ActorCriticOptions, LearnerConfig
 from marl_epc.errors import UsageError
-from marl_epc.utils.options import TUNED, Need, Options, option
+from marl_epc.utils.options import TUNED, Need, option
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -87,16 +85,9 @@ class Config(ActorCriticOptions, LearnerConfig):
         high=1,
         needs=("one side that starts from scratch", lambda c: not (c.has_sides or c.warm_start)),
     )
-    size_scaling: dict[str, float] = option(
-        {},
-        "above=M NAME=P multiplies the option NAME by (M / N)^P when a team that inherits its "
-        "weights has N > M agents",
-        needs=INHERITS,
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_size_scaling(type(self), self.size_scaling)
         if self.kan and (self.actor_network or self.critic_network):
             raise UsageError("--kan and a network of your own both replace the MLP. Keep one.")
 
@@ -116,9 +107,6 @@ class Config(ActorCriticOptions, LearnerConfig):
 
     def fewest_steps(self, copies: int) -> int:
         return 5 * copies * self.rollout_steps
-
-    def grown_options(self, spec: Spec) -> Options:
-        return scaled_by_size(self, self.size_scaling, spec.num_agents)
 
     def default_steps(self, spec: Spec, inherited: bool) -> int:
         return spec.budget[inherited]

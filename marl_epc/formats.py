@@ -231,6 +231,8 @@ class GameState(TypedDict):
     best_succeeds: bool
     start: Evaluation | None
     gentle: bool
+    options: dict[str, float]
+    """The hyperparameters that this team has its own values of."""
     evaluation_steps: int
     seconds: float
     marks: dict[str, float]

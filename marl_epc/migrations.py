@@ -12,8 +12,12 @@ import numpy as np
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
+from marl_epc.utils.options import options_of
 
 Record = dict[str, Any]
+_SIZE_SCALING_OF_2 = dict(
+    above=6, value_lr=1, entropy_coef=1, entropy_decay=-1.5, rollout_steps=-0.5
+)
 
 
 class Migration(NamedTuple):
@@ -63,8 +67,7 @@ def _from_3(options: Record, algorithm: str) -> None:
     has_sides = options.get("sides") or options["env"] in ("grassland", "battle")
     if has_sides:
         options["keep"] = "last"
-    if not options.pop("rescale", True) or options["fine_tuning"] == "blind":
-        options["size_scaling"] = {}
+    options.pop("rescale", None)
     if options["fine_tuning"] == "blind" or (has_sides and options["fine_tuning"] == "adaptive"):
         options["fine_tuning"] = "bold"
     if options.get("buffer_gb", 0) is None:
@@ -79,6 +82,10 @@ def _from_3(options: Record, algorithm: str) -> None:
         options["env_args"] = {"max_steps": 100} | options["env_args"]
     if "n_step" in options:  # MADDPG and QMIX had it only to refuse it
         options.pop("memory", None)
+
+
+def _from_4(options: Record, algorithm: str) -> None:
+    options.pop("size_scaling", None)
 
 
 MIGRATIONS = {
@@ -104,13 +111,6 @@ MIGRATIONS = {
         lacking={
             "channels": "last",
             "dict_sets": False,
-            "size_scaling": {
-                "above": 6,
-                "value_lr": 1,
-                "entropy_coef": 1,
-                "entropy_decay": -1.5,
-                "rollout_steps": -0.5,
-            },
             "update_rule": "scaled",
             "logit_penalty": 0.0,
             "soft_actions": False,
@@ -134,7 +134,7 @@ MIGRATIONS = {
         ),
         rewrite=_from_3,
     ),
-    4: Migration(lacking={"time_limit_is": "truncation"}),
+    4: Migration(lacking={"time_limit_is": "truncation"}, rewrite=_from_4),
 }
 
 ADDED_KEYS: dict[str, Record] = {
@@ -147,6 +147,7 @@ ADDED_KEYS: dict[str, Record] = {
         "best_succeeds": False,
         "start": None,
         "gentle": False,
+        "options": {},
     },
     "GameResult": {
         "start_fitness": None,
@@ -214,6 +215,24 @@ def migrated_critic(weights: Record, version: int, config: Config) -> Record:
         return re.sub(r"^critic\.(1\.|(?=hidden\.|last\.))", "critic.head.", name)
 
     return {renamed(name): value for name, value in weights.items()}
+
+
+def scaled_hyperparameters(stored: Record, version: int, config: Config, size: int) -> Record:
+    """Return the hyperparameters with which an inherited team of this `size` began to train under
+    the `stored` options, where they differ from those in its `config`.
+
+    In formats 2 to 4, MAPPO multiplied some of them by (M / size)^P for teams of over M agents. The
+    option `size_scaling` gave M as "above", and each hyperparameter's P.
+    """
+    rule = dict(stored.get("size_scaling", _SIZE_SCALING_OF_2 if version == 2 else {}))
+    is_off = not stored.get("rescale", True) or stored.get("fine_tuning") == "blind"
+    share, scaled = min(rule.pop("above", size) / size, 1), {}
+    for name, power in () if is_off or not hasattr(config, "value_lr") else rule.items():
+        declared, value = options_of(config.__class__)[name], getattr(config, name)
+        value = value * share**power if power > 0 else value / share**-power
+        value = min(value, declared.rule.high or value)
+        scaled[name] = max(round(value), 1) if declared.kind is int else value
+    return scaled
 
 
 def migrated_learner(state: Record, version: int, config: Config) -> Record:

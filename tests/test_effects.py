@@ -62,7 +62,6 @@ CHANGES = [  # a learner, the options that the changes need, and the changes, ea
         dict(growing_args={"length": "N"}),
     ),
     ("mappo", GROWN, dict(stages=3, sizes=[2, 3], parallel_games=2, first_games=2, kin_pooling=0)),
-    ("mappo", GROWN, dict(fine_tuning="bold", size_scaling={"above": 2, "policy_lr": 1})),
     ("mappo", BOLD | {"num_agents": 4}, dict(soften=0.1, seating="end_to_end")),
     ("mappo", BRED, dict(pairs=2, mutate=["gamma"])),
     ("maddpg", {}, SHARED | BONUS | REPLAY | dict(embed_dim=4, networks="mlp", logit_penalty=1)),

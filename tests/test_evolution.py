@@ -94,11 +94,6 @@ def test_a_good_clone_is_treated_gently_and_a_bad_one_boldly(solved):
     assert heir(solved, 4, once_succeeded=False).plan.fine_tuning == "gentle", (
         "no evidence that it is stuck"
     )
-    large = heir(solved, 12, fine_tuning="bold", eval_episodes=1, max_steps=2)
-    assert (
-        large.learner.optimisers["critic"].learning_rate
-        == bad.learner.optimisers["critic"].learning_rate / 2
-    )
     name = "policy.head.last.weight"
     assert weights_of(bad)[name] == pytest.approx(0.6 * bad.job.start.weights[name])
     for size, mode in ((4, "gentle"), (2, "bold")):

@@ -55,15 +55,13 @@ def test_explain_names_each_source_and_writes_nothing(in_tmp, capsys):
         "task pressureplate",
         "default",
     ]
-    assert last["options"]["value_lr"]["value"] == 0.002
-    assert "size" in last["options"]["value_lr"]["source"]
+    assert last["options"]["soften"]["value"] == 1
+    assert "gentle" in last["options"]["soften"]["source"]
     assert last["if_bold"]["soften"]["value"] == 0.6
 
     assert main(MAPPO, "mappo_epc", words) == 0
     text = capsys.readouterr().out
-    assert (
-        re.search(r"--value_lr 0.002 .* from 0.008 \(flag\)", text) and "--value_clip" not in text
-    )
+    assert re.search(r"--soften 1 .* from 0.6 \(default\)", text) and "--value_clip" not in text
     assert [path.name for path in in_tmp.iterdir()] == ["my.toml"]
     assert main(MAPPO, "mappo_epc", ["--json"]) == 2
 
@@ -108,13 +106,7 @@ def test_settings_are_what_the_learner_got_and_explain_foretold(algorithm, mode,
         assert told[name]["value"] == value and told[name]["source"] != "keyword"
 
 
-def test_rescaling_can_be_turned_off_and_the_presets_do():
-    def values(**options):
-        config = plan_game(MAPPO.from_options(CROWD, options), 1, "bold").config
-        return config.value_lr, config.rollout_steps
-
-    assert values() == (0.002, 32) and values(size_scaling={}) == (0.008, 16)
-    assert values(size_scaling=["above=12", "value_lr=2"]) == (0.002, 16)
+def test_the_presets_keep_their_values_as_the_team_grows():
     for cls in (MAPPO, MADDPG):
         for preset in ("paper", "original")[: 1 + (cls is MAPPO)]:
             plans = possible_plans(cls.from_options({"preset": preset, "sizes": [3, 24]}), 1)
@@ -129,16 +121,16 @@ def test_a_tasks_tuning_stays_with_it_however_the_config_is_made():
     own = MAPPO.from_options(CROWD, {"env": "pettingzoo:toy_env", "team_size_arg": "size"})
     assert own.shake == 1 and plan_game(own, 1, "bold").settings == {}
     direct = MAPPO(sizes=(3, 24))
-    assert direct.shake == 0.05 and plan_game(direct, 1, "bold").config.value_lr == 0.002
+    assert direct.shake == 0.05
 
 
-def test_the_memory_check_knows_the_longer_rollouts(monkeypatch):
+def test_the_memory_check_knows_the_last_stage(monkeypatch):
     config = MAPPO.from_options(CROWD, {"workers": 1})
     as_given = sum(config.memory_bytes(spec_of(config, 24), 1).values())
     monkeypatch.setattr(preflight, "available_memory", lambda: as_given + preflight.PROCESS_BYTES)
-    preflight.checked(MAPPO.from_options(CROWD, {"workers": 1, "size_scaling": {}}))
+    preflight.checked(config)
     with pytest.raises(marl_epc.UsageError, match="Stage 1 needs"):
-        preflight.checked(config)
+        preflight.checked(MAPPO.from_options(CROWD, {"workers": 1, "rollout_steps": 17}))
 
 
 def test_a_given_buffer_size_is_kept_and_the_default_is_limited_in_the_open():
@@ -175,10 +167,6 @@ def test_a_warm_start_changes_no_value_that_was_given(tmp_path):
     ("options", "message"),
     [
         (dict(env="battle", shake=0.3), "--shake has no effect"),
-        (dict(size_scaling={"value_lr": 1}), "needs above"),
-        (dict(size_scaling={"above": 2, "seed": 1}), "cannot scale 'seed'"),
-        (dict(size_scaling={"above": 2, "value_lr": "x"}), "from -4 to 4"),
-        (dict(stages=1, size_scaling={"above": 2}), "--size_scaling has no effect"),
         (dict(entropy_coef=0, barrier=0.9), "--barrier has no effect"),
     ],
 )

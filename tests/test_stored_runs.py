@@ -11,9 +11,14 @@ import marl_epc
 from marl_epc.cli.commands import main
 from marl_epc.cli.train import main as train
 from marl_epc.config import config_class
+from marl_epc.epc.curriculum import Survivor, offspring
 from marl_epc.records.finding import find_runs
 from marl_epc.records.rows import scalars
 from marl_epc.records.run_folder import RunFolder
+from marl_epc.teams.genome import Genome
+from marl_epc.training.checkpoint import restore, saved_state
+from marl_epc.training.game import Game
+from marl_epc.utils.storage import pack, unpack
 
 STORED = sorted((ROOT / "tests/stored_runs").glob("v*"))
 FINISHED = [path for path in STORED if (path / "summary.json").exists()]
@@ -98,3 +103,13 @@ def test_a_config_json_of_ones_own_is_no_run(tiny_run, in_tmp):
         4,
         4,
     ]
+
+
+def test_a_team_keeps_its_scaled_hyperparameters_over_a_second_stop(tmp_path):
+    run = shutil.copytree(ROOT / "tests/stored_runs/v2-crowd-stopped", tmp_path / "run")
+    parent = Genome.read(run / "stage-0/game-0/best.npz")
+    (job,) = offspring(RunFolder(run).read_config(), 1, {0: Survivor(parent, {})})
+    first, second = Game(job), Game(job)
+    restore(first, unpack("game state", run / "stage-1/game-0/state.npz"))
+    restore(second, unpack("game state", pack("game state", saved_state(first))))
+    assert second.learner.config.value_lr == pytest.approx(job.config.value_lr * 6 / 8)

@@ -123,12 +123,6 @@ class Config(ExecutionOptions, TrainingOptions, BudgetOptions):
         if name in self.origin.chosen and getattr(self, name) != self.origin.defaults[name]:
             raise no_effect(name, lack)
 
-    def grown_options(self, spec: Spec) -> Options:
-        """Return the hyperparameters to override, by name, when a team inherits its weights from
-        smaller teams, such as a lower learning rate for a large team. `spec` describes the
-        environment at the new size. By default there are none."""
-        return {}
-
     def gentle_options(self, spec: Spec) -> Options:
         """Return the options that take other values in gentle fine-tuning, where a team that has
         inherited its weights simply carries on learning."""

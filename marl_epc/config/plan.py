@@ -68,7 +68,6 @@ def plan_game(
     start = _share_behind(config, stage) if fine_tuning == "gentle" else 0.0
     if fine_tuning:
         own = config.gentle_options(spec) if fine_tuning == "gentle" else config.bold_options(spec)
-        changes |= {k: Change(v, "the team's size") for k, v in config.grown_options(spec).items()}
         changes |= {
             name: Change(value, f"{fine_tuning} fine-tuning") for name, value in own.items()
         }

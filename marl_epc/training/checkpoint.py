@@ -4,7 +4,7 @@ import dataclasses
 
 from marl_epc.formats import BEST, LATEST, GameState, settings_of, upgrade
 from marl_epc.learner import Recurrent, State
-from marl_epc.migrations import migrated_critic, migrated_learner
+from marl_epc.migrations import migrated_critic, migrated_learner, scaled_hyperparameters
 from marl_epc.nn.training import as_tensors
 from marl_epc.training.game import Game
 from marl_epc.utils.storage import FORMAT_VERSION
@@ -33,6 +33,7 @@ def saved_state(game: Game) -> GameState:
         best_return=game.playoff.best_standing[1],
         start=game.playoff.clone_result,
         gentle=game.plan.fine_tuning == "gentle",
+        options=game.options,
         evaluation_steps=game.evaluator.steps,
         seconds=log.seconds,
         marks=log.marks,
@@ -54,8 +55,13 @@ def restore(game: Game, state: State) -> None:
     if weights := migrated_critic(saved["best_weights"], version, game.job.config):
         statistics = saved["best_statistics"]
         playoff.best = dataclasses.replace(game.genome(), weights=weights, statistics=statistics)
+    options = game.options | saved["options"]
+    if saved["settings"] and game.job.start:
+        stored = saved["settings"]["options"]
+        options |= scaled_hyperparameters(stored, version, game.config, game.spec.num_agents)
     # If no seed fixes the environment's episodes, the clone may just have been judged differently.
-    if saved["gentle"] != (game.plan.fine_tuning == "gentle"):
+    if saved["gentle"] != (game.plan.fine_tuning == "gentle") or options != game.options:
+        game.options = options
         game.set_up_learner("gentle" if saved["gentle"] else "bold")
     game.learner.load_state_dict(migrated_learner(saved["learner"], version, game.job.config))
     game.episodes.has_paid_dead = saved["episodes"].get("wasted_pay", False)

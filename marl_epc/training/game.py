@@ -30,7 +30,8 @@ class Game:
     """
 
     def __init__(self, job: Job):
-        self.job, self.plan = job, plan_game(job.config, job.stage, None, job.options)
+        self.job, self.options = job, job.options
+        self.plan = plan_game(job.config, job.stage, None, self.options)
         self.config, self.spec = config, spec = self.plan.config, self.plan.spec
         self.evaluator, self.log = Evaluator(job, self.plan), TrainingLog(config.print_freq)
         self.playoff = Playoff(job, self.evaluator)
@@ -119,7 +120,7 @@ class Game:
         "gentle" to carry on learning from those, "bold" to restart exploration, and None for a team
         that starts from scratch."""
         job = self.job
-        self.plan = plan = plan_game(job.config, job.stage, fine_tuning, job.options)
+        self.plan = plan = plan_game(job.config, job.stage, fine_tuning, self.options)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(job.seed(Purpose.WEIGHTS))
             self.learner: Learner = plan.config.make_learner(
