@@ -25,6 +25,7 @@ _ROBOTS = {
 TASKS: dict[str, dict[str, Any]] = {
     "robots": _ROBOTS,
     "robots-shared": _ROBOTS | {"env_args": {"shared": True}},
+    "flyers": _ROBOTS | {"env": "python:benchmarks.flyers:Flyers"},
     "drones": {
         "env": "python:examples.drones:Drones",
         "team_size_arg": "drones",

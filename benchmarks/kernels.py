@@ -15,6 +15,7 @@ from marl_epc.utils.compute import torch_settings
 
 ROUNDS, SECONDS = 7, 0.4
 _FOOD = {"env": "food_collection", "num_agents": 12, "embed_dim": 16, "num_envs": 64}
+_ROBOTS = {"env": "python:benchmarks.robots:Robots", "team_size_arg": "robots", "num_agents": 12}
 _RUNS: dict[str, tuple[str, dict[str, Any]]] = {
     "PressurePlate 4, MAPPO": ("mappo", {"num_agents": 4}),
     "PressurePlate 16, MAPPO": ("mappo", {"num_agents": 16}),
@@ -23,6 +24,7 @@ _RUNS: dict[str, tuple[str, dict[str, Any]]] = {
     "Food Collection 12, MAPPO": ("mappo", _FOOD),
     "Food Collection 12, MADDPG": ("maddpg", _FOOD),
     "Swarm 64, MAPPO": ("mappo", {"env": "swarm", "num_agents": 64}),
+    "Robots 12, MAPPO": ("mappo", _ROBOTS),
 }
 KERNELS = {
     "Layers": ("marl_epc.nn.stacked", list(_RUNS)),
@@ -32,6 +34,7 @@ KERNELS = {
         ["PressurePlate 8, MADDPG", "Food Collection 12, MADDPG"],
     ),
     "Splines": ("marl_epc.nn.kan", ["PressurePlate 4, KAN"]),
+    "Nearness": ("marl_epc.nn.nearness", ["Robots 12, MAPPO"]),
 }
 """The module that calls each, and the runs in which it is timed."""
 

@@ -111,6 +111,7 @@ class Config(ActorCriticOptions, ReplayConfig):
         pixels = sum(entity.count or 0 for entity in spec.inputs.entities if entity.grid)
         embedded = (len(spec.inputs.entities) + 1) * self.embed_dim + self.hidden_dim
         pairs = 24 * self.batch_size * agents**2 * (embedded + 3 * pixels)
+        pairs += 4 * self.batch_size * agents**2 * self.feature_values(spec)
         weights = 80 * agents * embedded * (self.embed_dim + self.hidden_dim)
         return {
             # A checkpoint holds the buffer twice more, as arrays and as bytes.

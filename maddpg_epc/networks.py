@@ -14,7 +14,7 @@ from marl_epc.nn.entities import EntityEncoder
 from marl_epc.nn.naming import named_network
 from marl_epc.nn.pointer import Pointer, target_members
 from marl_epc.nn.policy import Policy, masked
-from marl_epc.nn.scaling import Standardiser
+from marl_epc.nn.scaling import Standardiser, as_scaled
 from marl_epc.nn.stacked import MLP, RELU_GAIN, Linear, Seats
 from marl_epc.training.replay import JointObservations
 
@@ -27,8 +27,9 @@ def make_policy(config: Config, spec: Spec) -> Policy:
     """Build all agents' actors. With `--networks attention` each embeds its observation entity by
     entity, as in the EPC paper, so that it fits any team size. Otherwise it is an MLP."""
     seats, width = Seats.of(spec, config.share_parameters), config.hidden_dim
-    scaler = Standardiser(seats, spec.inputs) if config.scales_by_data else None
     attends = config.networks == "attention"
+    scaler = config.make_scaler(seats, spec.inputs, attends or not config.actor_network)
+    spec = as_scaled(spec, scaler)
     encoder = EntityEncoder(seats, spec.inputs, config.embed_dim) if attends else None
     sizes = (encoder.size, width) if encoder else (spec.inputs.size, width, width)
     pointer = Pointer.of(seats, spec, config.embed_dim)
@@ -37,6 +38,8 @@ def make_policy(config: Config, spec: Spec) -> Policy:
         head = named_network("--actor_network", config.actor_network, sizes[0], outputs)
     else:
         head = MLP(seats, (*sizes, outputs), 0.01)
+    if scaler:
+        scaler.start_unused(encoder or head)
     return Policy(seats, encoder, head, scaler, pointer=pointer)
 
 
@@ -264,12 +267,16 @@ class MeanFieldCritic(Critic):
 def make_critic(config: Config, spec: Spec) -> Critic:
     """Build all agents' Q functions, of the kind that `--networks` names."""
     seats = Seats.of(spec, config.share_parameters)
+    scaler = config.make_scaler(seats, spec.inputs, config.networks == "attention")
     critic: Critic
     if config.networks == "attention":
-        critic = AttentionCritic(seats, spec, config.embed_dim, config.hidden_dim)
+        critic = AttentionCritic(
+            seats, as_scaled(spec, scaler), config.embed_dim, config.hidden_dim
+        )
+        if scaler:
+            scaler.start_unused(critic.encoder)
     else:
         cls = ConcatenatingCritic if config.networks == "mlp" else MeanFieldCritic
         critic = cls(seats, spec, config.hidden_dim)
-    if config.scales_by_data:
-        critic.scaler = Standardiser(seats, spec.inputs)
+    critic.scaler = scaler
     return critic

@@ -116,7 +116,7 @@ class Config(ActorCriticOptions, LearnerConfig):
         pixels = sum(entity.count or 0 for entity in spec.inputs.entities if entity.grid)
         members = sum(entity.count or 0 for entity in spec.inputs.entities) - pixels
         values = spec.inputs.size + spec.state.size + width + members * self.embed_dim + 2 * pixels
-        values = 3 * (values + 8 * width * (self.memory == "gru"))
+        values = 3 * (values + 8 * width * (self.memory == "gru")) + self.feature_values(spec)
         samples = spec.num_agents * self.num_envs * self.rollout_steps
         return self.weight_bytes(spec, width) | {
             "--num_envs or --rollout_steps": 4 * samples * values

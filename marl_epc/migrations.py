@@ -134,7 +134,11 @@ MIGRATIONS = {
         ),
         rewrite=_from_3,
     ),
-    4: Migration(lacking={"time_limit_is": "truncation"}, rewrite=_from_4),
+    4: Migration(
+        lacking={"time_limit_is": "truncation", "nearness": False},
+        retuned=("nearness",),
+        rewrite=_from_4,
+    ),
 }
 
 ADDED_KEYS: dict[str, Record] = {

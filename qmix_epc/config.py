@@ -106,6 +106,7 @@ class Config(ReplayConfig):
     def memory_bytes(self, spec: Spec, steps: int) -> dict[str, int]:
         members = sum(entity.count or 0 for entity in spec.inputs.entities)
         values = 3 * (spec.inputs.size + 4 * self.hidden_dim + members * self.embed_dim)
+        values += self.feature_values(spec)
         samples = self.batch_size if self.replay else self.num_envs * self.rollout_steps
         flags = "--batch_size" if self.replay else "--num_envs or --rollout_steps"
         return self.weight_bytes(spec, self.hidden_dim) | {

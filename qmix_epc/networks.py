@@ -12,7 +12,7 @@ from marl_epc.nn.entities import EntityEncoder
 from marl_epc.nn.naming import named_network
 from marl_epc.nn.pointer import Pointer
 from marl_epc.nn.policy import Policy
-from marl_epc.nn.scaling import Standardiser
+from marl_epc.nn.scaling import as_scaled
 from marl_epc.nn.stacked import RELU_GAIN, Linear, Seats
 from qmix_epc.config import Config
 
@@ -71,8 +71,12 @@ class Duelling(nn.Module):
 
 def make_policy(config: Config, spec: Spec) -> Policy:
     """Build all agents' Q functions, which give a value for each action."""
-    seats, layout, width = Seats.of(spec, config.share_parameters), spec.inputs, config.hidden_dim
-    scaler = Standardiser(seats, layout) if config.scales_by_data else None
+    seats, width = Seats.of(spec, config.share_parameters), config.hidden_dim
+    scaler = config.make_scaler(
+        seats, spec.inputs, spec.inputs.has_sets or not config.actor_network
+    )
+    spec = as_scaled(spec, scaler)
+    layout = spec.inputs
     encoder = EntityEncoder(seats, layout, config.embed_dim) if layout.has_sets else None
     pointer = Pointer.of(seats, spec, config.embed_dim)
     inputs, outputs = (encoder or layout).size, pointer.size if pointer else spec.num_actions
@@ -80,4 +84,6 @@ def make_policy(config: Config, spec: Spec) -> Policy:
         head = named_network("--actor_network", config.actor_network, inputs, outputs)
     else:
         head = Duelling(seats, (inputs, width, width, outputs), spec.fixed_actions + bool(pointer))
+    if scaler:
+        scaler.start_unused(encoder or head)
     return Policy(seats, encoder, head, scaler, pointer=pointer)

@@ -69,13 +69,14 @@ class Hunt(marl_epc.VectorEnv):
 
     action_targets = "prey"
 
-    def __init__(self, num_envs, hunters=2, fault=None):
+    def __init__(self, num_envs, hunters=2, fault=None, values=1):
+        self.values = values
         self.possible_agents, self.fault = [f"hunter_{i}" for i in range(hunters)], fault
         self.worth = np.zeros((hunters, num_envs, hunters + 1))
         self.action_targets = "wind" if fault == "targets" else "prey"
 
     def observation_space(self, agent):
-        prey = spaces.Box(0, 1, (self.worth.shape[-1], 1))
+        prey = spaces.Box(0, 1, (self.worth.shape[-1], self.values))
         return spaces.Dict({"prey": prey, "wind": spaces.Discrete(2, start=1)})
 
     def action_space(self, agent):
@@ -87,7 +88,8 @@ class Hunt(marl_epc.VectorEnv):
     def observe(self):
         prey = self.worth.swapaxes(0, 1) if self.fault == "axes" else self.worth
         mask = np.insert(self.worth > 0.1, 0, True, axis=-1)
-        return {"prey": prey[..., None], "wind": np.full(mask.shape[:2], 2), "action_mask": mask}
+        rows = prey[..., None].repeat(self.values, axis=-1)
+        return {"prey": rows, "wind": np.full(mask.shape[:2], 2), "action_mask": mask}
 
     def step(self, actions):
         worth = np.insert(self.worth, 0, 0, axis=-1)

@@ -18,6 +18,7 @@ SHOWN, NET = dict(env="python:twin_env:Shown"), "examples.network:Gated"
 SETS = SHOWN | dict(team_size_arg="size", env_args={"seen": "sets"})
 PICTURE, BOX = SHOWN | dict(env_args={"seen": "picture"}), dict(env="python:twin_env:Watts")
 SHOWN["num_agents"] = PICTURE["num_agents"] = 4
+ROBOTS = dict(env="python:benchmarks.robots:Robots", team_size_arg="robots")
 GROWN = dict(stages=2, parallel_games=1)
 BOLD, BRED = GROWN | dict(fine_tuning="bold"), dict(stages=2, parallel_games=2)
 THRUSTS = dict(env="spread", env_args={"actions": "continuous"})
@@ -43,6 +44,7 @@ CHANGES = [  # a learner, the options that the changes need, and the changes, ea
     ("mappo", SHOWN, dict(scaling="bounds", entity_layout="1,1x1", success="termination")),
     ("mappo", SHOWN | {"keep": "last"}, dict(sides=["wheel", "hand"])),
     ("mappo", SETS, dict(dict_sets=False, embed_dim=4)),
+    ("mappo", ROBOTS, dict(nearness=False)),
     ("mappo", PICTURE, dict(images="flat")),
     (
         "mappo",

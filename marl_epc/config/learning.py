@@ -1,11 +1,18 @@
 """The options that MAPPO, MADDPG and QMIX have in common. Their defaults are in each learner's
 defaults.toml."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from marl_epc.config import Config
-from marl_epc.envs.base import Spec
+from marl_epc.envs.base import Layout, Spec
 from marl_epc.utils.options import TUNED, Need, option
+
+if TYPE_CHECKING:
+    from marl_epc.nn.scaling import Standardiser
+    from marl_epc.nn.stacked import Seats
 
 LEARNING_RATES = (1e-5, 3e-2, "log")
 """The range and the scale on which `--mutate` tries learning rates."""
@@ -24,6 +31,12 @@ class LearnerConfig(Config):
     actor_network: str | None = option(
         None, "MODULE:NAME of your own torch module, in place of the actors' MLP", is_import=True
     )
+    nearness: bool = option(
+        True,
+        "give the networks features that show which offsets in an observation are small, so that "
+        "they see what is near",
+        needs=("an environment of your own, and --scaling data", lambda c: c.scales_by_data),
+    )
     lr_decay: float = option(
         TUNED,
         "the share of the learning rate that is left at the end",
@@ -37,6 +50,26 @@ class LearnerConfig(Config):
         above=0,
         search=(0.1, 10, "log"),
     )
+
+    def make_scaler(
+        self, seats: Seats, layout: Layout, is_ours: bool = True
+    ) -> Standardiser | None:
+        """Build the layer that prepares a network's inputs, or return None if the environment
+        scales them itself. Nearness features are added only if the layer that reads them
+        `is_ours`, since a user's network may rely on the order of its inputs."""
+        from marl_epc.nn.nearness import Nearness
+        from marl_epc.nn.scaling import Standardiser
+
+        cls = Nearness if self.nearness and is_ours else Standardiser
+        return cls(seats, layout) if self.scales_by_data else None
+
+    def feature_values(self, spec: Spec) -> int:
+        """Estimate from above how many values the nearness features add to an agent's inputs."""
+        rows = [
+            (entity.count or 1, entity.width) for entity in spec.inputs.entities if not entity.grid
+        ]
+        values = sum(count * min(width, 64) for count, width in [*rows, (1, spec.inputs.own)])
+        return 7 * values if self.nearness and self.scales_by_data else 0
 
     def weight_bytes(self, spec: Spec, width: int) -> dict[str, int]:
         """Estimate the bytes that networks with hidden layers of this `width` take in training.

@@ -125,6 +125,14 @@ class KANLinear(nn.Module):
         self.spline_weight = nn.Parameter(noise * (0.1 * gain / math.sqrt(fan_in)))
         self.spline_scaler = nn.Parameter(torch.full(shape, 0.3))
 
+    @torch.no_grad()
+    def start_without(self, is_unused: Tensor) -> None:
+        """Set the functions of the flagged inputs to zero, and scale the others up to make good
+        the loss."""
+        factors = (~is_unused / (~is_unused).float().mean().sqrt()).unsqueeze(-1)
+        self.base_weight.mul_(factors)
+        self.spline_weight.mul_(factors)
+
     def _features(self, x: Tensor) -> Tensor:
         """Expand each input into the values of all B-splines at it, followed by its SiLU. Maps
         (..., inputs) to (..., splines + 1, inputs)."""

@@ -1,10 +1,12 @@
 """Standardise a network's inputs by the values that have been seen in training."""
 
+import dataclasses
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from marl_epc.envs.base import Layout
+from marl_epc.envs.base import Layout, Spec
 from marl_epc.nn.stacked import Seats
 
 LIMIT = 5
@@ -49,7 +51,7 @@ class Standardiser(nn.Module):
 
     def __init__(self, seats: Seats, layout: Layout):
         super().__init__()
-        self.seats = seats
+        self.seats, self.layout = seats, layout
         self.shapes = [(e.size // e.width, e.width) for e in layout.entities] + [(1, layout.own)]
         self.flagged = [entity.flagged for entity in layout.entities] + [False]
         sources, size = [], 0
@@ -61,7 +63,7 @@ class Standardiser(nn.Module):
             self.register_buffer(name, torch.zeros(seats.num_sets, size, dtype=torch.float64))
         self.register_buffer("is_flag", torch.ones(seats.num_sets, size, dtype=torch.bool))
         self.register_buffer("coefficients", None, persistent=False)
-        self.register_load_state_dict_post_hook(Standardiser._update_coefficients)
+        self.register_load_state_dict_post_hook(Standardiser._after_loading)
         self._update_coefficients()
 
     @property
@@ -139,7 +141,13 @@ class Standardiser(nn.Module):
         distances = torch.where(is_usual, 0, values - self.mean[place]).abs()
         self.outlier_distance[place] = self.outlier_distance[place].maximum(distances.amax(dim=0))
 
-    def _update_coefficients(self, _loaded_keys: object = None) -> None:
+    def start_unused(self, network: nn.Module) -> None:
+        """Make a new `network` ignore any features that this scaler adds. This class adds none."""
+
+    def _after_loading(self, _keys: object) -> None:
+        self._update_coefficients()
+
+    def _update_coefficients(self) -> None:
         """Work out each input's shift and scale factor from the running statistics.
 
         An input that is seldom far from its mean gets a wider scale, so that only outliers are
@@ -178,3 +186,9 @@ class Standardiser(nn.Module):
         if len(coefficients) != len(inputs):
             coefficients = self.seats.spread(coefficients)
         return self._scaled(inputs, coefficients)
+
+
+def as_scaled(spec: Spec, scaler: Standardiser | None) -> Spec:
+    """Describe the environment as the layers behind `scaler` see it, with any features that the
+    scaler adds among the inputs."""
+    return dataclasses.replace(spec, inputs=scaler.layout) if scaler else spec

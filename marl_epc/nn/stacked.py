@@ -139,6 +139,13 @@ class Linear(nn.Module):
         self.weight = nn.Parameter(weight)
         self.bias = nn.Parameter(torch.zeros(seats.num_sets, 1, fan_out)) if bias else None
 
+    @torch.no_grad()
+    def start_without(self, is_unused: Tensor) -> None:
+        """Initialise a hidden layer again, with zero weights for the inputs that are flagged."""
+        for one_set in self.weight:
+            one_set[~is_unused] = nn.init.orthogonal_(one_set[~is_unused], RELU_GAIN)
+            one_set[is_unused] = 0
+
     def parameters_for(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
         """Return the layer's weight and bias with a first axis that matches that of `inputs`. Where
         only some agents share parameters, these are repeated for each agent."""
