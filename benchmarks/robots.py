@@ -1,6 +1,6 @@
 """Wheeled robots cross an arena, each to its own goal, and should not touch.
 
-It stands for a user's own task in `benchmarks.defaults`, so nothing is tuned for it.
+It stands for a user's own task in `benchmarks.defaults`, so it has no defaults of its own.
 """
 
 from typing import Any
@@ -26,6 +26,7 @@ class Robots(marl_epc.VectorEnv):
         self.others = np.array([[j for j in range(robots) if j != i] for i in range(robots)])
         self.places, self.goals, self.velocities = np.zeros((3, robots, num_envs), np.complex64)
         self.headings = np.zeros((robots, num_envs), np.float32)
+        self.has_touched = np.zeros((robots, num_envs), bool)
 
     def observation_space(self, agent: str) -> spaces.Space:
         others = spaces.Box(-5, 5, (len(self.possible_agents) - 1, 5))
@@ -42,7 +43,7 @@ class Robots(marl_epc.VectorEnv):
             x, y = (np.array(np.divmod(cells, 6)) - 2.5) / 2 + rng.uniform(-0.1, 0.1, (2, *shape))
             points[:, copies] = x + 1j * y
         self.headings[:, copies] = rng.uniform(-np.pi, np.pi, shape)
-        self.velocities[:, copies] = 0
+        self.velocities[:, copies], self.has_touched[:, copies] = 0, False
 
     def observe(self) -> dict[str, np.ndarray]:
         """In each robot's own frame."""
@@ -67,4 +68,6 @@ class Robots(marl_epc.VectorEnv):
         if self.shared:
             rewards[:] = rewards.mean(axis=0)
         never = np.zeros(rewards.shape[1], bool)
-        return rewards, never, never, {"arrived": left < ARRIVAL}
+        self.has_touched |= touches
+        measures = {"arrived": left < ARRIVAL, "untouched": (left < ARRIVAL) & ~self.has_touched}
+        return rewards, never, never, measures

@@ -1,0 +1,43 @@
+"""Train and score one team for `benchmarks.defaults`, in whichever copy of the project comes first
+on the path. It uses only names that the release has too.
+
+    python benchmarks/trial.py OPTIONS_AS_JSON
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import marl_epc
+from marl_epc.config import config_class
+from marl_epc.teams.evaluation import play, summarise
+from marl_epc.utils.options import options_of
+
+EPISODES = 200
+
+
+def main() -> None:
+    """Write scores.json into the run's folder. It has the run's CPU seconds, and evaluations at the
+    last size on the same fresh episodes: of the team, of random play, and of any last clone."""
+    given = json.loads(sys.argv[1])
+    options = {k: v for k, v in given.items() if k in options_of(config_class("mappo"))}
+    run, seed, (*smaller, size) = Path(options["run_dir"]), options["seed"], options["sizes"]
+    started = time.process_time()
+    marl_epc.train("mappo", **options, parallel_games=1, workers=1, quiet=True)
+    seconds = time.process_time() - started
+
+    team = marl_epc.load_team(run)
+    played = {
+        "team": play(team, EPISODES, seed),
+        "random": play(team, EPISODES, seed, stand_ins={range(size): None}),
+    }
+    if smaller:
+        clone = marl_epc.load_team(run / f"stage-{len(smaller) - 1}" / "game-0", size)
+        played["clone"] = play(clone, EPISODES, seed)
+    scores = {name: summarise(each) for name, each in played.items()}
+    (run / "scores.json").write_text(json.dumps(scores | {"seconds": seconds}))
+
+
+if __name__ == "__main__":
+    main()
