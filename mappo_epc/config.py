@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from mappo_epc.rollout import Rollout
+    from marl_epc.config import Reasoned
+    from marl_epc.config.layers import Origin
     from marl_epc.envs.base import Spec
     from marl_epc.learner import Learner
     from marl_epc.nn.policy import Policy
@@ -33,8 +35,10 @@ class Config(ActorCriticOptions, LearnerConfig):
         )
     }
 
-    critic: Literal["central", "local"] = option(
-        "central", "what the critic sees: the global state, or the agent's observation (IPPO)"
+    critic: Literal["central", "pooled", "local"] = option(
+        "central",
+        "an agent's value comes from the global state (central), also from a term that each "
+        "teammate's critic adds (pooled), or from its observation alone (local, as in IPPO)",
     )
     critic_network: str | None = option(
         None, "MODULE:NAME of your own torch module, in place of the critics' MLP", is_import=True
@@ -97,7 +101,18 @@ class Config(ActorCriticOptions, LearnerConfig):
 
     @property
     def uses_state(self) -> bool:
-        return self.critic == "central"
+        return self.critic != "local"
+
+    @property
+    def pools_agents(self) -> bool:
+        return self.critic == "pooled"
+
+    def implied_options(self, origin: Origin) -> Reasoned:
+        implied = super().implied_options(origin)
+        is_replaced = type(self).make_critic is not Config.make_critic
+        if is_replaced and self.pools_agents and "critic" not in origin.chosen:
+            implied["critic"] = "central", "the class builds its own critics, which may not pool"
+        return implied
 
     def check_spec(self, spec: Spec) -> None:
         if not (spec.inputs.has_sets or spec.targets):

@@ -46,7 +46,7 @@ class MAPPO(BaseLearner):
 
     def __init__(self, config: Config, spec: Spec, seed: int):
         super().__init__(config, spec, seed)
-        self.horizon, self.needs_state = config.rollout_steps, config.critic == "central"
+        self.horizon, self.needs_state = config.rollout_steps, config.uses_state
         self.critic: Policy = config.build(config.make_critic, spec)
         self.set_up_optimisers(
             policy=(self.policy, config.policy_lr), critic=(self.critic, config.value_lr)

@@ -1,6 +1,9 @@
 """Build MAPPO's actors and critics. Each is an MLP or a Kolmogorov-Arnold network (KAN), behind an
 entity encoder if observations hold sets or a picture, and behind a GRU with `--memory`."""
 
+import torch
+from torch import Tensor, nn
+
 from mappo_epc.config import Config
 from marl_epc.envs.base import SEAT_CODE_BITS, Layout, Spec
 from marl_epc.nn.entities import EntityEncoder
@@ -11,6 +14,31 @@ from marl_epc.nn.pointer import Pointer
 from marl_epc.nn.policy import Head, Policy
 from marl_epc.nn.scaling import as_scaled
 from marl_epc.nn.stacked import MLP, Seats
+from marl_epc.nn.training import set_totals
+
+
+class Pooling(nn.Module):
+    """Makes each agent's value from two outputs of every critic, an own term u and a team term w:
+
+        V_i = u_i + the mean of w_j over the agents j on i's side
+
+    Where agents share a reward, most of an agent's return depends on what its teammates face. A
+    critic that cannot see that leaves it in the advantages, as noise that grows with the team. With
+    this sum, each critic need only judge its own agent's situation, at any team size.
+    """
+
+    sides: Tensor
+
+    def __init__(self, spec: Spec):
+        super().__init__()
+        sides = torch.tensor([spec.sides.index(side) for side in spec.sides] or 0)
+        self.register_buffer("sides", sides.expand(spec.num_agents), persistent=False)
+
+    def forward(self, outputs: Tensor) -> Tensor:
+        """Map (agents, batch, 2) outputs to (agents, batch, 1) values."""
+        own, team = outputs.split(1, dim=-1)
+        sides = self.sides[: len(outputs)]  # A single critic may stand for all agents.
+        return own + set_totals(team, sides) / set_totals(torch.ones_like(team[:, :1]), sides)
 
 
 def _network(
@@ -57,5 +85,7 @@ def make_policy(config: Config, spec: Spec) -> Policy:
 def make_critic(config: Config, spec: Spec) -> Policy:
     """Build all agents' critics, which map (agents, batch, values) inputs to normalised state
     values, (agents, batch, 1)."""
-    layout = spec.state if config.critic == "central" else spec.inputs
-    return _network(config, spec, layout, gain=1, option="critic_network", outputs=1)
+    layout, outputs = spec.state if config.uses_state else spec.inputs, 1 + config.pools_agents
+    critic = _network(config, spec, layout, gain=1, option="critic_network", outputs=outputs)
+    critic.pooling = Pooling(spec) if config.pools_agents else None
+    return critic

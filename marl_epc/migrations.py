@@ -136,7 +136,7 @@ MIGRATIONS = {
     ),
     4: Migration(
         lacking={"time_limit_is": "truncation", "nearness": False},
-        retuned=("nearness",),
+        retuned=("nearness", "critic"),
         rewrite=_from_4,
     ),
 }

@@ -139,6 +139,12 @@ class EnvOptions(abc.ABC):
         return True
 
     @property
+    def pools_agents(self) -> bool:
+        """Whether the critic itself combines what all agents see. It then needs no summary of the
+        other agents' observations in place of a missing global state."""
+        return False
+
+    @property
     def has_sides(self) -> bool:
         """Whether two groups of agents play against each other in this environment."""
         entry = REGISTRY.get(self.env.strip().lower())

@@ -31,7 +31,7 @@ PROCESS_ADDRESS_BYTES = 900 * 2**20
 """The virtual address space that a process maps once it has imported torch's CPU build. Most of it
 is never touched, but it counts towards `ulimit -v`."""
 _KEPT_BY_A_TEAM = ("scaling", "images", "channels", "far_bound", "dict_sets", "critic_state",
-                   "hidden_dim", "share_parameters", "nearness")  # fmt: skip
+                   "critic", "hidden_dim", "share_parameters", "nearness")  # fmt: skip
 """The options that shape a team's networks and their inputs. A run with `--warm_start` takes them
 from the stored team rather than from the defaults, so that the stored weights fit."""
 

@@ -31,7 +31,8 @@ class Policy(nn.Module):
 
     The inputs pass through the optional `scaler`, `encoder` and recurrent `memory`, and then
     through the `head`. A `pointer` scores actions that aim at an entity. `seats` says which agents
-    share parameters. MAPPO's critics have this form too, with a single output.
+    share parameters. MAPPO's critics have this form too, with a single output, and may end in a
+    `pooling` of all agents' outputs.
     """
 
     plays_greedily = False
@@ -49,6 +50,7 @@ class Policy(nn.Module):
         super().__init__()
         self.seats, self.encoder, self.head = seats, encoder, head
         self.scaler, self.memory, self.pointer = scaler, memory, pointer
+        self.pooling: nn.Module | None = None
         self.distribution: DistributionFactory = Categorical
 
     def scale_inputs(self, inputs: Tensor) -> Tensor:
@@ -59,6 +61,7 @@ class Policy(nn.Module):
 
     def _outputs(self, features: Tensor, scaled: Tensor) -> Tensor:
         outputs, pointer = self.head(features), self.pointer
+        outputs = self.pooling(outputs) if self.pooling else outputs
         return pointer(outputs, target_members(pointer.spec, scaled)) if pointer else outputs
 
     def with_features(self, inputs: Tensor) -> tuple[Tensor, Tensor]:

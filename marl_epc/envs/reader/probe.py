@@ -57,7 +57,7 @@ def probe(config: EnvOptions, num_agents: int | None) -> Probe:
     at its default team size. The findings are cached for the life of the process."""
     idle = ("num_agents", "frame_stack", "share_parameters", "env_workers")
     setting = [getattr(config, name) for name in options_of(EnvOptions) if name not in idle]
-    key = repr((setting, config.uses_state))
+    key = repr((setting, config.uses_state, config.pools_agents))
     if (found := _probes.get(f"{key}{num_agents}")) is None:
         if config.team_size_arg in config.env_args:
             raise UsageError(
@@ -284,7 +284,8 @@ def _examine(reader: Reader, num_agents: int | None) -> Probe:
 
     moves = _MOVES_PER_TURN * size if reader.has_turns else 1
     steps = int(500_000 * min(2 / size, 1) ** 0.5)
-    state_own = inputs.own + (played.state_width or inputs.own) + SEAT_CODE_BITS
+    stand_in = 0 if config.pools_agents else inputs.own  # for a global state; see `Reader.view`
+    state_own = inputs.own + (played.state_width or stand_in) + SEAT_CODE_BITS
     spec = Spec(
         num_agents=size,
         num_actions=codec.actions.num_actions,

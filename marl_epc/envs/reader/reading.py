@@ -272,10 +272,11 @@ class Reader:
         """Return the agents' observations, action masks and alive flags and, if `with_state`, each
         agent's input for a centralised critic.
 
-        That input has three parts: the agent's policy inputs; the global state or, without one, the
-        mean of what the other living agents observe, lists of entities and pictures aside; and the
-        agent's index in binary. For a dead agent the first part is zero, and so is the second
-        unless the agent still shares its team's reward.
+        That input has three parts: the agent's policy inputs, the global state, and the agent's
+        index in binary. Without a global state, a critic that does not pool the agents itself gets
+        the mean of what the other living agents observe, lists of entities and pictures aside. For
+        a dead agent the first part is zero, and so is the second unless the agent still shares its
+        team's reward.
         """
         observations, masks, alive = self.frame()
         if not with_state:
@@ -284,6 +285,8 @@ class Reader:
         width, own = inputs.shape[-1], inputs[..., inputs.shape[-1] - self.spec.inputs.own :]
         if self.state_width:
             states = self.states()
+        elif self.config.pools_agents:
+            states = own[..., :0]
         elif are_all:
             states = (own.sum(axis=0) - own) / np.float32(max(len(own) - 1, 1))
         else:
