@@ -1,9 +1,10 @@
 """Do the general defaults learn a user's task, and do they do so better than the release's?
 
-    python -m benchmarks.defaults [TASK ...] [--seeds 1000 1001 1002] [--workers 2]
+    python -m benchmarks.defaults [TASK ...] [--seeds 1000 1001] [--methods scratch] [--workers 2]
 
 MAPPO learns each task of suite.py with a vanilla curriculum and from scratch, on equal agent-steps,
-with no setting of the learner's. The last release does the same, from git's history. Finished runs
+with no setting of the learner's. The last release does the same, from git's history. Gain is the
+improvement over random play, and Time the CPU time, both as a share of the release's. Finished runs
 are kept, so it can be stopped and run again. It needs the extra `vmas`, and the packages mpe2 and
 lbforaging.
 """
@@ -61,6 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.defaults", description=__doc__)
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=", ".join(TASKS))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1000, 1001, 1002])
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--folder", type=Path, default=Path("runs/defaults"))
     parser.add_argument("--workers", type=int, default=1)
     flags = parser.parse_args()
@@ -70,14 +72,19 @@ def main() -> None:
     print("|---|---|---|---|---|---|---|---|")
     with released_copy() as released, ThreadPoolExecutor(flags.workers) as pool:
         copies = (ROOT, flags.folder / "now"), (released, flags.folder / "release")
-        for name, method in product(flags.tasks or TASKS, METHODS):
-            if method == "scratch" or len(TASKS[name]["sizes"]) > 1:
-                runs = [
-                    pool.submit(scores, code, folder, name, method, seed)
-                    for seed, (code, folder) in product(flags.seeds, copies)
-                ]
-                done = [run.result() for run in runs]
-                print(row(name, method, done[::2], done[1::2]), flush=True)
+        pairs = product(flags.tasks or TASKS, flags.methods)
+        # A task with a single size can only be trained from scratch.
+        cases = [(n, method if len(TASKS[n]["sizes"]) > 1 else "scratch") for n, method in pairs]
+        runs = {
+            case: [
+                pool.submit(scores, code, folder, *case, seed)
+                for seed, (code, folder) in product(flags.seeds, copies)
+            ]
+            for case in dict.fromkeys(cases)
+        }
+        for case, futures in runs.items():
+            done = [future.result() for future in futures]
+            print(row(*case, done[::2], done[1::2]), flush=True)
 
 
 if __name__ == "__main__":

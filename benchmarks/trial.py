@@ -6,6 +6,7 @@ on the path. It uses only names that the release has too.
 
 import json
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -23,8 +24,12 @@ def main() -> None:
     given = json.loads(sys.argv[1])
     options = {k: v for k, v in given.items() if k in options_of(config_class("mappo"))}
     run, seed, (*smaller, size) = Path(options["run_dir"]), options["seed"], options["sizes"]
+    options |= {"parallel_games": 1, "workers": 1, "quiet": True}
+    with tempfile.TemporaryDirectory() as folder:  # Compiling the kernels is not to be timed.
+        tiny = {"sizes": options["sizes"][:1], "total_steps": 8, "num_envs": 2, "max_steps": 4}
+        marl_epc.train("mappo", **options | tiny | {"run_dir": folder})
     started = time.process_time()
-    marl_epc.train("mappo", **options, parallel_games=1, workers=1, quiet=True)
+    marl_epc.train("mappo", **options)
     seconds = time.process_time() - started
 
     team = marl_epc.load_team(run)

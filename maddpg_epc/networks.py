@@ -39,7 +39,7 @@ def make_policy(config: Config, spec: Spec) -> Policy:
     else:
         head = MLP(seats, (*sizes, outputs), 0.01)
     if scaler:
-        scaler.start_unused(encoder or head)
+        scaler.prepare(encoder or head)
     return Policy(seats, encoder, head, scaler, pointer=pointer)
 
 
@@ -274,7 +274,7 @@ def make_critic(config: Config, spec: Spec) -> Critic:
             seats, as_scaled(spec, scaler), config.embed_dim, config.hidden_dim
         )
         if scaler:
-            scaler.start_unused(critic.encoder)
+            scaler.prepare(critic.encoder)
     else:
         cls = ConcatenatingCritic if config.networks == "mlp" else MeanFieldCritic
         critic = cls(seats, spec, config.hidden_dim)

@@ -68,7 +68,7 @@ def _network(
     else:
         head = MLP(seats, sizes, gain)
     if scaler:
-        scaler.start_unused(encoder or memory or head)
+        scaler.prepare(encoder or memory or head)
     first = encoder.own if encoder else head
     if layout.has_seat_code and isinstance(first, MLP) and (encoder or not memory):
         # The agent's index comes as binary digits. One that a small team never sets keeps its

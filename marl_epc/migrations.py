@@ -136,7 +136,16 @@ MIGRATIONS = {
     ),
     4: Migration(
         lacking={"time_limit_is": "truncation", "nearness": False},
-        retuned=("nearness", "critic"),
+        retuned=(
+            "critic",
+            "entropy_coef",
+            "entropy_decay",
+            "barrier",
+            "gae_lambda",
+            "max_policy_train_iters",
+            "value_train_iters",
+            "target_kl_div",
+        ),
         rewrite=_from_4,
     ),
 }

@@ -85,5 +85,5 @@ def make_policy(config: Config, spec: Spec) -> Policy:
     else:
         head = Duelling(seats, (inputs, width, width, outputs), spec.fixed_actions + bool(pointer))
     if scaler:
-        scaler.start_unused(encoder or head)
+        scaler.prepare(encoder or head)
     return Policy(seats, encoder, head, scaler, pointer=pointer)

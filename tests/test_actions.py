@@ -75,7 +75,7 @@ def test_a_bound_has_the_probability_of_its_tail():
     inner = torch.linspace(-0.9999, 0.9999, 2001)
     low, high = chance(torch.tensor([-1.0, 1.0])).tolist()
     assert torch.trapezoid(chance(inner), inner).item() + low + high == pytest.approx(1, abs=1e-3)
-    normal = reference.Normal(math.tanh(0.8), 0.6)
+    normal = reference.Normal(math.tanh(0.8), 0.5)
     assert high == pytest.approx(1 - normal.cdf(torch.tensor(1.0)).item(), rel=1e-4)
     samples = box(torch.full((1, 20_000, 2), 0.8)).sample(torch.Generator().manual_seed(0))
     assert (samples[..., 0] == 1).float().mean().item() == pytest.approx(high, abs=0.01)

@@ -17,7 +17,7 @@ from marl_epc.envs.base import Spec
 from marl_epc.nn import categorical
 from marl_epc.nn.stacked import Seats
 
-FIRST_DEVIATION = 0.6
+FIRST_DEVIATION = 0.5
 """The initial standard deviation of a Gaussian policy, in units in which a bounded action runs from
 -1 to 1."""
 _LOG_SQRT_2PI = math.log(math.tau) / 2

@@ -21,6 +21,7 @@ from torch import Tensor, nn
 
 from marl_epc.envs.base import SEAT_CODE_BITS, Layout
 from marl_epc.nn import kernels
+from marl_epc.nn.attention import Projection
 from marl_epc.nn.entities import EntityEncoder
 from marl_epc.nn.kan import KANLinear
 from marl_epc.nn.scaling import Standardiser
@@ -33,6 +34,9 @@ GAIN = 2.0
 seldom active are still learned quickly."""
 LENGTHS = (2, 3)
 """The numbers of values in a window, for offsets in a plane and in space."""
+SHARPNESS = 3
+"""The factor on the scores of attention over entities. A small team gets by with nearly even
+attention, which in a large one would dilute the nearest entity's features."""
 MOST_VALUES = 64
 """A row with more values than this gets no features, which would make it eight times as wide."""
 
@@ -127,9 +131,9 @@ class Nearness(Standardiser):
         return torch.cat([part.flatten(2) for part in self._widened(by_row, table)], dim=-1)
 
     @torch.no_grad()
-    def start_unused(self, network: nn.Module) -> None:
-        """Initialise the first layer of a `network` that reads this scaler's output, so that it
-        ignores the features until training finds a use for them.
+    def prepare(self, network: nn.Module) -> None:
+        """Sharpen the attention of a new `network` that reads this scaler's output, and initialise
+        its first layer so that it ignores the features until training finds a use for them.
 
         Most windows are not offsets, and with random weights their features would only be noise.
         """
@@ -137,6 +141,8 @@ class Nearness(Standardiser):
             torch.arange(width + added) < added
             for (_, width), added in zip(self.shapes, self.added, strict=True)
         ]
+        for projection in (m for m in network.modules() if isinstance(m, Projection)):
+            projection.scale *= SHARPNESS
         if isinstance(network, EntityEncoder):
             readers = zip([*network.entities, network.own], is_feature, strict=True)
         else:

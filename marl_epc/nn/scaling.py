@@ -141,8 +141,8 @@ class Standardiser(nn.Module):
         distances = torch.where(is_usual, 0, values - self.mean[place]).abs()
         self.outlier_distance[place] = self.outlier_distance[place].maximum(distances.amax(dim=0))
 
-    def start_unused(self, network: nn.Module) -> None:
-        """Make a new `network` ignore any features that this scaler adds. This class adds none."""
+    def prepare(self, network: nn.Module) -> None:
+        """Ready a new `network` for any features that this scaler adds. This class adds none."""
 
     def _after_loading(self, _keys: object) -> None:
         self._update_coefficients()

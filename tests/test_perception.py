@@ -1,4 +1,7 @@
-"""Nearness features: their values, their kernel, and their way through training and export."""
+"""How networks perceive a user's task: nearness features, from their values to their export, and
+the critics that pool the team."""
+
+import dataclasses
 
 import numpy as np
 import onnxruntime
@@ -7,6 +10,8 @@ import torch
 from helpers import ROOT, TINY, config_of, onnx_of, played, team_of
 
 import marl_epc
+from mappo_epc import Config
+from mappo_epc.networks import Pooling
 from marl_epc.envs import spec_of
 from marl_epc.envs.base import SEAT_CODE_BITS, Entity, Layout
 from marl_epc.nn.kernels import nearness as kernel
@@ -139,3 +144,32 @@ def test_a_warm_start_from_an_earlier_release_goes_on_without_features(tmp_path)
     options |= dict(stages=1, parallel_games=1, embed_dim=old.embed_dim, warm_start=str(stored))
     marl_epc.train("mappo", **options, run_dir=tmp_path, quiet=True, trust=True)
     assert not old.nearness and not marl_epc.load_team(tmp_path).config.nearness
+
+
+def test_a_pooled_value_adds_the_mean_team_term_of_the_agents_side():
+    outputs = torch.tensor([[[1.0, 10]], [[2, 20]], [[3, 60]]])
+    spec = spec_of(config_of("mappo", **ROBOTS), 3)
+    assert Pooling(spec)(outputs).flatten().tolist() == [31, 32, 33]
+    rivals = dataclasses.replace(spec, sides=("a", "b", "a"))
+    assert Pooling(rivals)(outputs).flatten().tolist() == [36, 22, 38]
+
+
+@pytest.mark.parametrize(("critic", "sees"), [("pooled", True), ("local", False)])
+def test_only_a_pooled_value_follows_what_a_teammate_sees_of_the_others(critic, sees):
+    config = config_of("mappo", **ROBOTS, critic=critic)
+    spec = spec_of(config, 3)
+    network, inputs = config.make_critic(spec), noise(3, 5, spec.state.size)
+    inputs = inputs if sees else inputs[..., : spec.inputs.size]
+    changed = inputs.clone()
+    changed[2, :, 0] += 1
+    assert torch.equal(network(inputs)[0], network(changed)[0]) != sees
+
+
+def test_a_class_with_its_own_critics_keeps_the_summary_of_the_other_agents():
+    class Own(Config):
+        def make_critic(self, spec):
+            return super().make_critic(spec)
+
+    own, ours = (cls.from_options(ROBOTS) for cls in (Own, Config))
+    assert (own.critic, ours.critic) == ("central", "pooled")
+    assert spec_of(own, 3).state.own - spec_of(ours, 3).state.own == 3
