@@ -198,8 +198,16 @@ def test_the_default_curve_is_per_agent(home, tmp_path):
         plot([home / "epc"], tmp_path / "a.png", measure=each).axes[-1].lines
         for each in (None, "return")
     )
-    for agents, shared, total in zip((2, 3), usual, whole, strict=True):
+    for agents, shared, total in zip((2, 2, 3, 3), usual, whole, strict=True):  # smooth and raw
         assert agents * shared.get_ydata() == pytest.approx(total.get_ydata())
+
+
+def test_training_curves_are_smoothed_over_their_raw_values(home, tmp_path):
+    smooth, faint, *_ = plot([home / "epc"], tmp_path / "a.png").axes[-1].lines
+    raw, _ = plot([home / "epc"], tmp_path / "a.png", smooth=0).axes[-1].lines
+    assert faint.get_ydata() == pytest.approx(raw.get_ydata()) and smooth.get_marker() == "None"
+    assert np.diff(smooth.get_ydata(), 2).std() < np.diff(raw.get_ydata(), 2).std() / 2
+    assert main(["plot", str(home / "epc"), "--out", str(tmp_path / "a.png"), "--smooth", "2"]) == 2
 
 
 def test_score_against_team_size(home, tmp_path, capsys):

@@ -41,6 +41,11 @@ class Plot:
     x: Literal["total_steps", "agent_steps", "steps_per_game", "seconds"] = option(
         "total_steps", "the cost along the horizontal axis", needs=_kinds("curves")
     )
+    smooth: float | None = option(
+        None,
+        "how much to smooth the curves, from 0 to 1 (default: 0.5 for training, 0 for evaluations)",
+        needs=_kinds("curves"),
+    )
     labels: tuple[str, ...] | None = option(
         None,
         "a name for each line, in the legend's order",

@@ -67,6 +67,7 @@ def plot(
     episodes: int | None = None,
     trust: bool = False,
     caption: bool = False,
+    smooth: float | None = None,
 ) -> Figure:
     """Draw a figure of the runs in the given folders, write it to `out`, and return it.
 
@@ -86,7 +87,7 @@ def plot(
     folders = find_runs([runs] if isinstance(runs, str | Path) else runs, trust)
     measure = [measure] if isinstance(measure, str) else measure
     kinds = {
-        "curves": lambda: curves(folders, measure, phase, x, labels, size),
+        "curves": lambda: curves(folders, measure, phase, x, labels, size, smooth),
         "sizes": lambda: by_size(folders, measure, labels, size),
         "transfer": lambda: transfer(folders, measure, num_agents, episodes, seed, size),
         "tree": lambda: family_tree(folders[0], size),
@@ -97,6 +98,8 @@ def plot(
             raise UsageError(f"--{name} cannot be {value!r}. {nearest(value, known)}")
     if kind in ("tree", "attention") and len(folders) > 1:
         raise UsageError(f"--kind {kind} draws one run, not {len(folders)}. Give one.")
+    if not 0 <= (smooth or 0) <= 1:
+        raise UsageError(f"--smooth must be from 0 to 1, not {smooth}.")
     if size is not None and len(size) != 2:
         raise UsageError("--size takes a width and a height, in inches.")
 

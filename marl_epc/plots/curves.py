@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
+from scipy.signal import savgol_filter
 
 from marl_epc.errors import UsageError, nearest
 from marl_epc.formats import Row
@@ -114,6 +115,15 @@ def _resolve_tags(
     return tags
 
 
+def _smoothed(curves: np.ndarray, amount: float) -> np.ndarray:
+    """Smooth (seeds, points) curves by fitting a straight line around each point, over up to half a
+    stage at an `amount` of 1. Unlike a running mean, that neither lags nor flattens the ends."""
+    window = min(1 + 2 * math.ceil(amount * POINTS_PER_STAGE / 4), curves.shape[1])
+    if window < 3:
+        return curves
+    return savgol_filter(curves, window, polyorder=1).clip(curves.min(), curves.max())
+
+
 def _draw_group(
     axis: Axes,
     runs: list[list[_Stage]],
@@ -122,11 +132,13 @@ def _draw_group(
     tag: str,
     x: str,
     index: int,
+    smooth: float,
 ) -> None:
     """Draw one learning curve: the mean over `runs` of the metric `measure`, logged under `tag`.
 
-    The curriculum's stages are laid end to end along the x axis, whose unit `x` names. Each ends in
-    a dot, labelled with its team size from `sizes`. `index` picks the line's style.
+    The curriculum's stages are laid end to end along the x axis, whose unit `x` names. Each is
+    labelled with its team size from `sizes`. `index` picks the line's style. A curve that is
+    smoothed is also drawn faintly as it was.
     """
     style, offset = drawing.line_style(index), 0.0
     shares, colour = np.linspace(0, 1, POINTS_PER_STAGE + 1), style["color"]
@@ -139,13 +151,17 @@ def _draw_group(
         found = [stage.curve(tag, shares * span) for stage, span in zip(stages, spans, strict=True)]
         if seeds := [curve for curve in found if curve is not None]:
             known = np.isfinite(seeds).all(axis=0)
-            mean, low, high = drawing.mean_and_interval(measure, np.array(seeds)[:, known])
-            positions = offset + cost * shares[known]
-            axis.plot(positions, mean, linewidth=1.5, marker="o", markevery=[-1], ms=3, **style)
+            raw, positions = np.array(seeds)[:, known], offset + cost * shares[known]
+            mean, low, high = drawing.mean_and_interval(measure, _smoothed(raw, smooth))
+            axis.plot(positions, mean, linewidth=1.5, **style)
+            if smooth:
+                axis.plot(positions, raw.mean(axis=0), color=colour, alpha=0.25, linewidth=0.8)
             axis.fill_between(positions, low, high, color=colour, alpha=0.2, linewidth=0)
             if len(set(sizes)) > 1 and known.any():
-                end = positions[-1], mean[-1]
-                text = axis.annotate(str(sizes[number]), end, (0, -5), textcoords="offset points")
+                middle = positions[len(mean) // 2], mean[len(mean) // 2]
+                text = axis.annotate(
+                    str(sizes[number]), middle, (0, -5), textcoords="offset points"
+                )
                 text.set(color=colour, gid=OPTIONAL, ha="center", va="top", fontsize=7)
         offset += cost
 
@@ -168,12 +184,15 @@ def curves(
     x: str = "total_steps",
     labels: Sequence[str] | None = None,
     size: Sequence[float] | None = None,
+    smooth: float | None = None,
 ) -> Figure:
     """Draw learning curves, with one panel per metric and one line per group of seeds.
 
     `phase` chooses between metrics from training ("train") and from evaluations ("eval"). `x` names
     the cost on the x axis, `labels` renames the lines, and `size` is the figure's size in inches.
+    `smooth` runs from 0 to 1. By default only training curves are smoothed, which have many points.
     """
+    smooth = (0.5 if phase == "train" else 0) if smooth is None else smooth
     groups, sizes, left_out = {}, {}, []
     for name, members in relabelled(groups_of(folders), labels).items():
         runs = [_read_stages(folder, x) for folder in members]
@@ -191,7 +210,7 @@ def curves(
     figure, axes = drawing.make_panels(len(tags), len(groups), size)
     for axis, (measure, tag) in zip(axes, tags.items(), strict=True):
         for index, (name, runs) in enumerate(groups.items()):
-            _draw_group(axis, runs, sizes[name], measure, tag, x, index)
+            _draw_group(axis, runs, sizes[name], measure, tag, x, index, smooth)
         when = {"train": " in training", "eval": " in evaluation"}.get(tag.partition("/")[0], "")
         metric = measure.removeprefix("train/").removeprefix("eval/")
         drawing.format_axes(axis, metric, X_AXES[x], when)
@@ -204,10 +223,10 @@ def curves(
     notes = [f"Lines are means over the teams of each stage: {'; '.join(names)}."]
     if any(len(runs) > 1 for runs in groups.values()):
         notes.append("Seeds are averaged, and bands are 95% confidence intervals (Student's t).")
-    if any(len(each) > 1 for each in sizes.values()):
-        notes.append("A dot marks the end of a stage.")
+    if smooth:
+        notes.append("Lines are smoothed, with the raw means faint behind them.")
     if any(len(set(each)) > 1 for each in sizes.values()):
-        notes.append("The number below it is that stage's team size.")
+        notes.append("Each stage has a line of its own, with its team size below it.")
     if lacking := sum(bool(missing_metrics(folder)) for folder in folders):
         notes.append(f"{lacking} run(s) lack some games' metrics.")
     if left_out:
