@@ -3,6 +3,7 @@
 import bisect
 import contextlib
 import copy
+import math
 import re
 
 from gymnasium import Space
@@ -17,15 +18,17 @@ _LARGEST_VALUE = 2**15
 
 def count_for(text: object, num_agents: int) -> int | None:
     """Evaluate a formula in the team size N, such as "3", "N-1", "2N+4" or "N/2", for N =
-    `num_agents`. A division is rounded up. Return None if the text is not such a formula."""
+    `num_agents`. A division is rounded up, or with // down. Return None if the text is not such
+    a formula."""
     word = str(text).replace(" ", "").upper()
     if re.fullmatch(r"[0-9]{1,9}", word):
         return int(word)
-    found = re.fullmatch(r"(?:([0-9]{1,6})\*?)?N(?:/([1-9][0-9]{0,5}))?([+-][0-9]{1,6})?", word)
+    found = re.fullmatch(r"(?:([0-9]{1,6})\*?)?N(?://?([1-9][0-9]{0,5}))?([+-][0-9]{1,6})?", word)
     if not found:
         return None
     factor, divisor, offset = found.groups()
-    return -(-int(factor or 1) * num_agents // int(divisor or 1)) + int(offset or 0)
+    rounded = math.floor if "//" in word else math.ceil
+    return rounded(int(factor or 1) * num_agents / int(divisor or 1)) + int(offset or 0)
 
 
 def _arguments(config: EnvOptions, num_agents: int, value: int) -> Options:
