@@ -167,6 +167,11 @@ class Summary(TypedDict):
     plays_greedily: NotRequired[bool]
     """Whether agents took their most likely actions in every evaluation of the run, including the
     one under the key `evaluation`, where they otherwise sample them."""
+    random_evaluation: NotRequired[Evaluation]
+    """The results of random actions at the final size. It is absent with two competing sides."""
+    still_improving: NotRequired[bool | None]
+    """Whether the final team's return was still rising when its training ended, or None if that
+    cannot be told."""
     stages: list[StageResult]
     episode_returns: list[float]
 
@@ -233,6 +238,8 @@ class GameState(TypedDict):
     gentle: bool
     options: dict[str, float]
     """The hyperparameters that this team has its own values of."""
+    budget: dict[str, float]
+    random_play: Evaluation | None
     evaluation_steps: int
     seconds: float
     marks: dict[str, float]

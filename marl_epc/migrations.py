@@ -86,6 +86,8 @@ def _from_3(options: Record, algorithm: str) -> None:
 
 def _from_4(options: Record, algorithm: str) -> None:
     options.pop("size_scaling", None)
+    if ":" in options["env"] and options["stages"] > 1:  # evolution was the default there too
+        options["parallel_games"] = options["parallel_games"] or (2 if options.get("sides") else 3)
 
 
 MIGRATIONS = {
@@ -137,6 +139,7 @@ MIGRATIONS = {
     4: Migration(
         lacking={"time_limit_is": "truncation", "nearness": False},
         retuned=(
+            "parallel_games",
             "critic",
             "entropy_coef",
             "entropy_decay",
@@ -161,6 +164,8 @@ ADDED_KEYS: dict[str, Record] = {
         "start": None,
         "gentle": False,
         "options": {},
+        "budget": {},
+        "random_play": None,
     },
     "GameResult": {
         "start_fitness": None,

@@ -55,7 +55,7 @@ def refused(command, capsys):
         ("maddpg --mutate temperature --first_games 2", "without --actor_gradient gumbel"),
         ("mappo --budgets paper --total_steps 5", "no effect without the default budget"),
         ("mappo --growing_args food=N", "no effect without --team_size_arg"),
-        ("extend none --sizes 4", "--run_dir is missing"),
+        ("extend none --sizes 4", "needs a new folder, --run_dir"),
         ("extend none --sizes 4 --run_dir new", "none is not a run folder"),
         ("evaluate none --gredy", "Did you mean --greedy?"),
         ("mappo --fine_tuning bold --kin_pooling 0.3", "--fine_tuning adaptive or gentle"),

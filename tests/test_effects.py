@@ -65,7 +65,7 @@ CHANGES = [  # a learner, the options that the changes need, and the changes, ea
     ),
     ("mappo", GROWN, dict(stages=3, sizes=[2, 3], parallel_games=2, first_games=2, kin_pooling=0)),
     ("mappo", BOLD | {"num_agents": 4}, dict(soften=0.1, seating="end_to_end")),
-    ("mappo", BRED, dict(pairs=2, mutate=["gamma"])),
+    ("mappo", BRED, dict(pairs=2, mutate=["gamma"], evolving_stages=1)),
     ("maddpg", {}, SHARED | BONUS | REPLAY | dict(embed_dim=4, networks="mlp", logit_penalty=1)),
     ("maddpg", {}, dict(actor_gradient="gumbel", update_rule="plain", team_reward=1)),
     ("maddpg", {"actor_gradient": "gumbel"}, dict(temperature=0.3)),
@@ -86,6 +86,7 @@ CHANGES = [  # a learner, the options that the changes need, and the changes, ea
 ELSEWHERE = {
     "budgets": "test_the_papers_preset",
     "crossing": "test_the_best_team_is_bred_for_both_halves",
+    "grow_to": "test_a_run_stops_by_itself_and_says_why",
     "keep": "test_training_that_does_harm_is_undone",
     "selection": "test_a_team_that_succeeds_outranks_one_that_never_does",
     "shake": "test_a_game_is_shaken_only_when_it_stalls_without_success",

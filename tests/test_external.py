@@ -84,7 +84,7 @@ def test_an_environment_that_takes_the_mode_at_each_render_is_drawn(tmp_path, mo
 
 
 def test_only_the_seat_of_a_dead_agent_reaches_the_critic():
-    env = make_env(config_of("mappo", **CORRIDOR), 2, 30, 0)
+    env = make_env(config_of("mappo", **CORRIDOR, critic="central"), 2, 30, 0)
     outcome = env.step(env.view().masks.argmax(axis=-1))
     view = env.view(with_state=True)
     dead = view.state[1, outcome.terminated[1]]
@@ -93,7 +93,7 @@ def test_only_the_seat_of_a_dead_agent_reaches_the_critic():
 
 
 def test_the_dead_share_the_teams_reward_and_their_critic_sees_the_living():
-    config = config_of("mappo", **CORRIDOR, team_reward=0.5)
+    config = config_of("mappo", **CORRIDOR, team_reward=0.5, critic="central")
     stream = Episodes(make_env(config, 2, 30, 0), 8, team_reward=0.5, with_state=True)
     step = [stream.step(stream.view.masks.argmax(axis=-1)) for _ in range(2)][-1]
     dead = ~step.before.alive

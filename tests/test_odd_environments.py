@@ -81,7 +81,8 @@ def test_numbers_in_the_last_infos_are_logged():
 
 
 def test_the_dead_stay_out_of_the_critics_mean():
-    env = make_env(untrained(PARALLEL, "early_failure").config, 2, 1, 0)
+    config = untrained(PARALLEL, "early_failure").config.revised("test", critic="central")
+    env = make_env(config, 2, 1, 0)
     for _ in range(2):
         env.step(np.zeros((2, 1), int))
     assert env.view(with_state=True).state[1, 0, 2:4].tolist() == [0, 0]
@@ -267,7 +268,7 @@ def test_check_tells_how_the_environment_is_read(capsys):
         "--sides Hunter prey",
     ):
         assert part in text
-    config = read_config(Config, "", shlex.split(text.partition("mappo_epc.mappo")[2]), {})
+    config = read_config(Config, "", shlex.split(text.partition("mappo_epc")[2]), {})
     assert config.env_args == {"habit": "mask_outside", "hunters": 2}
 
 

@@ -119,7 +119,7 @@ def test_the_presets_keep_their_values_as_the_team_grows():
 
 def test_a_tasks_tuning_stays_with_it_however_the_config_is_made():
     own = MAPPO.from_options(CROWD, {"env": "pettingzoo:toy_env", "team_size_arg": "size"})
-    assert own.shake == 1 and plan_game(own, 1, "bold").settings == {}
+    assert own.shake == 1 and own.critic == "pooled"
     direct = MAPPO(sizes=(3, 24))
     assert direct.shake == 0.05
 

@@ -28,27 +28,28 @@ class Resume:
     """Continue a stopped run from its last checkpoints."""
 
     borrowed: ClassVar = tuple(name for name in EXECUTION_OPTIONS if name != "run_dir")
+    total_steps: tuple[int, ...] | None = option(None, "refused: to train for longer, use extend")
 
     def __call__(self, run: str, **execution: OptionValue) -> None:
         from marl_epc.epc.run import resume
 
-        resume(run, **execution)
+        resume(run, **execution | ({"total_steps": self.total_steps} if self.total_steps else {}))
 
 
 @dataclass(frozen=True)
 class Extend:
-    """Add stages to a finished run's curriculum, in a new folder."""
+    """Train a finished run's team for longer, or grow it further, in a new folder."""
 
     borrowed: ClassVar = Resume.borrowed
-    sizes: tuple[int, ...] | None = option(None, "the new stages' team sizes (required)", low=1)
+    sizes: tuple[int, ...] | None = option(
+        None, "the new stages' team sizes (default: train the final team at its size)", low=1
+    )
     run_dir: str | None = option(None, "the new run's folder (required)")
     total_steps: tuple[int, ...] | None = option(
         None, "steps per game, one value or one per new stage (default: as in the run)", low=1
     )
 
     def __call__(self, run: str, **execution: OptionValue) -> None:
-        if not (self.sizes and self.run_dir):
-            raise UsageError("--sizes or --run_dir is missing. Give new sizes and a new folder.")
         from marl_epc.epc.extension import extend
 
         extend(run, self.sizes, self.run_dir, self.total_steps, **execution)

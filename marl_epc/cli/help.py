@@ -35,12 +35,13 @@ usage: {command} [options]
 
   {command} --sizes 2 4 8 --run_dir runs/eight
   {command} --sizes 2 4 8 --explain
-  {command} --env pettingzoo:MODULE --total_steps 200000
+  {command} --env pettingzoo:MODULE --team_size_arg ARG --grow_to 24
 
 Choose a task
 {environments}
   --env_args K=V ...    its arguments (to test yours: python -m marl_epc check)
 Grow a team
+  --grow_to N           let the run choose its stages, and how long each trains
   --sizes N ...         each stage's team size (or --num_agents and --stages)
   --parallel_games K    teams that survive a stage; 1 is the vanilla curriculum
   --share_parameters    agents that are alike share one weight set

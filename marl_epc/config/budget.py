@@ -24,7 +24,8 @@ class BudgetOptions(CurriculumOptions):
 
     total_steps: tuple[int, ...] | None = option(
         None,
-        "environment steps per game, one value or one per stage (default: by team size)",
+        "environment steps per game, one value or one per stage (default: by team size); with "
+        "--grow_to N, the most for the whole run, counted in steps of N agents",
         low=1,
         high=10**12,
     )
@@ -32,8 +33,8 @@ class BudgetOptions(CurriculumOptions):
         "full",
         "the default steps per game: enough for learning to level off, twice that, or the paper's",
         needs=(
-            "the default budget, in place of --total_steps or --episodes",
-            lambda config: not (config.total_steps or config.episodes),
+            "the default budget, in place of --total_steps, --episodes or --grow_to",
+            lambda config: not (config.total_steps or config.episodes or config.grow_to),
         ),
     )
     episodes: int | None = option(
@@ -61,6 +62,11 @@ class BudgetOptions(CurriculumOptions):
         `--total_steps` has the wrong number of values for the stages."""
         if self.total_steps and self.episodes:
             raise UsageError("--total_steps and --episodes both set the budget. Keep one.")
+        if self.grow_to and (self.episodes or len(self.total_steps or ()) > 1):
+            raise UsageError(
+                "--grow_to chooses each stage's budget. To limit the whole run, give one value of "
+                "--total_steps."
+            )
         if self.total_steps and len(self.total_steps) not in (1, self.stages):
             raise UsageError(
                 f"--total_steps has {len(self.total_steps)} values for {self.stages} stage(s). "
@@ -69,10 +75,14 @@ class BudgetOptions(CurriculumOptions):
 
     def steps_for(self, stage: int, spec: Spec) -> int:
         """Return the number of environment steps for which each team trains in this stage, where
-        `spec` describes the stage's environment. For a budget in episodes, this is an estimate."""
+        `spec` describes the stage's environment. With `--episodes` or `--grow_to`, this is only
+        an estimate."""
         time_limit = self.max_steps or spec.time_limit or 100
         if self.episodes:
             return self.episodes * time_limit
+        if self.total_steps and self.grow_to:
+            shares = self.stages * self.games_in(stage) * spec.num_agents
+            return max(self.total_steps[0] * self.grow_to // shares, 1)
         if self.total_steps:
             return self.total_steps[min(stage, len(self.total_steps) - 1)]
         inherited = stage > 0 or self.warm_start is not None

@@ -50,10 +50,17 @@ class CurriculumOptions(EnvOptions):
         low=1,
         high=MAX_AGENTS,
     )
+    grow_to: int | None = option(
+        None,
+        "grow a team to this many agents; the run chooses its stages, and trains in each for as "
+        "long as that pays",
+        low=1,
+        high=MAX_AGENTS,
+    )
     parallel_games: int | None = option(
         None,
-        "K, the number of teams that survive a stage, on each side if there are two (default: 3; "
-        "2 with two sides; 1 with one stage)",
+        "K, the number of teams that survive a stage, on each side if there are two (default: 1 in "
+        "your own environment or with one stage; otherwise 3, or 2 with two sides)",
         low=1,
         high=16,
     )
@@ -65,6 +72,13 @@ class CurriculumOptions(EnvOptions):
         "C, the teams trained in a later stage, drawn from the pairs of survivors (default: all)",
         low=1,
         needs=_CROSSES,
+    )
+    evolving_stages: int | None = option(
+        None,
+        "the stages that train several teams; each later one trains only the winner (default: all)",
+        low=1,
+        high=MOST_STAGES,
+        needs=("a stage with several teams", lambda c: c.stages > 1 and c.games_in(0) > 1),
     )
     crossing: Literal["either", "fitter_first"] = option(
         "either",
@@ -149,6 +163,11 @@ class CurriculumOptions(EnvOptions):
                 raise UsageError(f"--sizes takes up to {MOST_STAGES} sizes, and no --num_agents.")
             object.__setattr__(self, "num_agents", sizes[0])
             object.__setattr__(self, "stages", len(sizes))
+        if self.grow_to and self.has_sides:
+            raise UsageError(
+                "--grow_to judges progress by the return, which with two sides also depends on the "
+                "opponent. Give --sizes and --total_steps instead."
+            )
         self._check_mutated()
         if self.games_in(0) < self.survivors:
             raise UsageError(
@@ -182,7 +201,8 @@ class CurriculumOptions(EnvOptions):
     @property
     def survivors(self) -> int:
         """The paper's K: how many teams survive each stage, to be the parents of the next."""
-        return self.parallel_games or (1 if self.stages == 1 else 2 if self.has_sides else 3)
+        is_single = self.stages == 1 or self.is_external
+        return self.parallel_games or (1 if is_single else 2 if self.has_sides else 3)
 
     @property
     def keeping(self) -> str:
@@ -199,4 +219,6 @@ class CurriculumOptions(EnvOptions):
         previous stage leaves too few survivors, as when some diverge."""
         if stage == 0:
             return self.first_games or self.survivors
+        if stage >= (self.evolving_stages or MOST_STAGES):
+            return 1
         return self.pairs or matings(self.survivors, self.has_sides)

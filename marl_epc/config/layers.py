@@ -11,6 +11,7 @@ from typing import Any, Self, TypeAlias
 
 from marl_epc.config import defaults
 from marl_epc.config.curriculum import matings
+from marl_epc.config.growth import growing_sizes
 from marl_epc.envs.adapters.naming import name_of
 from marl_epc.errors import UsageError
 from marl_epc.utils.options import Options, OptionValue, idle_options, no_effect, parse_options
@@ -86,6 +87,10 @@ def resolve(
     env = next((each["env"] for each in reversed(given) if "env" in each), cls.env)
     facts = {defaults.GENERAL, f"task {env}"}
     draft = cls(**_merged(cls, given, facts)[0])
+    if draft.grow_to and not draft.sizes:
+        planned = {"grow_to": draft.grow_to, "sizes": growing_sizes(draft, draft.grow_to)}
+        given.append(Earlier.named("--grow_to", planned))
+        draft = cls(**_merged(cls, given, facts)[0])
     facts |= defaults.environment_facts(draft, draft.team_sizes, draft.warm_start is None)
     if getattr(draft, "critic", None) == "local":
         facts.discard("crowded")  # such a critic cannot tell the others' doing from its own
@@ -172,14 +177,22 @@ def _lay_over(values: Options, origin: Origin, layer: Layer) -> None:
     """Override `values` with the options from one more source, `layer`, such as the flags, in
     place, and note their source in `origin`.
 
-    Some options say the same thing in two ways, such as `total_steps` and `episodes`, or `sizes`
-    and `stages`. A layer that uses one way clears the other. The dicts `env_args` and
+    Some options say the same thing in two ways, such as `total_steps` and `episodes`, or `sizes`,
+    `stages` and `grow_to`. A layer that uses one way clears the other. The dicts `env_args` and
     `growing_args` are merged key by key.
     """
     new = {name: value for name, value in layer.items() if name != "preset"}
     dropped = []
     if new.get("total_steps") or new.get("episodes"):
         dropped += ["total_steps", "episodes"]
+    if new.get("grow_to") and layer.is_chosen:
+        if new.get("sizes") or "stages" in new:
+            raise UsageError("--grow_to takes the place of --sizes and --stages. Keep one way.")
+        dropped += ["sizes", "num_agents"] if values["sizes"] else []
+        if not values["grow_to"] and "total_steps" not in origin.chosen:  # they were for one game
+            dropped += ["total_steps", "episodes"]
+    elif new.get("sizes") or "stages" in new:
+        dropped.append("grow_to")
     if sizes := new.get("sizes"):
         implied = {"num_agents": sizes[0], "stages": len(sizes)}
         if any(new.get(name) not in (None, value) for name, value in implied.items()):

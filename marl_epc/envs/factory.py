@@ -8,11 +8,15 @@ from marl_epc.envs.registry import make_built_in
 from marl_epc.utils.options import Options
 
 
-def make_env(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -> BatchedEnv:
+def make_env(
+    config: EnvOptions, num_agents: int, num_envs: int, seed: int, spare_cores: int = 0
+) -> BatchedEnv:
     """Make `num_envs` parallel instances of the config's environment for a team of `num_agents`,
-    each with an episode begun."""
+    each with an episode begun. A user's environment is stepped in `--env_workers` processes or,
+    without that option, in one for each of the `spare_cores`."""
     if config.is_external:
-        env: BatchedEnv = open_reader(config, num_agents, num_envs, seed)
+        workers = spare_cores if config.env_workers is None else config.env_workers
+        env: BatchedEnv = open_reader(config, num_agents, num_envs, seed, workers)
     else:
         env = make_built_in(config.env, config.env_args, num_agents, num_envs, seed)
     # A `FrameStack` passes the rest of the protocol on by `__getattr__`.

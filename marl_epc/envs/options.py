@@ -103,8 +103,12 @@ class EnvOptions(abc.ABC):
         alias="steps_per_episode",
     )
     share_parameters: bool = option(False, "let agents that are alike use the same weights")
-    env_workers: int = external_option(
-        0, "processes that step a slow environment, for each team in training", low=0, high=256
+    env_workers: int | None = external_option(
+        None,
+        "processes that step the environment, for each team in training (default: the idle cores, "
+        "if one team trains in a slow environment)",
+        low=0,
+        high=256,
     )
 
     def _check_environment(self) -> None:

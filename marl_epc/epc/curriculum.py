@@ -13,9 +13,9 @@ The two rules that a user can replace are methods of the config, in config/curri
 As in the paper, the training of one team in one stage is called a game.
 """
 
-import dataclasses
 import functools
 from collections.abc import Generator, Mapping
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple, Protocol
 
@@ -78,11 +78,12 @@ def evolve(config: Config, arena: Arena, start: Genome | None) -> Generator[Any,
     parents: list[dict[int, Survivor]] = []  # for each side, by the index of their game
     history: list[list[GameResult]] = []
     success_rates = [arena.start_success(start)] if start else []  # of all parents so far
-    for stage in range(config.stages):
+    spent = 0  # agent-steps
+    for stage, size in enumerate(config.team_sizes):
         # 1. Crossing
         jobs = offspring(config, stage, *parents) if stage else founders(config, start)
-        if not config.has_sides and any((rate or 0) >= 0.5 for rate in success_rates):
-            jobs = [dataclasses.replace(job, once_succeeded=True) for job in jobs]
+        succeeded = not config.has_sides and any((rate or 0) >= 0.5 for rate in success_rates)
+        jobs = [replace(job, once_succeeded=succeeded, agent_steps_before=spent) for job in jobs]
 
         # 2. Mutation
         results = yield from arena.train(jobs)
@@ -103,6 +104,7 @@ def evolve(config: Config, arena: Arena, start: Genome | None) -> Generator[Any,
             )
 
         history.append(results)
+        spent += size * sum(result["env_steps"] for result in results)
         evaluations = (results[game]["evaluation"] for game in fittest[0])
         success_rates += [each["success_rate"] for each in evaluations if each]
         parents = [
@@ -134,7 +136,8 @@ def offspring(config: Config, stage: int, *sides: Mapping[int, Survivor]) -> lis
     seed = derive_seed(config.seed, stage, 0, Purpose.PAIRING)
     pairs_by_side = []
     for side, (pool, seats) in enumerate(zip(sides, spec.seat_groups, strict=True)):
-        pairs = choose_pairs(list(pool), config.pairs if len(sides) == 1 else None, seed)
+        fittest = list(pool)[: 1 if stage >= (config.evolving_stages or config.stages) else None]
+        pairs = choose_pairs(fittest, config.pairs if len(sides) == 1 else None, seed)
         # If all agents share one set of weights, a child simply copies its fitter parent.
         is_whole = config.share_parameters and len({spec.kinds[seat] for seat in seats}) == 1
         if config.crossing == "either" and not is_whole:

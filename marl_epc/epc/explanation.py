@@ -59,7 +59,7 @@ def explanation(config: Config) -> JsonObject:
         record = {
             "num_agents": size,
             "games": config.games_in(stage),
-            "steps_per_game": plan.steps,
+            "steps_per_game": None if config.grow_to else plan.steps,
             "fine_tuning": "adaptive" if others else plan.fine_tuning,
             "schedule_start": plan.schedule_start,
             "options": own,
@@ -99,7 +99,8 @@ def in_words(config: Config) -> str:
         start = {None: "from scratch", "bold": "bold"}.get(stage["fine_tuning"], gentle)
         lines.append(
             f"\nStage {number}: {stage['num_agents']} agents, {stage['games']} game(s) of "
-            f"{stage['steps_per_game']:,} steps, {start}"
+            + ("as many steps as pay" if config.grow_to else f"{stage['steps_per_game']:,} steps")
+            + f", {start}"
         )
         lines += _rows(_changed(options, possible_plans(config, number)[0]))
         if "if_bold" in stage:

@@ -27,22 +27,27 @@ EVENTS = "events.out.tfevents.*"
 
 def extend(
     run: str | Path,
-    sizes: Sequence[int],
-    run_dir: str | Path,
+    sizes: Sequence[int] | None = None,
+    run_dir: str | Path | None = None,
     total_steps: int | Sequence[int] | None = None,
     *,
     quiet: bool = False,
     trust: bool = False,
     **execution: OptionValue,
 ) -> JsonObject:
-    """Continue a finished run's curriculum with further stages of these team `sizes`, and return
-    the new run's summary.
+    """Continue a finished run's curriculum with further stages of these team `sizes`, or without
+    `sizes` train its final team for longer. Return the new run's summary.
 
     The new run goes in `run_dir` and keeps the old run's options; the old run is left unchanged.
     `total_steps` is each team's training budget: one value, or one for each new stage. `execution`
     takes options that cannot change the result, such as `workers`. If an extension is stopped, the
     same call resumes it.
     """
+    if run_dir is None or not (sizes or total_steps):
+        raise UsageError(
+            "extend needs a new folder, --run_dir, and either --sizes to grow the team or "
+            "--total_steps to train it for longer."
+        )
     old, new = RunFolder(run), RunFolder(run_dir)
     if fixed := sorted(set(execution) - set(EXECUTION_OPTIONS)):
         raise UsageError(f"--{fixed[0]} cannot change here. Start a new run with --warm_start.")
@@ -61,7 +66,7 @@ def extend(
             f"--run_dir {new.path} would change {old.path}. Choose a folder outside it."
         )
     given = parse_options(Config, {"sizes": sizes, "total_steps": total_steps})
-    changes = _with_more_stages(stored, given["sizes"], given["total_steps"])
+    changes = _with_more_stages(stored, summary, given["sizes"], given["total_steps"])
     changes |= parse_options(Config, execution | {"run_dir": new.path})
     config = checked(dataclasses.replace(stored, **changes))
     if _is_begun(new, config, summary):
@@ -101,12 +106,19 @@ def _is_begun(folder: RunFolder, config: Config, summary: Summary) -> bool:
 
 
 def _with_more_stages(
-    config: Config, sizes: tuple[int, ...], steps: tuple[int, ...] | None
+    config: Config, summary: Summary, sizes: tuple[int, ...] | None, steps: tuple[int, ...] | None
 ) -> Options:
-    """Return the changes to a run's options that add stages with these team `sizes` and budgets of
-    `steps`, while its earlier stages stay as they were."""
-
-    changes: Options = {"sizes": (*config.team_sizes, *sizes), "parallel_games": config.survivors}
+    """Return the changes to a finished run's options that add stages with these team `sizes` and
+    budgets of `steps`, while its earlier stages stay as they were. Without `sizes`, one stage is
+    added, in which the final team alone trains on."""
+    changes: Options = {"parallel_games": config.survivors, "grow_to": None}
+    if not sizes and config.games_in(0) > 1:
+        changes["evolving_stages"] = min(config.evolving_stages or config.stages, config.stages)
+    sizes = sizes or (config.team_sizes[-1],)
+    changes["sizes"] = *config.team_sizes, *sizes
+    before = [config.steps_for(i, spec_of(config, n)) for i, n in enumerate(config.team_sizes)]
+    if config.grow_to:  # It chose its own budgets.
+        before = [stage["games"][stage["winner"]]["env_steps"] for stage in summary["stages"]]
     if steps and config.episodes:
         raise UsageError("--total_steps: this run counts its budget in episodes. Drop it.")
     if steps and len(steps) not in (1, len(sizes)):
@@ -114,8 +126,8 @@ def _with_more_stages(
             f"--total_steps has {len(steps)} values for {len(sizes)} new stage(s). Give one value, "
             "or one per new stage."
         )
-    if steps := steps or (config.total_steps or ())[-1:]:
-        before = [config.steps_for(i, spec_of(config, n)) for i, n in enumerate(config.team_sizes)]
+    if steps or config.total_steps or config.grow_to:
+        steps = steps or (before[-1],)
         changes["total_steps"] = (*before, *steps * (len(sizes) // len(steps)))
     return changes
 

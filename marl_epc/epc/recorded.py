@@ -13,23 +13,28 @@ from marl_epc.envs.base import Spec
 from marl_epc.epc.crossing import cloned, cross
 from marl_epc.epc.curriculum import evolve
 from marl_epc.errors import UsageError, as_run_error
-from marl_epc.formats import Evaluation, GameResult, StageResult, Summary
+from marl_epc.formats import Evaluation, GameResult, Row, StageResult, Summary
 from marl_epc.records.matches import MatchLog
 from marl_epc.records.progress import Progress
 from marl_epc.records.recorder import Recorder
 from marl_epc.records.run_folder import RunFolder
-from marl_epc.teams.comparison import FEWEST_EPISODES
+from marl_epc.teams.comparison import FEWEST_EPISODES, steps_of
 from marl_epc.teams.genome import Genome
 from marl_epc.training.jobs import Job
+from marl_epc.training.trend import is_still_improving, trend
 from marl_epc.utils.seeds import Purpose, derive_seed
 from marl_epc.utils.storage import FORMAT_VERSION, write_atomically, write_json
+from marl_epc.workers.capacity import spare_cores
 from marl_epc.workers.scheduler import Curriculum, Stopped, is_stopping
 
 
-def curriculum(config: Config, folder: RunFolder, progress: Progress) -> Curriculum:
+def curriculum(
+    config: Config, folder: RunFolder, progress: Progress, is_alone: bool = False
+) -> Curriculum:
     """Run all stages of a run, yielding each stage's unfinished teams for the scheduler to train.
-    Teams that the folder already holds as finished are not trained again."""
-    arena = _FolderArena(config, folder, progress)
+    Teams that the folder already holds as finished are not trained again. A run that `is_alone` on
+    the workers may use the idle cores for its environment."""
+    arena = _FolderArena(config, folder, progress, is_alone)
     winner = yield from evolve(config, arena, arena.warm_start())
     arena.conclude(winner)
 
@@ -38,8 +43,8 @@ class _FolderArena:
     """Trains, evaluates and stores teams for the EPC loop. It keeps their weights and results in
     the run's folder, so that the run can resume, and prints its progress."""
 
-    def __init__(self, config: Config, folder: RunFolder, progress: Progress):
-        self.config, self.folder, self.progress = config, folder, progress
+    def __init__(self, config: Config, folder: RunFolder, progress: Progress, is_alone: bool):
+        self.config, self.folder, self.progress, self.is_alone = config, folder, progress, is_alone
         self.stages: list[StageResult] = []
 
     def warm_start(self) -> Genome | None:
@@ -72,6 +77,10 @@ class _FolderArena:
             return None
 
     def train(self, jobs: list[Job]) -> Generator[list[Recorder], None, list[GameResult]]:
+        if self.is_alone and len(jobs) == 1 and not self.folder.read_result(*jobs[0].place):
+            jobs = [
+                dataclasses.replace(jobs[0], spare_cores=spare_cores(self.config, jobs[0].stage))
+            ]
         games = [Recorder(job, self.folder, self.progress) for job in jobs]
         yield [game for game in games if not game.result]
         results = [game.result for game in games if game.result]
@@ -140,13 +149,26 @@ class _FolderArena:
         except (Exception, SystemExit) as error:  # the run's result does not depend on a picture
             self.progress.say(f"The stage's winner cannot be shown: {error}")
 
+    def _final_rows(self) -> list[Row]:
+        """Read the metrics that were logged while the final team trained."""
+        place = len(self.stages) - 1, self.stages[-1]["winner"]
+        return self.folder.read_metrics(*place) if self.folder.has_metrics(*place) else []
+
+    def _is_still_improving(self, random_play: Evaluation) -> bool | None:
+        """Whether the final team was still learning at its end, or None if that cannot be told."""
+        *earlier, (size, last) = [(x["num_agents"], x["games"][x["winner"]]) for x in self.stages]
+        steps = sum(agents * game["env_steps"] for agents, game in earlier) / size
+        found = trend(self._final_rows(), random_play, steps)
+        copies = (last["settings"] or {}).get("num_envs", self.config.num_envs)
+        if found is None or steps + last["env_steps"] < 4 * self.config.fewest_steps(copies):
+            return None
+        return last["kept"] != "inherited" and is_still_improving(found, random_play)
+
     def _longest_training_episodes(self, spec: Spec) -> float:
         """Return the highest mean episode length that was logged while the final team trained, to
         estimate the cost of evaluating it. It is at least the environment's usual length, and
         infinite if nothing was logged."""
-        place = len(self.stages) - 1, self.stages[-1]["winner"]
-        rows = self.folder.read_metrics(*place) if self.folder.has_metrics(*place) else []
-        lengths = [row["train"]["mean_length"] for row in rows if "train" in row]
+        lengths = [row["train"]["mean_length"] for row in self._final_rows() if "train" in row]
         return max(*lengths, self.config.episode_length(spec)) if lengths else math.inf
 
     def _final_allowance(self, expected_steps: float) -> float:
@@ -163,8 +185,8 @@ class _FolderArena:
 
     def conclude(self, winner: Genome) -> None:
         """Evaluate the run's final team on fresh episodes, with sampled and with greedy actions,
-        and write team.npz and summary.json."""
-        from marl_epc.teams.evaluation import play, summarise
+        compare it with random play, and write team.npz and summary.json."""
+        from marl_epc.teams.evaluation import play, random_play, summarise
         from marl_epc.teams.team import Team
 
         config, folder = self.config, self.folder
@@ -178,25 +200,31 @@ class _FolderArena:
                 most = self._final_allowance(expected)
                 plays.append(play(team, config.eval_episodes, seed, is_greedy, most_steps=most))
                 expected = plays[-1]["length"].sum()
+            few = min(max(config.eval_episodes // 4, FEWEST_EPISODES), config.eval_episodes)
+            most = self._final_allowance(plays[0]["length"].sum() / 2)
+            baseline = None if config.has_sides else random_play(team, few, seed, most)
         sampled, greedy = summarise(plays[0]), summarise(plays[-1])
         sampled["num_agents"] = greedy["num_agents"] = team.num_agents
         games = [game for stage in self.stages for game in stage["games"]]
         game_steps = sum(game["env_steps"] + game["evaluation_steps"] for game in games)
         final_steps = sum(int(each["length"].sum()) for each in plays)
-        write_atomically(folder.path / formats.TEAM, winner.to_bytes())
-        folder.write_summary(
-            Summary(
-                format_version=FORMAT_VERSION,
-                algorithm=config.algorithm,
-                seed=config.seed,
-                num_agents=team.num_agents,
-                env_steps=game_steps + final_steps,
-                final_steps=final_steps,
-                wall_seconds=folder.wall_seconds(),
-                evaluation=sampled,
-                greedy_evaluation=greedy,
-                plays_greedily=team.policy.plays_greedily,
-                stages=self.stages,
-                episode_returns=plays[0]["return"].round(4).tolist(),
-            )
+        final_steps += steps_of(baseline) if baseline else 0
+        summary = Summary(
+            format_version=FORMAT_VERSION,
+            algorithm=config.algorithm,
+            seed=config.seed,
+            num_agents=team.num_agents,
+            env_steps=game_steps + final_steps,
+            final_steps=final_steps,
+            wall_seconds=folder.wall_seconds(),
+            evaluation=sampled,
+            greedy_evaluation=greedy,
+            plays_greedily=team.policy.plays_greedily,
+            still_improving=self._is_still_improving(baseline) if baseline else None,
+            stages=self.stages,
+            episode_returns=plays[0]["return"].round(4).tolist(),
         )
+        if baseline:
+            summary["random_evaluation"] = baseline
+        write_atomically(folder.path / formats.TEAM, winner.to_bytes())
+        folder.write_summary(summary)

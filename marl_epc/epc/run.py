@@ -83,6 +83,11 @@ def resume(
         config = folder.read_config()
         start = folder.path / WARM_START
         team = Genome.read(start) if config.warm_start and not folder.finished else None
+    if "total_steps" in options:
+        raise UsageError(
+            "--total_steps cannot change in mid-run. To train the team of a finished run for "
+            f"longer: {folder.command('extend')} --total_steps N --run_dir NEW"
+        )
     if fixed := sorted(set(options) - (set(EXECUTION_OPTIONS) - {"run_dir"})):
         raise UsageError(
             f"--{fixed[0]} cannot change in mid-run. Start a new run with --warm_start."
@@ -148,7 +153,7 @@ def play_run(
                 fill(folder)
             progress.opening(folder)
             try:
-                play_all([curriculum(config, folder, progress)], executor)
+                play_all([curriculum(config, folder, progress, is_alone=True)], executor)
             except KeyboardInterrupt:
                 if not folder.finished:  # or it came too late to matter
                     raise

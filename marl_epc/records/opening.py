@@ -39,6 +39,8 @@ def notes(config: Config) -> Iterator[str]:
     if config.share_parameters and "share_parameters" not in config.origin.chosen:
         yield "Agents that are alike share weights. --share_parameters false keeps them apart."
     yield from spec.notes
+    if config.grow_to:
+        yield "Each team trains for as long as its return keeps rising."
     if spec.sides:
         yield (
             "The sides {} and {} play against each other. Each is judged by its return against "

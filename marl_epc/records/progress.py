@@ -16,6 +16,7 @@ from marl_epc.records import opening
 from marl_epc.records.rows import flat_row
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.records.stage_table import stage_table
+from marl_epc.records.verdict import verdict
 from marl_epc.records.wording import caveats, describe, duration
 from marl_epc.training.jobs import Job, Report
 from marl_epc.utils.console import is_terminal, quoted, say
@@ -28,14 +29,23 @@ of numbers."""
 LOG_SECONDS = 5
 """The seconds between progress lines when the output is not a terminal, and so cannot be
 overwritten."""
+CLEAR_LINE = "\r\x1b[K"
+
+
+def say_over_status(text: str) -> None:
+    """Print a line of text. In a terminal it takes the place of any status line."""
+    say((CLEAR_LINE if is_terminal() else "") + text)
 
 
 class Progress:
     """Prints the progress and the results of one training run, unless it is `quiet`, and passes
-    each row of logged metrics to `callback`."""
+    each row of logged metrics to `callback`. A quiet run with a `label`, as in a study, prints only
+    its status line, behind that label."""
 
-    def __init__(self, config: Config, quiet: bool = False, callback: Callback | None = None):
-        self.config, self.quiet, self.callback = config, quiet, callback
+    def __init__(
+        self, config: Config, quiet: bool = False, callback: Callback | None = None, label: str = ""
+    ):
+        self.config, self.quiet, self.callback, self.label = config, quiet, callback, label
         # Work is counted in agent-steps, which the time taken roughly follows.
         self._game_work = [agent_steps(config, stage) for stage in range(config.stages)]
         training_work = sum(work * config.games_in(i) for i, work in enumerate(self._game_work))
@@ -48,12 +58,12 @@ class Progress:
         self._last_callback_step: dict[tuple[int, int], int] = {}
         self._explained: set[str] = set()  # what has been said once, and is not said again
         self._started_at: float | None = None
-        self._work_at_start, self._printed_at = 0.0, 0.0
+        self._work_at_start, self._printed_at = 0.0, time.monotonic() if label else 0.0
 
     def say(self, text: str) -> None:
         """Print a line of text in place of the status line, unless the run is quiet."""
         if not self.quiet:
-            say(("\r\x1b[K" if is_terminal() else "") + text)
+            say_over_status(text)
 
     def opening(self, folder: RunFolder) -> None:
         """Print the lines with which a run starts: what it trains, where it is stored, and how."""
@@ -71,7 +81,7 @@ class Progress:
         """Take in a worker's report on the training of one team: pass its metrics to the callback,
         and refresh the status line with the run's progress and the estimated time left."""
         name = f"stage {job.stage} game {job.game}"
-        for line in report.episodes:
+        for line in report.lines:
             self.say(f"{name} {line}")
         for row in report.rows:
             self._take_row(job, name, row)
@@ -83,12 +93,14 @@ class Progress:
             self._started_at, self._work_at_start = now, done
         elif is_new:  # a resumed game brings along work that took no time
             self._work_at_start += report.progress * self._game_work[job.stage]
-        if done <= self._work_at_start or not self._latest_results:  # there is nothing to tell yet
-            return
-        seconds_per_work = (now - self._started_at) / (done - self._work_at_start)
+        is_open = self.config.grow_to  # Nobody knows yet how long such a run will take.
+        if (done <= self._work_at_start and not is_open) or not self._latest_results:
+            return  # There is nothing to tell yet.
+        seconds_per_work = (now - self._started_at) / max(done - self._work_at_start, 1)
         time_left = duration((self._total_work - done) * seconds_per_work)
         result = self._latest_results.get(job.place, "no episode has ended yet")
-        self._status(f"ETA {time_left} | {name}, {job.num_agents} agents | {result}")
+        outlook = f"{report.progress:.0%} of its budget" if is_open else f"ETA {time_left}"
+        self._status(f"{outlook} | {name}, {job.num_agents} agents | {result}")
 
     def _take_row(self, job: Job, name: str, row: Row) -> None:
         """Pass a row of metrics from one team's training to the callback, and keep its results for
@@ -119,12 +131,17 @@ class Progress:
     def _status(self, text: str) -> None:
         """Show a status line with the percentage of the run that is done, followed by `text`. In a
         terminal it overwrites the previous one; elsewhere one is printed every few seconds."""
-        line = f"{self._work_done() / self._total_work:4.0%} {text}"
-        if not self.quiet and is_terminal():
-            say("\r\x1b[K" + line[: shutil.get_terminal_size().columns - 1], end="")
+        line = (
+            text if self.config.grow_to else f"{self._work_done() / self._total_work:4.0%} {text}"
+        )
+        line = f"{self.label}: {line}" if self.label else line
+        if self.quiet and not self.label:
+            return
+        if is_terminal():
+            say(CLEAR_LINE + line[: shutil.get_terminal_size().columns - 1], end="")
         elif (now := time.monotonic()) - self._printed_at >= LOG_SECONDS:
             self._printed_at = now
-            self.say(line)
+            say(line)
 
     def _work_done(self) -> float:
         """Return the training done so far by all teams, in environment steps times agents."""
@@ -135,10 +152,13 @@ class Progress:
         """Print the results of all the teams that were trained in this stage of the curriculum."""
         text = stage_table(stage, number == self.config.stages - 1, self._explained)
         self.say(f"\nStage {number}: {stage['num_agents']} agents\n{text}\n")
+        if self.config.grow_to and number < self.config.stages - 1:
+            size = self.config.team_sizes[number + 1]
+            self.say(f"Next we try the clone with {size} agents, and train it while that helps.")
 
     def closing(self, folder: RunFolder, summary: Summary) -> None:
-        """Print the lines with which a run ends: the final team's results, the run's cost, and
-        commands to try next."""
+        """Print the lines with which a run ends: the final team's results, the run's cost, a
+        verdict, and the commands that fit it."""
         sampled, greedy = summary["evaluation"], summary["greedy_evaluation"]
         time_taken = duration(summary["wall_seconds"])
         if not np.isfinite([sampled["mean_return"], greedy["mean_return"]]).all():
@@ -148,29 +168,28 @@ class Progress:
             )
         for line in caveats(sampled):
             self.say(line)
-        lines = [f"  greedy:  {describe(greedy)}"]
+        lines = [f"  greedy:  {describe(greedy, with_all=True)}"]
         if greedy["episodes"] < sampled["episodes"]:
             lines[0] += f", on only {greedy['episodes']} episodes"
         if CUT_SHORT in greedy:
             lines[0] += f"; {greedy['cut_short']:.0%} did not end, and were cut short"
         meaning = "  Greedy agents take their likeliest action"
         if not summary.get("plays_greedily"):
-            lines.insert(0, f"  sampled: {describe(sampled)}")
+            lines.insert(0, f"  sampled: {describe(sampled, with_all=True)}")
             meaning += "; sampled ones draw from their policy, as in training"
+        if random_play := summary.get("random_evaluation"):
+            lines.append(f"  random:  {describe(random_play, with_all=True)}")
         self.say(
             f"Final team of {summary['num_agents']} agents, on {sampled['episodes']} new test "
             "episodes (length is an episode's steps):\n" + "\n".join([*lines, f"{meaning}."])
         )
-        hints = [
-            folder.command("replay"),
-            f"{folder.command('evaluate')} --episodes 1000",
-            f"{folder.command('plot')} --out curves.png",
-        ]
+        words, hints = verdict(self.config, folder, summary)
         if subclass := settings_of(self.config)["subclass"]:  # the commands do not know that class
             team = f"marl_epc.load_team({str(folder.path)!r})"
             hints = [f"marl_epc.evaluate({team})  # in Python, with {subclass} defined"]
         hints.append(f"tensorboard --logdir={quoted(str(folder.path))}")
-        self.say(f"{summary['env_steps']:,} environment steps in {time_taken}. Next:")
+        self.say(f"{summary['env_steps']:,} environment steps in {time_taken}.")
+        self.say(f"{words} Next:".lstrip())
         self.say("\n".join(f"  {hint}" for hint in hints))
         games = [stage["games"] for stage in summary["stages"]]
         if options := proven_options(games, summary["stages"][-1]["winner"]):

@@ -4,6 +4,7 @@ from collections.abc import Container, Mapping
 
 from marl_epc.envs.episodes import CUT_SHORT
 from marl_epc.envs.registry import SHOWN_MEASURES, SHOWN_SHARES
+from marl_epc.formats import Evaluation
 from marl_epc.utils.storage import JsonValue
 
 
@@ -25,9 +26,17 @@ def task_measures(result: Mapping[str, JsonValue]) -> dict[str, str]:
     return texts
 
 
-def describe(result: Mapping[str, JsonValue]) -> str:
-    """Format an evaluation as one line, such as "success 90%, return -3.20, length 41.5"."""
+def describe(result: Mapping[str, JsonValue], with_all: bool = False) -> str:
+    """Format an evaluation as one line, such as "success 90%, return -3.20, length 41.5".
+    `with_all` adds the first eight of any other numbers that the environment reports."""
     parts = [f"{name} {text}" for name, text in task_measures(result).items()]
+    known = {*SHOWN_MEASURES, *Evaluation.__annotations__}
+    others = [(k, v) for k, v in result.items() if k not in known and isinstance(v, float)]
+    parts += [
+        f"{name if name.isprintable() else repr(name)} {value:.3g}"
+        for name, value in others[:8]
+        if with_all
+    ]
     returns = {f"{side} ": each for side, each in result.get("sides", {}).items()} or {"": result}
     parts += [f"{side}return {each['mean_return']:.2f}" for side, each in returns.items()]
     return ", ".join([*parts, f"length {result['mean_length']:.1f}"])

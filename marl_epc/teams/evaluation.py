@@ -78,6 +78,12 @@ def play(
     return attempt()
 
 
+def random_play(team: Team, episodes: int, seed: int, most_steps: float = math.inf) -> Evaluation:
+    """Evaluate uniformly random actions in the environment of `team`, as a baseline for it."""
+    everybody = {range(team.num_agents): None}
+    return summarise(play(team, episodes, seed, stand_ins=everybody, most_steps=most_steps))
+
+
 def _stand_in(team: Team | None, spec: Spec, seed: int) -> Team | RandomTeam:
     return Team(team.config, team.spec, team.policy, seed) if team else RandomTeam(spec, seed)
 

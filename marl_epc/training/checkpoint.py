@@ -34,6 +34,8 @@ def saved_state(game: Game) -> GameState:
         start=game.playoff.clone_result,
         gentle=game.plan.fine_tuning == "gentle",
         options=game.options,
+        budget=game.budget.state_dict(),
+        random_play=game.evaluator.random_result,
         evaluation_steps=game.evaluator.steps,
         seconds=log.seconds,
         marks=log.marks,
@@ -50,7 +52,8 @@ def restore(game: Game, state: State) -> None:
     version = saved.get("format_version", FORMAT_VERSION)
     log.rows, log.marks, log.seconds = saved["rows"], saved["marks"], saved["seconds"]
     log.metrics, game.evaluator.steps = as_tensors(saved["metrics"]), saved["evaluation_steps"]
-    playoff.clone_result = saved["start"]
+    playoff.clone_result, game.evaluator.random_result = saved["start"], saved["random_play"]
+    game.budget.load_state_dict(saved["budget"])
     playoff.best_standing = saved["best_succeeds"], saved["best_return"]
     if weights := migrated_critic(saved["best_weights"], version, game.job.config):
         statistics = saved["best_statistics"]

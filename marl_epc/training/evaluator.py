@@ -8,8 +8,9 @@ from marl_epc.config.plan import EVALUATIONS_PER_GAME, GamePlan
 from marl_epc.envs.episodes import SIDE_PREFIX
 from marl_epc.formats import Evaluation
 from marl_epc.teams.comparison import FEWEST_EPISODES, pooled, steps_of
-from marl_epc.teams.evaluation import play, summarise
+from marl_epc.teams.evaluation import play, random_play, summarise
 from marl_epc.teams.team import Team
+from marl_epc.training.budget import Budget
 from marl_epc.training.jobs import Job
 from marl_epc.utils.seeds import Purpose
 
@@ -25,15 +26,16 @@ class Evaluator:
     """Plays a team's evaluation episodes within a share of its training budget, and counts their
     `steps`."""
 
-    def __init__(self, job: Job, plan: GamePlan):
-        self.job, self.config, self.budget, self.steps = job, job.config, plan.steps, 0
+    def __init__(self, job: Job, plan: GamePlan, budget: Budget):
+        self.job, self.config, self.budget, self.steps = job, job.config, budget, 0
+        self.random_result: Evaluation | None = None
         # A batched environment may take as long for a few episodes as for one in each copy.
         at_once = max(plan.config.num_envs * plan.spec.is_vector, FEWEST_EPISODES)
         self.fewest = min(at_once, job.config.eval_episodes)
         self.validations = EVALUATIONS_PER_GAME
         if job.config.selection == "race":
             cost = at_once * job.config.episode_length(plan.spec)
-            affordable = min(_VALIDATION_SHARE * plan.steps / cost, 1)
+            affordable = min(_VALIDATION_SHARE * budget.steps / cost, 1)
             self.validations = max(int(self.validations * affordable), 1)
 
     def validations_due(self, steps: int, progress: float) -> int:
@@ -71,6 +73,14 @@ class Evaluator:
         trained weights, against noise."""
         return self._top_up(team, result, _SECOND_LOOK, self.job.seed(Purpose.SELECTION) + 2)
 
+    def random_play(self, team: Team) -> Evaluation:
+        """Evaluate random actions in the team's environment, or return the earlier result."""
+        if self.random_result is None:
+            episodes = min(_SECOND_LOOK, self.config.eval_episodes)
+            self.random_result = random_play(team, episodes, self.job.seed(Purpose.VALIDATION))
+            self.steps += steps_of(self.random_result)
+        return self.random_result
+
     def cross_returns(self, *teams: Team) -> np.ndarray:
         """In a task with two competing sides, such as predators and prey, play all four pairings of
         two teams' sides, and return the mean returns as a (2, 2, 2) array.
@@ -103,4 +113,5 @@ class Evaluator:
         if self.config.selection == "even":
             return self._play(team, self.config.eval_episodes, seed)
         first = self._play(team, self.fewest, seed)
-        return self._top_up(team, first, int(share * self.budget / first["mean_length"]), seed + 1)
+        affordable = int(share * self.budget.steps / first["mean_length"])
+        return self._top_up(team, first, affordable, seed + 1)

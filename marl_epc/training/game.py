@@ -15,6 +15,7 @@ from marl_epc.learner import CarriesStatistics, Learner
 from marl_epc.nn.training import as_tensors
 from marl_epc.teams.genome import Genome
 from marl_epc.teams.team import Team
+from marl_epc.training.budget import Budget
 from marl_epc.training.evaluator import Evaluator
 from marl_epc.training.jobs import Job
 from marl_epc.training.log import TrainingLog
@@ -33,13 +34,14 @@ class Game:
         self.job, self.options = job, job.options
         self.plan = plan_game(job.config, job.stage, None, self.options)
         self.config, self.spec = config, spec = self.plan.config, self.plan.spec
-        self.evaluator, self.log = Evaluator(job, self.plan), TrainingLog(config.print_freq)
+        self.budget, self.log = Budget(job, self.plan), TrainingLog(config.print_freq)
+        self.evaluator = Evaluator(job, self.plan, self.budget)
         self.playoff = Playoff(job, self.evaluator)
         self.ending: str | None = None  # "budget", "success" or "diverged"
         self.set_up_learner(self.playoff.judge_clone() if job.start else None)
         seed = job.seed(Purpose.ENVIRONMENT)
         self.episodes = Episodes(
-            make_env(config, job.num_agents, config.num_envs, seed),
+            make_env(config, job.num_agents, config.num_envs, seed, job.spare_cores),
             config.max_steps or spec.time_limit,
             quota=config.episodes,
             stagger_seed=None if config.episodes else seed + 1,
@@ -65,17 +67,21 @@ class Game:
         log.clock("learning")
 
         self.value_the_dead_if_paid()
-        evaluations_due = self.evaluator.validations_due(episodes.steps, self.progress)
+        laps = self.progress if self.config.episodes else self.budget.laps(episodes.steps)
+        evaluations_due = self.evaluator.validations_due(episodes.steps, laps)
         evaluates = evaluations_due > log.marks["evaluation"] or self.ending is not None
-        if evaluates or log.is_due(episodes.steps, self.progress):
+        if evaluates or log.is_due(episodes.steps, laps):
             if self._has_diverged():
                 self.ending = "diverged"
                 return
-            row = log.add_row(episodes, self.progress, evaluations_due)
+            row = log.add_row(episodes, laps, evaluations_due)
             if evaluates:
                 row["eval"] = self._validate()
         if not self.ending:
             shake_if_stalled(self.job, learner, log.rows, progress, self.progress)
+        if not self.ending and self.budget.is_due(episodes.steps):
+            baseline = self.evaluator.random_play(Team(self.config, self.spec, learner.policy))
+            log.lines.append(self.budget.review(episodes.steps, log.rows, baseline))
 
     def finish(self) -> GameResult:
         """End the team's training: choose whether it keeps its last, best-evaluated or inherited
@@ -113,7 +119,7 @@ class Game:
         used."""
         if quota := self.config.episodes:
             return self.episodes.finished / quota
-        return min(self.episodes.steps / self.plan.steps, 1)
+        return min(self.episodes.steps / self.budget.steps, 1)
 
     def set_up_learner(self, fine_tuning: str | None) -> None:
         """Build the learner, and give it the parents' weights if there are any. `fine_tuning` is

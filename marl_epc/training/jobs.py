@@ -32,6 +32,10 @@ class Job:
     once_succeeded: bool = False
     """Whether a smaller team of this run, or the team that the run started from, succeeded in most
     of its episodes."""
+    agent_steps_before: int = 0
+    """The training of all teams in the earlier stages, as environment steps times agents."""
+    spare_cores: int = 0
+    """The number of processes that may step the team's environment, which changes no result."""
 
     @property
     def num_agents(self) -> int:
@@ -71,8 +75,9 @@ class Report:
     rows: list[Row] = field(default_factory=list)
     """The rows of metrics logged since the last report. The first report after resuming from a
     checkpoint holds all earlier rows too."""
-    episodes: list[str] = field(default_factory=list)
-    """Lines about finished episodes to print in the terminal, as `--print_freq` asks."""
+    lines: list[str] = field(default_factory=list)
+    """Lines to print in the terminal, such as a decision about the budget, or a finished episode
+    if `--print_freq` asks for those."""
     files: dict[str, bytes] = field(default_factory=dict)
     """The contents of checkpoint files by file name, in the order in which they must be written."""
     result: GameResult | None = None

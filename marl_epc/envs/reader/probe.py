@@ -4,6 +4,7 @@
 import contextlib
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ def probe(config: EnvOptions, num_agents: int | None) -> Probe:
     at its default team size. The findings are cached for the life of the process."""
     idle = ("num_agents", "frame_stack", "share_parameters", "env_workers")
     setting = [getattr(config, name) for name in options_of(EnvOptions) if name not in idle]
-    key = repr((setting, config.uses_state, config.pools_agents))
+    key = repr((setting, config.uses_state))
     if (found := _probes.get(f"{key}{num_agents}")) is None:
         if config.team_size_arg in config.env_args:
             raise UsageError(
@@ -69,14 +70,19 @@ def probe(config: EnvOptions, num_agents: int | None) -> Probe:
                 found = _probes[f"{key}{num_agents}"] = _examine(reader, num_agents)
         if not config.team_size_arg:  # it has just this size, by which it will be asked for next
             _probes[f"{key}{found.spec.num_agents}"] = found
+    if config.pools_agents and not found.trial.state_width:  # see `Reader.view`
+        state = replace(found.spec.state, own=found.spec.inputs.own + SEAT_CODE_BITS)
+        return found._replace(spec=replace(found.spec, state=state))
     return found
 
 
-def open_reader(config: EnvOptions, num_agents: int, num_envs: int, seed: int) -> Reader:
+def open_reader(
+    config: EnvOptions, num_agents: int, num_envs: int, seed: int, workers: int = 0
+) -> Reader:
     """Make `num_envs` parallel instances of a user's environment, ready for training, with an
-    episode begun in each."""
+    episode begun in each. They run in so many `workers` processes, or in this one for 0."""
     found = probe(config, num_agents)
-    workers = num_envs if found.spec.one_copy_per_process else min(config.env_workers, num_envs)
+    workers = num_envs if found.spec.one_copy_per_process else min(workers, num_envs)
     reader = Reader(config, num_agents, num_envs, found.seeding.construction(seed), workers)
     reader.spec, reader.state_width = found.spec, found.trial.state_width
     reader.limit, reader.cuts_at_limit = found.spec.declared_limit, found.cuts_at_limit
@@ -284,8 +290,7 @@ def _examine(reader: Reader, num_agents: int | None) -> Probe:
 
     moves = _MOVES_PER_TURN * size if reader.has_turns else 1
     steps = int(500_000 * min(2 / size, 1) ** 0.5)
-    stand_in = 0 if config.pools_agents else inputs.own  # for a global state; see `Reader.view`
-    state_own = inputs.own + (played.state_width or stand_in) + SEAT_CODE_BITS
+    state_own = inputs.own + (played.state_width or inputs.own) + SEAT_CODE_BITS
     spec = Spec(
         num_agents=size,
         num_actions=codec.actions.num_actions,
