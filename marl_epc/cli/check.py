@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from marl_epc.config.growth import growing_sizes
 from marl_epc.envs import resolved_options, spec_of
-from marl_epc.envs.base import Spec
+from marl_epc.envs.base import MAX_AGENTS, Spec
 from marl_epc.envs.options import EnvOptions
 from marl_epc.envs.reader.report import findings
 from marl_epc.epc.crossing import check_same_widths
@@ -35,18 +36,48 @@ def _flags(options: Options) -> list[str]:
     return [quoted(str(word)) for word in words]
 
 
-def _growth_fault(config: EnvOptions, first: Spec, sizes: Sequence[int]) -> str | None:
-    """Return a message on why a curriculum could not grow a team to these `sizes`, such as
-    observations that change their width, or None if it could. `first` describes the environment at
-    the starting size."""
+def _layout_advice(config: EnvOptions, sizes: Sequence[int]) -> str:
+    """Say how a flat observation's width grows over these team sizes, and how to describe it."""
+    small, large = (spec_of(config, size).observation.size for size in sizes[-2:])
+    slope = (large - small) / (sizes[-1] - sizes[-2])
+    rest = large - slope * sizes[-1]
+    return (
+        f"At N = {sizes[-2]} and {sizes[-1]} agents the observation has {slope:g} N "
+        f"{'-' if rest < 0 else '+'} {abs(rest):g} "
+        "values. Weights can carry over if you say which of them are lists of entities. List the "
+        "observation's parts in order in --entity_layout: a width for plain values, and "
+        "COUNTxWIDTH for a list. So 4,N//2x3,N-1x2 is 4 plain values, then 3 for each of N//2 "
+        "objects, then 2 for each other agent. Training checks that the parts add up."
+    )
+
+
+def _growth_fault(config: EnvOptions, first: Spec, sizes: Sequence[int]) -> tuple[str, bool]:
+    """Return a message on why a curriculum could not grow a team to these `sizes`, which is empty
+    if it could, and whether an `--entity_layout` would mend that. `first` describes the environment
+    at the starting size."""
     for size in sizes:
+        spec = None
         try:
             spec = spec_of(config, size)
             spec.check_trainable()
             check_same_widths(first, spec)
         except UsageError as error:
-            return f"A curriculum would fail at {size} agents. {error}"
-    return None
+            words = f"A curriculum would fail at {size} agents. {error}"
+            if spec and not config.entity_layout and spec.inputs.own != first.inputs.own:
+                return f"{words}\n{_layout_advice(config, [first.num_agents, *sizes])}", True
+            return words, False
+    return "", False
+
+
+def _command(given: Options, spec: Spec, size: int) -> str:
+    """Write the training command that we recommend for an environment with these options, which
+    ends with a team of this `size`."""
+    words = _flags(given | ({"num_envs": 4} if spec.one_copy_per_process else {}))
+    if spec.sides or spec.rivals:  # Their returns cannot tell when to stop.
+        words += [spec.rivals or "", "--total_steps 200000"]
+    else:
+        words += [] if "sizes" in given else [f"--grow_to {size}"]
+    return " ".join(["python -m mappo_epc", *filter(None, words)])
 
 
 @dataclass(frozen=True)
@@ -63,6 +94,12 @@ class Check:
         "the team sizes to try, with --team_size_arg (default: the first, and twice that)",
         low=1,
     )
+    grow_to: int | None = option(
+        None,
+        "the team size that you want to reach, which is tried too",
+        low=1,
+        high=MAX_AGENTS,
+    )
 
     def __call__(self, **given: OptionValue) -> None:
         config = _Options(**given)
@@ -74,30 +111,35 @@ class Check:
         check_fields(config)
         config._check_environment()
         if self.sizes:
-            if config.num_agents or not config.team_size_arg:
+            if config.num_agents or self.grow_to or not config.team_size_arg:
                 raise UsageError(
-                    "--sizes needs --team_size_arg, and takes the place of --num_agents."
+                    "--sizes needs --team_size_arg, and takes the place of --num_agents and "
+                    "--grow_to."
                 )
             config = dataclasses.replace(config, num_agents=self.sizes[0])
             given["sizes"] = self.sizes
 
         with output_to_stderr():  # environments may print
+            if self.grow_to:
+                planned = growing_sizes(config, self.grow_to)
+                config = dataclasses.replace(config, num_agents=planned[0])
             config = dataclasses.replace(config, **resolved_options(config))
             spec, rows = spec_of(config, config.num_agents or 0), findings(config)
             sizes = self.sizes or (spec.num_agents, 2 * spec.num_agents)
-            fault = _growth_fault(config, spec, sizes[1:]) if config.team_size_arg else None
+            sizes = planned if self.grow_to else sizes if config.team_size_arg else sizes[:1]
+            fault, needs_layout = _growth_fault(config, spec, sizes[1:])
         spec.check_trainable()
-        if config.team_size_arg and not fault:
+        if len(sizes) > 1 and not fault:
             rows["Curriculum"] = f"weights carry over between {', '.join(map(str, sizes))} agents"
         lines = [config.env, table([list(row) for row in rows.items()], (0, 1)), *spec.notes]
         say("\n".join(lines))
         if spec.rivals:
             say("The agents are rivals, so training needs their --sides.")
+        if needs_layout:
+            command = _command(given | {"entity_layout": "LAYOUT"}, spec, sizes[-1])
+            raise UsageError(f"{fault}\nThen train with:\n  {command}")
         if fault:
             raise UsageError(fault)
-        given |= {"num_envs": 4} if spec.one_copy_per_process else {}
-        sides = [spec.rivals] if spec.rivals else []
-        command = " ".join(
-            ["python -m mappo_epc.mappo", *_flags(given), *sides, "--total_steps 200000"]
-        )
-        say(f"To start with:\n  {command}")
+        if not config.team_size_arg:
+            say("To grow the team, name the argument that sets its size with --team_size_arg.")
+        say(f"To train a team of {sizes[-1]} agents:\n  {_command(given, spec, sizes[-1])}")
