@@ -14,7 +14,7 @@ from marl_epc.epc.run import create, explained_stops
 from marl_epc.errors import RunError, UsageError, as_run_error
 from marl_epc.formats import CONFIG, RESULT, first_difference
 from marl_epc.records.integrity import check_checkpoints, check_summary
-from marl_epc.records.progress import Progress
+from marl_epc.records.progress import LOG_SECONDS, Progress, say_over_status
 from marl_epc.records.run_folder import RunFolder
 from marl_epc.records.wording import describe, duration
 from marl_epc.study.plan import Entry, read_study
@@ -64,7 +64,8 @@ def cost(entries: list[Entry]) -> tuple[int, float]:
     """Estimate what these runs still need: the number of environment steps, and the seconds that
     these take on one worker."""
     rates: dict[tuple[str, int], float] = {}
-    total_steps, seconds = 0, 0.0
+    total_steps, seconds, said_at = 0, 0.0, time.monotonic()
+    conditions = list(dict.fromkeys(entry.condition for entry in entries))
     for entry in entries:
         config = entry.config
         for stage, size in enumerate(config.team_sizes):
@@ -72,6 +73,9 @@ def cost(entries: list[Entry]) -> tuple[int, float]:
             left = sum(not (game / RESULT).exists() for game in games)
             steps = left * config.steps_for(stage, spec_of(config, size))
             if steps and (entry.condition, stage) not in rates:
+                if time.monotonic() - said_at > LOG_SECONDS:
+                    said_at, number = time.monotonic(), conditions.index(entry.condition) + 1
+                    say(f"Timing condition {number} of {len(conditions)}, at {size} agents.")
                 with as_run_error(f"A trial of condition {entry.condition!r}"):
                     rates[entry.condition, stage] = _seconds_per_step(config, stage)
             total_steps += steps
@@ -90,13 +94,13 @@ def run_entry(entry: Entry, start: Genome | None) -> Curriculum:
     with folder.locked():
         if not (folder.path / CONFIG).exists():
             create(folder, entry.config, start)
-        say(f"{label}: started")
+        say_over_status(f"{label}: started")
         try:
-            yield from curriculum(entry.config, folder, Progress(entry.config, quiet=True))
+            yield from curriculum(entry.config, folder, Progress(entry.config, True, label=label))
         except RunError as error:  # the other runs go on
-            say(f"{label}: failed. {error}")
+            say_over_status(f"{label}: failed. {error}")
             return
-    say(f"{label}: {describe(folder.read_summary()['evaluation'])}")
+    say_over_status(f"{label}: {describe(folder.read_summary()['evaluation'])}")
 
 
 def study(
@@ -119,9 +123,10 @@ def study(
         config = max((entry.config for entry in open_entries), key=lambda each: each.threads)
         games = sum(most_games(entry.config) for entry in open_entries)
         (steps, seconds), workers = cost(open_entries), local_workers(config, games)
+        is_open = any(entry.config.grow_to for entry in open_entries)
         say(
-            f"Left: up to {steps:,} steps, about {duration(seconds / workers)} with {workers} "
-            "worker(s) like this machine's cores.",
+            f"Left: {'roughly' if is_open else 'up to'} {steps:,} steps, about "
+            f"{duration(seconds / workers)} with {workers} worker(s) like this machine's cores.",
         )
     if estimate:
         return
