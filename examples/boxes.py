@@ -2,7 +2,7 @@
 
 A box moves only while two robots are at it, and is delivered after eight pushes. The episode is a
 success if every box is delivered in time. There is a box for every two robots, and the floor grows
-with the team.
+with the team. docs/tutorial.md trains it.
 """
 
 import numpy as np

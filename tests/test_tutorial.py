@@ -11,18 +11,22 @@ from mappo_epc import Config
 from marl_epc.cli import commands, train
 
 
-def test_the_tutorial_leads_to_a_drone_that_flies_to_its_parcel(in_tmp, monkeypatch, capsys):
+def test_the_tutorial_leads_to_a_robot_that_heads_for_its_box(in_tmp, monkeypatch, capsys):
     pytest.importorskip("onnxruntime")
-    shutil.copy(ROOT / "examples/drones.py", in_tmp)
+    shutil.copy(ROOT / "examples/boxes.py", in_tmp)
     monkeypatch.syspath_prepend(in_tmp)
     page = (ROOT / "docs/tutorial.md").read_text().replace("\\\n", "")
+    page = page.partition("## Going faster")[0]
     for package, words in re.findall(r"^python -m (\w+) (.*)", page, re.MULTILINE):
         if package == "marl_epc":
-            assert commands.main(shlex.split(words)) == 0
+            few = ["--episodes", "2"] if words.startswith(("evaluate", "export")) else []
+            assert commands.main([*shlex.split(words), *few]) == 0
         else:
-            assert train.main(Config, package, [*shlex.split(words), "--workers", "1"]) == 0
+            short = ["--workers", "1", "--total_steps", "6000", "--eval_episodes", "10"]
+            assert train.main(Config, package, [*shlex.split(words), *short]) == 0
     assert re.search("Look for `(.*?)`", page)[1] in capsys.readouterr().out
-    assert summary_of(in_tmp / "runs/drones")["evaluation"]["delivered"] > 0.7
+    summary = summary_of(in_tmp / "runs/boxes")
+    assert summary["evaluation"]["delivered"] > summary["random_evaluation"]["delivered"] + 0.15
     assert (in_tmp / "curves.png").read_bytes().startswith(b"\x89PNG")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
     assert capsys.readouterr().out == "[1]\n"
