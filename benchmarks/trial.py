@@ -9,12 +9,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import marl_epc
 from marl_epc.config import config_class
 from marl_epc.teams.evaluation import play, summarise
 from marl_epc.utils.options import options_of
 
+Options = dict[str, Any]
 EPISODES = 200
 
 
@@ -26,8 +28,9 @@ def main() -> None:
     run, seed, (*smaller, size) = Path(options["run_dir"]), options["seed"], options["sizes"]
     options |= {"parallel_games": 1, "workers": 1, "quiet": True}
     with tempfile.TemporaryDirectory() as folder:  # Compiling the kernels is not to be timed.
-        tiny = {"sizes": options["sizes"][:1], "total_steps": 8, "num_envs": 2, "max_steps": 4}
-        marl_epc.train("mappo", **options | tiny | {"run_dir": folder})
+        tiny: Options = options | {"sizes": options["sizes"][:1], "run_dir": folder}
+        tiny.update(total_steps=8, num_envs=2, max_steps=4)
+        marl_epc.train("mappo", **tiny)
     started = time.process_time()
     marl_epc.train("mappo", **options)
     seconds = time.process_time() - started

@@ -33,7 +33,9 @@ class Resume:
     def __call__(self, run: str, **execution: OptionValue) -> None:
         from marl_epc.epc.run import resume
 
-        resume(run, **execution | ({"total_steps": self.total_steps} if self.total_steps else {}))
+        if self.total_steps:
+            execution["total_steps"] = self.total_steps
+        resume(run, **execution)
 
 
 @dataclass(frozen=True)

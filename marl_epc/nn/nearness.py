@@ -94,8 +94,8 @@ class Nearness(Standardiser):
         rows, squares = [1 / factor, shift], self.variance + self.mean**2
         for length in LENGTHS:
             usual = sum(squares.roll(-axis, dims=1) for axis in range(length)) ** 0.5
-            has_flag = sum(self.is_flag.roll(-axis, dims=1) for axis in range(length)) > 0
-            rows += [1 / (RADIUS * usual + 1e-8), torch.where(has_flag, 0, GAIN)]
+            flags = torch.stack([self.is_flag.roll(-axis, dims=1) for axis in range(length)])
+            rows += [1 / (RADIUS * usual + 1e-8), torch.where(flags.any(dim=0), 0, GAIN)]
         table = torch.stack([row.float() for row in rows], dim=1)
         self.register_buffer("table", table, persistent=False)
 
