@@ -176,6 +176,13 @@ def test_a_run_that_was_cut_short_goes_on_with_the_command_that_it_prints(in_tmp
     assert longer["evaluation"]["right"] > summary["evaluation"]["right"] + 0.05
 
 
+def test_a_run_with_a_budget_in_episodes_also_prints_a_command_that_works(in_tmp, capsys):
+    marl_epc.train("mappo", **GUESS, stages=1, episodes=4, run_dir="run")
+    command = re.search(r"marl_epc (extend .*)", capsys.readouterr().out)[1]
+    assert commands.main(shlex.split(command)) == 0
+    assert len(summary_of(in_tmp / "run-longer")["stages"]) == 2
+
+
 def test_a_run_that_failed_says_so(in_tmp, capsys):
     blind = dict(env_args={"blind": True}, total_steps=20_000)
     summary = marl_epc.train("mappo", **GUESS, stages=1, **blind)

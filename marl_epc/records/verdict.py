@@ -7,20 +7,23 @@ from marl_epc.training.trend import beats_random
 from marl_epc.utils.console import quoted
 
 
-def _longer(folder: RunFolder, summary: Summary) -> str:
+def _longer(config: Config, folder: RunFolder, summary: Summary) -> str:
     """Write the command that trains a run's final team for as long again as its whole line of
     descent has trained."""
     winners = [(each["num_agents"], each["games"][each["winner"]]) for each in summary["stages"]]
     steps = sum(size * game["env_steps"] for size, game in winners) / summary["num_agents"]
     new = quoted(f"{folder.path if folder.path.stem.strip('.') else folder.path.resolve()}-longer")
-    return f"{folder.command('extend')} --total_steps {float(f'{steps:.2g}'):.0f} --run_dir={new}"
+    budget = f"--total_steps {float(f'{steps:.2g}'):.0f}"
+    if config.episodes:  # Such a run takes no steps, and gives a new stage as many episodes.
+        budget = f"--sizes {summary['num_agents']}"
+    return f"{folder.command('extend')} {budget} --run_dir={new}"
 
 
 def verdict(config: Config, folder: RunFolder, summary: Summary) -> tuple[str, list[str]]:
     """Return a paragraph that says whether the run's team is still improving, has levelled off, or
     is no better than random play, and the commands that fit that case."""
     team, improving = summary["evaluation"], summary.get("still_improving")
-    random_play, longer = summary.get("random_evaluation"), _longer(folder, summary)
+    random_play, longer = summary.get("random_evaluation"), _longer(config, folder, summary)
     use = [folder.command("replay"), f"{folder.command('evaluate')} --episodes 1000"]
     use.append(f"{folder.command('plot')} --out curves.png")
     if config.has_sides:

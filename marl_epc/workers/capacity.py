@@ -9,9 +9,7 @@ from marl_epc.config.plan import possible_plans
 from marl_epc.envs import make_env
 from marl_epc.envs.episodes import Episodes
 from marl_epc.envs.reader.probe import probe
-from marl_epc.errors import UsageError
 from marl_epc.utils.machine import available_cores
-from marl_epc.utils.processes import ProcessLostError
 
 WORKER_SECONDS = 5e-4
 """The least time for which a process must step its share of the environments, for that to outweigh
@@ -40,8 +38,9 @@ def spare_cores(config: Config, stage: int) -> int:
     if plan.spec.is_vector or plan.spec.one_copy_per_process or seconds * plan.steps < SLOW_SECONDS:
         return 0
     cores = min(config.workers or available_cores(), copies, int(copies * seconds / WORKER_SECONDS))
-    # The user's script may have registered the environment, or changed its module.
-    with contextlib.suppress(UsageError, RuntimeError, ProcessLostError):
+    # The user's script may have registered the environment, or changed its module. An error that
+    # the environment also raises in this process is left for the training to report.
+    with contextlib.suppress(Exception):
         if cores > 1 and _random_steps(config, size, 0) == _random_steps(config, size, 1):
             return cores
     return 0
