@@ -45,6 +45,9 @@ CHANGES = [  # a learner, the options that the changes need, and the changes, ea
     ("mappo", SHOWN | {"keep": "last"}, dict(sides=["wheel", "hand"])),
     ("mappo", SETS, dict(dict_sets=False, embed_dim=4)),
     ("mappo", ROBOTS, dict(nearness=False)),
+    ("maddpg", ROBOTS, dict(nearness=False)),
+    ("qmix", dict(env="python:examples.drones:Drones"), dict(nearness=False)),
+    ("mappo", GROWN, dict(fine_tuning="bold")),
     ("mappo", PICTURE, dict(images="flat")),
     (
         "mappo",
