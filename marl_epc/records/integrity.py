@@ -53,7 +53,7 @@ def check_checkpoints(folder: RunFolder) -> None:
         for game in range(config.games_in(stage)):
             _check_game(folder, config, stage, game)
         record, first = folder.read_stage(stage), folder.read_result(stage, 0)
-        if record and not (first and _same_time(first["seconds"], record["games"][0]["seconds"])):
+        if record and not (first and first["seconds"] == record["games"][0]["seconds"]):
             raise _stray(folder.stage(stage) / STAGE, "it does not fit the games' results")
 
 
