@@ -137,7 +137,7 @@ MIGRATIONS = {
         rewrite=_from_3,
     ),
     4: Migration(
-        lacking={"time_limit_is": "truncation", "nearness": False},
+        lacking={"time_limit_is": "truncation", "turns": "parallel", "nearness": False},
         retuned=(
             "parallel_games",
             "critic",

@@ -216,12 +216,13 @@ class Private(Signals):
 
 
 class Slots(AECEnv):
-    """Two cranes take turns to fill four slots. Choosing a full one is an error."""
+    """Cranes take turns to fill four slots. If strict, choosing a full one is an error."""
 
-    metadata, possible_agents, render_mode = {"is_parallelizable": True}, CRANES, None
+    metadata, render_mode = {"is_parallelizable": True}, None
 
-    def __init__(self, has_masks=True):
-        self.has_masks = has_masks
+    def __init__(self, has_masks=True, is_strict=True, cranes=2):
+        self.possible_agents = [f"crane_{i}" for i in range(cranes)]
+        self.has_masks, self.is_strict = has_masks, is_strict
 
     def observation_space(self, agent):
         return spaces.MultiBinary(4)
@@ -234,21 +235,22 @@ class Slots(AECEnv):
         return {"observation": free, "action_mask": free} if self.has_masks else free
 
     def reset(self, seed=None, options=None):
-        self.agents, self.agent_selection, self.moves = list(CRANES), CRANES[0], 0
-        self.free, self.infos = np.ones(4, np.int8), {name: {} for name in CRANES}
+        self.agents, self.agent_selection, self.moves = list(self.possible_agents), "crane_0", 0
+        self.free, self.infos = np.ones(4, np.int8), {name: {} for name in self.agents}
         self.rewards, self._cumulative_rewards, self.terminations, self.truncations = (
-            dict.fromkeys(CRANES, 0) for _ in range(4)
+            dict.fromkeys(self.agents, 0) for _ in range(4)
         )
 
     def step(self, action):
         if action is None:
             return self._was_dead_step(action)
-        assert self.free[action] or not self.has_masks
-        self.rewards = dict.fromkeys(CRANES, 0) | {self.agent_selection: int(self.free[action])}
+        assert self.free[action] or not (self.has_masks and self.is_strict)
+        self.rewards = dict.fromkeys(self.agents, 0)
+        self.rewards[self.agent_selection] = int(self.free[action])
         self.free[action], self._cumulative_rewards[self.agent_selection] = 0, 0
         self.moves += 1
-        self.terminations = dict.fromkeys(CRANES, self.moves == 4)
-        self.agent_selection = CRANES[self.moves % 2]
+        self.terminations = dict.fromkeys(self.agents, self.moves == 2 * len(self.agents))
+        self.agent_selection = self.agents[self.moves % len(self.agents)]
         return self._accumulate_rewards()
 
 

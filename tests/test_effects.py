@@ -60,6 +60,11 @@ CHANGES = [  # a learner, the options that the changes need, and the changes, ea
         dict(env="python:twin_env:Zoo", env_args={"script": 0}, num_agents=3),
         dict(time_limit_is="truncation"),
     ),
+    (
+        "mappo",
+        dict(env="pettingzoo:declared_env", env_args={"is_strict": False}),
+        dict(turns="parallel"),
+    ),
     ("mappo", BOX, dict(far_bound=1e6)),
     (
         "mappo",

@@ -61,6 +61,12 @@ class EnvOptions(abc.ABC):
         "how an episode ends at the time limit: as your environment reports it, or by truncation "
         "even where it reports a termination",
     )
+    turns: Literal["auto", "parallel"] = option(
+        "auto",
+        "how to play a parallel_env that was converted from a turn-based game: in turns if its "
+        "action masks change within a round (auto), or always in parallel",
+        needs=("--env pettingzoo:...", lambda c: c.env.strip().lower().startswith("pettingzoo:")),
+    )
     scaling: Literal["data", "bounds"] = external_option(
         "data", "standardise observations by statistics from training, or by their spaces' bounds"
     )

@@ -69,7 +69,7 @@ class _Copy:
 
     def __init__(self, config: EnvOptions, arguments: Options, constructor_seed: int):
         seed_globals(constructor_seed, 0)  # the constructor may draw a layout
-        single = open_single(config.env, arguments)
+        single = open_single(config, arguments)
         self.config, self.single, self.env = config, single, single.env
         self.inner = getattr(self.env, "unwrapped", self.env)
         self.codec = Codec(single.names, single.observation_spaces, single.action_spaces, config)

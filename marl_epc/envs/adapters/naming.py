@@ -14,7 +14,7 @@ import pettingzoo
 from marl_epc.envs.adapters.protocol import VectorEnv
 from marl_epc.envs.adapters.singles import Gym, Parallel, Single, Turns
 from marl_epc.envs.adapters.turn_order import make_faithful_form
-from marl_epc.envs.options import FORMS
+from marl_epc.envs.options import FORMS, EnvOptions
 from marl_epc.errors import UsageError, nearest
 from marl_epc.utils.importing import imported, location_of
 from marl_epc.utils.options import Options
@@ -100,16 +100,19 @@ def _open_gym(module: str, name: str, arguments: Options) -> Gym:
     return Gym(library.make(name, **arguments), is_old=library is not gymnasium)
 
 
-def open_single(env: str, arguments: Options) -> Single:
+def open_single(config: EnvOptions, arguments: Options) -> Single:
     """Make one instance of the environment that the `--env` text names, and wrap it in the adapter
     for its API: parallel PettingZoo, turn-based PettingZoo or Gymnasium."""
     arguments = copy.deepcopy(arguments)  # an environment may change a list that it is given
+    env = config.env
     kind, *names = env.strip().split(":")
     match kind.lower(), names:
         case "gym", [module, name]:
             return _open_gym(module, name, arguments)
         case "python", [module, name]:
             made = _python_factory(module, name)(**arguments)
+        case "pettingzoo", [_] | [_, _] if config.turns == "parallel":
+            made = _pettingzoo_factory(*names)(**arguments)
         case "pettingzoo", [_] | [_, _]:
             made = make_faithful_form(_pettingzoo_factory(*names), env, arguments)
         case _:

@@ -45,12 +45,12 @@ def _arguments(config: EnvOptions, num_agents: int, value: int) -> Options:
 _spaces: dict[str, list[Space]] = {}
 
 
-def _observation_spaces(env: str, arguments: Options) -> list[Space]:
+def _observation_spaces(config: EnvOptions, arguments: Options) -> list[Space]:
     with contextlib.suppress(Exception):
-        if vector := vector_factory(env, None):
+        if vector := vector_factory(config.env, None):
             with contextlib.closing(vector(num_envs=1, **arguments)) as made:
                 return [*map(made.observation_space, made.possible_agents)]
-        single = open_single(env, arguments)
+        single = open_single(config, arguments)
         single.env.close()
         return single.observation_spaces
     return []
@@ -64,7 +64,7 @@ def observed_with(config: EnvOptions, num_agents: int, value: int) -> list[Space
     """
     arguments = _arguments(config, num_agents, value)
     if (key := repr((config.env, arguments))) not in _spaces:
-        _spaces[key] = _observation_spaces(config.env, arguments)
+        _spaces[key] = _observation_spaces(config, arguments)
     return _spaces[key]
 
 

@@ -220,9 +220,9 @@ def _notes(reader: Reader, played: Trial, seeding: Seeding) -> Iterator[str]:
         yield "The shaped_reward in its infos is not trained on; only the reward is."
     env = reader.config.env
     change = change_within_a_round(env, arguments_for(reader.config, len(reader.codec.names)))
-    if change == "masks":
+    if change == "masks" and reader.has_turns:
         yield "Its action masks change within a round, so it is played in turns, not in parallel."
-    elif change:
+    elif change and reader.config.turns == "auto":
         form = f"python:{env.partition(':')[2]}:env" if source_of(env) else "its turn-based form"
         yield (
             "Its observations change within a round, but in its parallel form all agents choose "
