@@ -214,23 +214,29 @@ def migrated_critic(weights: Record, version: int, config: Config) -> Record:
     """A team's weights, with today's names for those of MAPPO's critic.
 
     Up to format 4, a critic without a scaler or memory was a bare MLP, or a `Sequential` of an
-    encoder and an MLP. Now it is always a `Policy`, unless a user's `make_critic` gives another.
+    encoder and an MLP. Now it is always a `Policy`. A user's `make_critic` may put that inside a
+    module of its own, or do without it.
     """
     make_critic = getattr(config, "make_critic", None)
     if version > 4 or not hasattr(config, "value_lr") or make_critic is None:
         return weights
+    places = ["critic"]
     if make_critic.__module__ != "mappo_epc.config":
         import torch
 
         from marl_epc.nn.policy import Policy
 
         with torch.random.fork_rng(devices=[]):
-            if not isinstance(make_critic(spec_of(config, config.num_agents)), Policy):
-                return weights
+            critic = make_critic(spec_of(config, config.num_agents))
+        modules = critic.named_modules(prefix="critic", remove_duplicate=False)
+        places = [name for name, module in modules if isinstance(module, Policy)]
 
     def renamed(name: str) -> str:
-        name = re.sub(r"^critic\.0\.", "critic.encoder.", name)
-        return re.sub(r"^critic\.(1\.|(?=hidden\.|last\.))", "critic.head.", name)
+        for place in places:
+            start = f"^{re.escape(place)}"
+            name = re.sub(rf"{start}\.0\.", f"{place}.encoder.", name)
+            name = re.sub(rf"{start}\.(1\.|(?=hidden\.|last\.))", f"{place}.head.", name)
+        return name
 
     return {renamed(name): value for name, value in weights.items()}
 

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 import torch
+import wrapped_critic  # noqa: F401 (a stored run opens only where its class is defined)
 from helpers import ROOT, read_config, summary_of, weights_of
 
 import marl_epc
