@@ -2,7 +2,7 @@
 
     python -m benchmarks.fleet RUN FOLDER
 
-FOLDER is a copy of github.com/Cognitive-AI-Systems/pogema-benchmark. It needs the package pyyaml.
+FOLDER is a copy of github.com/Cognitive-AI-Systems/pogema-benchmark.
 Every episode has 256 steps. The warehouse's listed goals lie in the wrong cells, so its starts
 and goals are drawn from its map, as POGEMA itself draws them.
 """
@@ -47,7 +47,10 @@ def _yaml(path: Path) -> Any:
 def read_set(folder: Path, name: str) -> tuple[list[int], list[Scenario]]:
     """Its published team sizes, and each scenario's floor with any starts and goals."""
     home = folder / "algorithms" / "experiments" / SETS[name]
-    floors = {key: parse_floor(text, key) for key, text in _yaml(home / "maps.yaml").items()}
+    floors = {
+        key: parse_floor(text, key, is_pogema=True)
+        for key, text in _yaml(home / "maps.yaml").items()
+    }
     listed = _yaml(home / f"{SETS[name]}-lmapf.yaml")
     scenarios = [
         (floors[each["map_name"]], {"starts": each["agents_xy"], "goals": each["targets_xy"]})

@@ -12,6 +12,7 @@ import numpy as np
 
 from marl_epc.config import Config
 from marl_epc.envs import spec_of
+from marl_epc.envs.fleet.floors import POGEMA_HEADER, is_ambiguous
 from marl_epc.utils.options import options_of
 
 Record = dict[str, Any]
@@ -86,6 +87,13 @@ def _from_3(options: Record, algorithm: str) -> None:
 
 def _from_4(options: Record, algorithm: str) -> None:
     options.pop("size_scaling", None)
+    if options["env"] == "fleet":  # `mixed` had no depots, and floor plans were read more loosely
+        plan = options["env_args"].get("map", "mixed")
+        if "\n" in plan:
+            rows = "".join(f"{line.strip()}\n" for line in plan.split("\n") if line.strip())
+            plan = POGEMA_HEADER * (is_ambiguous(rows) and "map" not in rows.lower()) + rows
+        plan = "random+maze+warehouse" if plan.strip().lower() == "mixed" else plan
+        options["env_args"] = options["env_args"] | {"map": plan}
     if ":" in options["env"] and options["stages"] > 1:  # evolution was the default there too
         options["parallel_games"] = options["parallel_games"] or (2 if options.get("sides") else 3)
 
@@ -139,6 +147,7 @@ MIGRATIONS = {
     4: Migration(
         lacking={"time_limit_is": "truncation", "turns": "parallel", "nearness": False},
         retuned=(
+            "env_args",
             "parallel_games",
             "critic",
             "entropy_coef",

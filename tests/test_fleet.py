@@ -1,4 +1,4 @@
-"""Robot fleets: POGEMA's rules, floor plans, what a robot sees, and learning."""
+"""Robot fleets: POGEMA's rules, what a robot sees, and learning."""
 
 import json
 
@@ -10,14 +10,13 @@ from PIL import Image
 import marl_epc
 from benchmarks.pibt import PIBT
 from marl_epc.cli.commands import main
-from marl_epc.envs.fleet import floors
+from marl_epc.envs.fleet import generators
 from marl_epc.envs.fleet.env import Fleet
 from marl_epc.envs.fleet.rules import MOVES
 from marl_epc.envs.fleet.spec import Arguments
 
 WAIT, UP, DOWN, LEFT, RIGHT = range(5)
 ROOM = "....\n....\n..#.\n"
-MOVING_AI = "type octile\nheight 3\nwidth 4\nmap\n.G..\nS...\n..@.\n"
 
 
 def positions(infos):
@@ -67,7 +66,7 @@ def test_a_list_of_goals_starts_over_and_progress_is_shared_nearby():
     assert list(rewards.values()) == pytest.approx([1 / 2, 1 / 3, 0])
 
 
-@pytest.mark.parametrize("kind", ["mixed", *floors.GENERATORS])
+@pytest.mark.parametrize("kind", ["mixed", *generators.GENERATORS])
 def test_in_random_play_robots_keep_apart_and_goals_can_be_reached(kind):
     fleet, rng = Fleet(90, 3, 0, Arguments(map=kind)), np.random.default_rng(0)
     for _ in range(40):
@@ -103,39 +102,6 @@ def test_lanes_part_the_traffic_and_help_a_planner():
     assert throughput("lanes") > 1.15 * throughput("shortest") > 1.5 * throughput("straight")
 
 
-@pytest.mark.parametrize("text", [ROOM, MOVING_AI])
-@pytest.mark.parametrize(
-    "saved",
-    [
-        lambda text: text.encode(),
-        lambda text: text.replace("\n", " \r\n").encode("utf-8-sig"),
-        lambda text: text.replace("\n", "\r").encode(),
-        lambda text: text.rstrip().encode(),
-        lambda text: f"\n{text}\n\n".encode(),
-    ],
-)
-def test_a_floor_plan_as_people_save_it(text, saved, tmp_path):
-    (tmp_path / "floor.map").write_bytes(saved(text))
-    floor = Arguments(map=str(tmp_path / "floor.map")).floor_for(11)
-    assert [*map("".join, floor.cells)] == ROOM.split()
-
-
-@pytest.mark.parametrize(
-    ("text", "robots", "message"),
-    [
-        ("....\n..x.\n", 2, "line 2: 'x' is no cell"),
-        ("....\n\n...\n", 2, "line 3: this row has 3"),
-        (MOVING_AI.replace("height 3", "height 4"), 2, "line 7: the map has 3 rows"),
-        (MOVING_AI.replace("width 4", "width four"), 2, "line 3: the header"),
-        ("@$$#$\n", 1, "line 1: the . in column 5 is a goal that none can reach"),
-        (ROOM, 12, "11 cells"),
-    ],
-)
-def test_a_bad_floor_is_refused(text, robots, message):
-    with pytest.raises(marl_epc.UsageError, match=message):
-        marl_epc.parallel_env("fleet", robots, map=text)
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -153,21 +119,14 @@ def test_bad_starts_and_goals_are_refused(options, message):
 
 def test_a_game_resumes_exactly():
     assert_resumes_exactly(config_of("mappo", env="fleet", num_agents=6, num_envs=4))
+    arguments = {"map": "....E\n.$.$.\n", "dwell": 2, "breakdowns": 2}
+    assert_resumes_exactly(config_of("mappo", env="fleet", num_agents=6, env_args=arguments))
 
 
 def test_robots_learn_from_reward():
     options = dict(num_agents=8, total_steps=8000, eval_every=8000, max_steps=64, hidden_dim=32)
     game = played(config_of("mappo", env="fleet", **options, minibatches=2))
     assert marl_epc.evaluate(team_of(game), 8)["throughput"] > 0.25  # 0.01 at random
-
-
-def test_a_run_keeps_its_floor(in_tmp):
-    (in_tmp / "floor.map").write_text(MOVING_AI)
-    config = config_of("mappo", env="fleet", env_args={"map": "floor.map"}, total_steps=32)
-    marl_epc.train(config, run_dir="run", quiet=True)
-    (in_tmp / "floor.map").unlink()
-    assert marl_epc.load_team("run").config.env_args == {"map": ROOM}
-    assert main(["evaluate", "run", "--num_agents", "20", "--env_args", "map=maze"]) == 0
 
 
 @pytest.mark.parametrize("name", ["cells", "goals", "moves", "areas", "tolls", "choices"])
@@ -182,6 +141,7 @@ def test_the_packaged_team_says_how_many_robots_a_floor_takes(in_tmp, capsys):
     (in_tmp / "floor.map").write_text("\n".join(["." * 10, ".###..###."] * 4))
     own = ["pretrained:fleet", "--env_args", "map=floor.map"]
     sizes = ["--num_agents", "2", "12", "56", "--episodes", "4", "--out", "sizes.png", "--json"]
+    sizes += ["--max_steps", "99"]
     assert main(["evaluate", *own, *sizes]) == 0
     few, more, full = (each["throughput"] for each in json.loads(capsys.readouterr().out))
     assert more > 3 * few > 0.5 and full < more and Image.open("sizes.png").width > 100

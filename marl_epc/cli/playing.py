@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+import numpy as np
+
+from marl_epc.config import Config
 from marl_epc.envs import spec_of
 from marl_epc.envs.base import MAX_AGENTS
-from marl_epc.envs.registry import SHOWN_MEASURES
+from marl_epc.envs.registry import REGISTRY, SHOWN_MEASURES, HeatMap, make_built_in
 from marl_epc.epc.crossing import resized
 from marl_epc.errors import UsageError, as_run_error
 from marl_epc.formats import Evaluation
@@ -26,11 +29,13 @@ from marl_epc.utils.storage import JsonObject, check_output, to_json, write_outp
 if TYPE_CHECKING:  # these are slow to import, which bad input should not wait for
     from matplotlib.figure import Figure
 
+    from marl_epc.teams.evaluation import Watcher
     from marl_epc.teams.team import Team
 
 RANDOM: Literal["random"] = "random"
 _RESIZE = "clone the team to this size, with no further training"
 _FIGURES = (".png", ".svg", ".pdf")
+_EPISODES = "(default: 100, or 10 if they are long ones that reach a steady state)"
 
 _BY_SEAT = {
     "furthest_room": "the furthest room that each agent reached, counted from 0",
@@ -56,6 +61,12 @@ def _playable(genome: Genome, num_agents: int | None, env_args: Options | None =
     from marl_epc.teams.team import Team
 
     return Team.from_genome(resized(genome, num_agents, env_args or {}))
+
+
+def _usual_episodes(setting: Config, num_agents: int) -> int:
+    """The number of episodes to play in this environment, if the user gives none."""
+    long = setting.built_in and setting.built_in.long_episode
+    return 10 if long and setting.episode_length(spec_of(setting, num_agents)) >= long else 100
 
 
 @dataclass(frozen=True)
@@ -93,56 +104,81 @@ class Evaluate(_Playing, _OneTeam):
     num_agents: tuple[int, ...] | None = option(
         None, "clone the team to each of these sizes", low=1, high=MAX_AGENTS
     )
-    episodes: int = option(100, "episodes to play", low=1, high=10**7)
+    episodes: int | None = option(None, f"episodes to play {_EPISODES}", low=1, high=10**7)
     json: bool = option(False, "print only JSON: one object, or a list for several sizes")
     env: str | None = option(None, "play in another environment that has the same spaces")
     opponent: str | None = option(None, f"with two sides, the run to play against, or {RANDOM}")
     out: str | None = option(None, "also plot the results by size in this .png, .svg or .pdf file")
+    heat_map: str | None = option(
+        None, "also draw where robots waited on their floor, in this .png, .svg or .pdf file"
+    )
 
     def __call__(self, run: str) -> None:
-        if self.out:
-            check_output(self.out, _FIGURES)
+        for flag, name in (("--out", self.out), ("--heat_map", self.heat_map)):
+            if name:
+                check_output(name, _FIGURES, flag)
+        if self.out and self.out == self.heat_map:
+            raise UsageError("--out and --heat_map name one file. Give each its own.")
         sizes = self.num_agents or (None,)
         with output_to_stderr(), as_run_error("The evaluation"):  # environments may print
-            own = {} if self.env else self.env_args
             genome = _stored_team(run)
+            own = self.env_args if self.env in (None, genome.config.env) else {}
             teams = [_playable(genome, size, own) for size in sizes]
             from marl_epc.teams.evaluation import moved
 
-            for team in teams:  # so that a bad size fails at once
-                moved(team, self.env, self.env_args, self.max_steps)
-            results = [self._result(team, size) for team, size in zip(teams, sizes, strict=True)]
-        if self.out:
-            from marl_epc.plots import save
-            from marl_epc.plots.sizes import of_one_team
-
-            save(lambda: of_one_team(results), self.out)
+            entry = REGISTRY.get((self.env or genome.config.env).strip().lower())
+            steps = self.max_steps or (entry.long_episode if entry and len(sizes) > 1 else None)
+            # All are moved first, so that a bad size fails at once.
+            settings = [moved(team, self.env, self.env_args, steps)[1] for team in teams]
+            maps = [entry.heat_map() for _ in sizes] if entry and entry.heat_map else []
+            if self.heat_map and not maps:
+                raise UsageError("--heat_map needs robots on a floor plan. Drop it here.")
+            watchers = [each.count for each in maps] if self.heat_map else [None] * len(sizes)
+            results = list(map(self._result, teams, sizes, settings, watchers))
+        self._draw(results, maps)
         if self.json:
             print(to_json(results if len(results) > 1 else results[0]))
             return
         for result in results:
             self._print(result)
-        if results[0]["success_rate"] is None and not teams[0].spec.sides:
+        if entry and entry.conclusion and len(sizes) > 1:
+            say(entry.conclusion(results))
+        elif results[0]["success_rate"] is None and not teams[0].spec.sides:
             print("This environment has no measure of success.")
-        if self.out:
-            say(f"Wrote {self.out}")
+        for name in filter(None, (self.out, self.heat_map)):
+            say(f"Wrote {name}")
 
-    def _result(self, team: Team, size: int | None) -> JsonObject:
-        """Evaluate a team as this command's flags say. Any opponent is resized to `size` agents."""
+    def _result(
+        self, team: Team, size: int | None, setting: Config, watch: Watcher | None
+    ) -> JsonObject:
+        """Evaluate a team in the environment of `setting`, as this command's flags say. Any
+        opponent is resized to `size` agents."""
         from marl_epc.teams.evaluation import evaluate
 
         opponent: Team | Literal["random"] | None = RANDOM if self.opponent else None
         if self.opponent and self.opponent != RANDOM:
             opponent = _playable(_stored_team(self.opponent), size)
-        where = self.env, self.env_args, self.max_steps
-        return evaluate(team, self.episodes, self.seed, self.greedy, *where, opponent)
+        episodes = self.episodes or _usual_episodes(setting, team.num_agents)
+        where = self.env, self.env_args, setting.max_steps
+        return evaluate(team, episodes, self.seed, self.greedy, *where, opponent, watch=watch)
+
+    def _draw(self, results: list[JsonObject], maps: list[HeatMap]) -> None:
+        """Write the figures that `--out` and `--heat_map` ask for."""
+        if not (self.out or self.heat_map):
+            return
+        from marl_epc.plots import save, sizes
+
+        if self.out:
+            save(lambda: sizes.of_one_team(results), self.out)
+        if self.heat_map:
+            save(lambda: sizes.heat_maps(results, maps), self.heat_map)
 
     def _print(self, result: JsonObject) -> None:
         """Print a team's evaluation: a line of main results, then those of each competing side, the
         environment's other measures, and any warnings."""
-        play = "greedy" if result["greedy"] else "sampled"
+        play, count = "greedy" if result["greedy"] else "sampled", result["episodes"]
         play += f", against {self.opponent}" if self.opponent else ""
-        say(f"{result['num_agents']} agents, {self.episodes} episodes, {play}: {describe(result)}")
+        say(f"{result['num_agents']} agents, {count} episodes, {play}: {describe(result)}")
         for key, whose in (("sides", ""), ("opponent_sides", "the opponent's ")):
             for side, metrics in result.get(key, {}).items():
                 means = {k.removeprefix("mean_"): metrics[k] for k in metrics if k != "std_return"}
@@ -300,7 +336,9 @@ class Export(_OneTeam):
         False, "the graph samples its actions (default: unless greedy is clearly better)"
     )
     greedy: bool = option(False, "the graph takes the likeliest actions")
-    episodes: int = option(100, "episodes to score sampled and greedy play", low=1, high=10**7)
+    episodes: int | None = option(
+        None, f"episodes to score sampled and greedy play {_EPISODES}", low=1, high=10**7
+    )
 
     def __call__(self, run: str) -> None:
         check_fields(self)
@@ -314,21 +352,30 @@ class Export(_OneTeam):
         from marl_epc.deploy.sets import has_free_sets
 
         asked_greedy = self.greedy if self.greedy or self.sampled else None
+        config, episodes = (
+            team.config,
+            self.episodes or _usual_episodes(team.config, team.num_agents),
+        )
         with output_to_stderr(), as_run_error("The export"):
             graph, greedy, scores, opset = exported(
-                team, self.episodes, asked_greedy, self.per_agent, self.seat
+                team, episodes, asked_greedy, self.per_agent, self.seat
             )
         write_output(path, graph)
         words = {True: "greedy", False: "sampled"}
         say(f"Wrote {path}. Its actions are {words[greedy]}: {describe(scores[greedy])}")
-        if self.episodes > 1:
+        if episodes > 1:
             error = f"{standard_error(scores[greedy]):.2f}"
-            say(f"That is over {self.episodes} episodes. The return's standard error is {error}.")
+            say(f"That is over {episodes} episodes. The return's standard error is {error}.")
         else:
             say("That is one episode, which says nothing of how much the return varies.")
         if other := scores.get(not greedy):
             say(f"With --{words[not greedy]} it would be: {describe(other)}")
         say(f"It needs a runtime with ONNX opset {opset}.")
+        env = config.built_in and make_built_in(config.env, config.env_args, team.num_agents, 1, 0)
+        if arrays := env and env.controller_data():
+            np.savez_compressed(buffer := io.BytesIO(), allow_pickle=False, **arrays)
+            write_output(beside := path.with_suffix(".floor.npz"), buffer.getvalue())
+            say(f"Wrote {beside}, with the floor and its lanes for {team.num_agents} robots.")
         if self.per_agent and team.spec.inputs.has_sets and not has_free_sets(team):
             say(
                 f"It takes the whole observation of a team of {team.num_agents}, since this team's "

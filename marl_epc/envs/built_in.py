@@ -42,6 +42,15 @@ class BuiltInEnv(BatchedEnv):
     def close(self) -> None:
         """Do nothing, since a built-in environment holds no processes or windows."""
 
+    def set_time_limit(self, steps: int) -> None:
+        """Learn how long episodes will be. Only an environment whose rules or measures depend on
+        that needs to override this, since the caller applies the limit."""
+
+    def controller_data(self) -> dict[str, np.ndarray]:
+        """Return the arrays that a deployed controller needs to build the agents' observations,
+        which `export` writes beside the graph. By default there are none."""
+        return {}
+
     # Only the Gymnasium and PettingZoo wrappers, which hold a single copy, use the rest.
 
     def arrange(self, options: Options) -> None:

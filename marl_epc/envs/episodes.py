@@ -89,6 +89,8 @@ class Episodes:
     ):
         self.env, self.time_limit, self.quota = env, time_limit, quota
         self.with_state, self.team_reward, self.restart = with_state, team_reward, restart
+        if time_limit and (set_time_limit := getattr(env, "set_time_limit", None)):
+            set_time_limit(time_limit)
         self.steps = self.finished = 0
         self.has_paid_dead = False
         """Whether a dead agent has received a reward, although the random episodes that were played

@@ -11,7 +11,9 @@ from typing import Generic, TypeVar
 import gymnasium
 
 from marl_epc.envs.built_in import BuiltInEnv, Options
+from marl_epc.envs.fleet import rules
 from marl_epc.envs.fleet import spec as fleet
+from marl_epc.envs.fleet.capacity import HeatMap, conclusion
 from marl_epc.envs.fleet.env import Fleet
 from marl_epc.envs.particles import battle, food_collection, grassland, spread, world
 from marl_epc.envs.pressureplate import level
@@ -51,6 +53,13 @@ class Entry(Generic[Arguments]):
     rates: tuple[str, ...] = ()
     """The names of the episode results with no upper bound, such as throughput, that progress lines
     and plots show beside the success rate."""
+    long_episode: int | None = None
+    """The number of steps after which play has reached its steady state, if that takes longer than
+    a usual episode. `evaluate` compares team sizes over so many."""
+    conclusion: Callable[[Sequence[Options]], str] | None = None
+    """A function that says in a sentence what a team's evaluations at several sizes show."""
+    heat_map: type[HeatMap] | None = None
+    """The class that counts and draws where agents waited, for `evaluate --heat_map`."""
     ends_on_success: bool = False
     """Whether success is the only way in which an episode ends before its time limit."""
     gymnasium_id: Callable[[int], tuple[str, int]] | None = None
@@ -116,14 +125,22 @@ REGISTRY: dict[str, Entry] = {
     ),
     "smax": Entry(smax.SMAX, smax.Arguments, sizes=smax.SIZES, resolve=smax.resolve),
     "fleet": Entry(
-        Fleet, fleet.Arguments, sizes=fleet.SIZES, resolve=fleet.resolve, rates=("throughput",)
+        Fleet,
+        fleet.Arguments,
+        sizes=fleet.SIZES,
+        resolve=fleet.resolve,
+        measures=("starved",),
+        rates=("steady_throughput", "throughput"),
+        long_episode=rules.LONG_STEPS,
+        conclusion=conclusion,
+        heat_map=HeatMap,
     ),
 }
 DEFAULT = "pressureplate"
 """The environment that is used when `--env` is not given."""
 SHOWN_SHARES = tuple(dict.fromkeys(name for each in REGISTRY.values() for name in each.measures))
 """The names of all environments' episode results that run from 0 to 1, such as coverage."""
-SHOWN_MEASURES = (*SHOWN_SHARES, *(name for each in REGISTRY.values() for name in each.rates))
+SHOWN_MEASURES = (*(name for each in REGISTRY.values() for name in each.rates), *SHOWN_SHARES)
 """The names of all episode results that progress lines and plots show beside the success rate."""
 
 

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from pettingzoo import ParallelEnv
 
 from marl_epc.envs.built_in import Options, State
-from marl_epc.envs.registry import DEFAULT, SHOWN_MEASURES, make_built_in
+from marl_epc.envs.footprint import copies_that_fit
+from marl_epc.envs.registry import DEFAULT, SHOWN_MEASURES, entry_of, make_built_in
 from marl_epc.errors import UsageError
 from marl_epc.utils.display import Screen
 
@@ -47,6 +48,8 @@ class GymnasiumWrapper(gymnasium.Env):
         if render_mode not in (None, *RENDER_MODES):
             raise UsageError(f"render_mode must be one of {RENDER_MODES}, not {render_mode!r}.")
         self.batched = make_built_in(name, arguments, num_agents, 1, None)
+        copies_that_fit(self.batched.spec)
+        (entry := entry_of(name)).resolve(entry.parse(arguments))  # which refuses a doubtful name
         self._made_with = name, arguments
         self.n_agents, self.render_mode = num_agents, render_mode
         spec, seats = self.batched.spec, range(num_agents)
@@ -131,6 +134,7 @@ class GymnasiumWrapper(gymnasium.Env):
         outcome = self.batched.step(self._validated(action)[:, None])
         self.terminated, measures = outcome.terminated[:, 0], self.batched.measures(_ONLY_COPY)
         info = {name: float(measures[name][0]) for name in SHOWN_MEASURES if name in measures}
+        info = {name: value for name, value in info.items() if not np.isnan(value)}
         info = {"success": bool(measures["success"][0])} if "success" in measures else info
         rewards = outcome.rewards[:, 0].tolist()
         return self._observe(), rewards, bool(outcome.terminated.all()), False, info
@@ -161,6 +165,8 @@ class PettingZooWrapper(ParallelEnv):
         self.gym_env, self.render_mode = gym_env, gym_env.render_mode
         self.metadata = {"name": name, "render_modes": RENDER_MODES, "is_parallelizable": True}
         self.max_steps = max_steps or gym_env.batched.spec.time_limit or np.inf
+        if max_steps:
+            gym_env.batched.set_time_limit(max_steps)
         self.possible_agents = gym_env.batched.spec.agent_names
         self.agents: list[str] = []
         self.observation_spaces = self._named(gym_env.observation_space)

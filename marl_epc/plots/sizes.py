@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from marl_epc.envs.registry import SHOWN_MEASURES
+from marl_epc.envs.registry import SHOWN_MEASURES, HeatMap
 from marl_epc.errors import UsageError, nearest
 from marl_epc.plots import drawing
 from marl_epc.plots.groups import default_measures, groups_of, relabelled, with_agent_returns
@@ -55,6 +55,16 @@ def of_one_team(results: Sequence[Mapping[str, Any]]) -> Figure:
         axis.update_datalim([(0, 0)])
         axis.autoscale_view()
         drawing.format_axes(axis, name.removeprefix("mean_"), "agents")
+    return figure
+
+
+def heat_maps(results: Sequence[Mapping[str, Any]], maps: Sequence[HeatMap]) -> Figure:
+    """Draw where one team's agents waited, with a panel for each of its evaluations."""
+    figure = Figure((5.5 * len(maps), 4.5))
+    for index, (result, heat_map) in enumerate(zip(results, maps, strict=True), 1):
+        heat_map.draw(
+            figure.add_subplot(1, len(maps), index, title=f"{result['num_agents']} agents")
+        )
     return figure
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -12,9 +12,10 @@ from marl_epc.config import Config
 from marl_epc.envs import make_env, spec_of
 from marl_epc.envs.base import SMALL_TEAM, Spec
 from marl_epc.envs.episodes import CUT_SHORT, SIDE_PREFIX, Episodes
+from marl_epc.envs.footprint import copies_that_fit
 from marl_epc.errors import UsageError
 from marl_epc.formats import Evaluation
-from marl_epc.teams.team import RandomTeam, Team, copies_that_fit, policy_with_weights
+from marl_epc.teams.team import RandomTeam, Team, policy_with_weights
 from marl_epc.utils.compute import torch_settings
 from marl_epc.utils.options import Options
 from marl_epc.utils.processes import ProcessLostError
@@ -22,6 +23,9 @@ from marl_epc.utils.processes import ProcessLostError
 Results = dict[str, Any]
 """The results of an evaluation or a tournament, as nested dicts and lists that can be written as
 JSON."""
+Watcher = Callable[[Any, np.ndarray], None]
+"""A function that is called before each step, with the environment and the indices of its parallel
+instances that are playing."""
 
 
 def play(
@@ -32,6 +36,7 @@ def play(
     setting: Config | None = None,
     stand_ins: Mapping[Any, Team | None] | None = None,
     most_steps: float = math.inf,
+    watch: Watcher | None = None,
 ) -> dict[str, np.ndarray]:
     """Play fresh episodes, and return arrays of their returns, lengths and other results, whose
     last axis runs over the episodes.
@@ -63,6 +68,8 @@ def play(
             while not stream.exhausted:
                 if stream.steps >= most_steps:
                     stream.wind_up(cut=not (env.spec.declared_limit or setting.max_steps))
+                if watch:
+                    watch(env, np.flatnonzero(stream.active))
                 actions = player.decide(stream.view, greedy)
                 for side, other in others.items():
                     seats = side if isinstance(side, range) else spec.side_seats[side]
@@ -191,6 +198,8 @@ def evaluate(
     env_args: Options | None = None,
     max_steps: int | None = None,
     opponent: Team | Literal["random"] | None = None,
+    *,
+    watch: Watcher | None = None,
 ) -> Results:
     """Play `episodes` fresh episodes with a team, and return its mean return, success rate and
     other results.
@@ -204,7 +213,7 @@ def evaluate(
     team, setting = moved(team, env, env_args or {}, max_steps)
     about = {"num_agents": team.num_agents, "greedy": greedy or team.policy.plays_greedily}
     if opponent is None:
-        return {**about, **summarise(play(team, episodes, seed, greedy, setting))}
+        return {**about, **summarise(play(team, episodes, seed, greedy, setting, watch=watch))}
     if not (isinstance(opponent, Team) or opponent == "random"):
         raise UsageError(f'opponent must be a team from load_team, or "random", not {opponent!r}.')
     other = opponent if isinstance(opponent, Team) else None
@@ -237,6 +246,8 @@ def moved(
             names = "scaling", "images", "channels", "critic_state"
             changes |= {name: getattr(Config, name) for name in names}
     setting = dataclasses.replace(config, **changes)
+    if env_args and (entry := setting.built_in):  # so that a doubtful name is refused
+        entry.resolve(entry.parse(env_args))
     ours, theirs = team.spec, spec_of(setting, team.num_agents)
     copies_that_fit(theirs)
     sets = [[e.count for e in each.inputs.entities] for each in (ours, theirs)]

@@ -12,6 +12,7 @@ from marl_epc.envs.actions import random_actions
 from marl_epc.envs.arrays import Values
 from marl_epc.envs.base import Info, Member, Spec, View
 from marl_epc.envs.episodes import Transition
+from marl_epc.envs.footprint import copies_that_fit
 from marl_epc.envs.frames import push_frame
 from marl_epc.envs.reader.codec import Codec
 from marl_epc.envs.reader.probe import probe
@@ -19,9 +20,6 @@ from marl_epc.errors import UsageError, listed
 from marl_epc.nn.policy import Policy, decide, next_memory
 from marl_epc.nn.training import as_tensors
 from marl_epc.teams.genome import Genome
-from marl_epc.utils.machine import address_space, available_memory
-
-_PLAYING_BYTES = 2**30
 
 
 def policy_with_weights(config: Config, spec: Spec, weights: Mapping[str, torch.Tensor]) -> Policy:
@@ -31,22 +29,6 @@ def policy_with_weights(config: Config, spec: Spec, weights: Mapping[str, torch.
         policy = config.build_policy(spec)
     policy.load_state_dict(weights)
     return policy
-
-
-def copies_that_fit(spec: Spec) -> int:
-    """Estimate how many episodes of this environment can be played at once in about 1 GB of memory.
-    Raise a UsageError if the machine has too little memory for even one."""
-    # One copy holds the environment's own data, a few views, and the embeddings of the sets.
-    members = sum(entity.count or 0 for entity in spec.inputs.entities if not entity.grid)
-    values = 4 * (spec.observation.size + spec.inputs.size) + 160 * members
-    needed = spec.copy_bytes + 4 * spec.num_agents * values
-    room = min(available_memory(), address_space()) / 2
-    if needed > room:
-        raise UsageError(
-            f"One episode of {spec.num_agents:,} agents takes about {needed / 2**30:,.1f} GB here, "
-            f"and this machine can spare {room / 2**30:.1f} GB. Lower --num_agents."
-        )
-    return 1 if spec.one_copy_per_process else max(_PLAYING_BYTES // needed, 1)
 
 
 class Team:

@@ -185,14 +185,14 @@ def check_version(record: JsonObject, name: str | Path) -> None:
         )
 
 
-def check_output(name: str | Path, suffixes: tuple[str, ...]) -> Path:
-    """Return the path that the user gave as `--out`. Raise a `UsageError` unless it ends in one of
+def check_output(name: str | Path, suffixes: tuple[str, ...], flag: str = "--out") -> Path:
+    """Return the path that the user gave with `flag`. Raise a `UsageError` unless it ends in one of
     `suffixes` and names a file in a folder that exists."""
     path = user_path(name)
     if path.suffix.lower() not in suffixes:
-        raise UsageError(f"--out {name} must end in {' or '.join(suffixes)}.")
+        raise UsageError(f"{flag} {name} must end in {' or '.join(suffixes)}.")
     if path.is_dir() or not path.parent.is_dir():
-        raise UsageError(f"--out {name} must name a file in a folder that exists.")
+        raise UsageError(f"{flag} {name} must name a file in a folder that exists.")
     return path
 
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from marl_epc.envs.base import Outcome, View
 from marl_epc.envs.built_in import BuiltInEnv, Options, State
-from marl_epc.envs.fleet import drawing, floors, rules
-from marl_epc.envs.fleet.rules import MOVES, PADDING, STEP_COST
+from marl_epc.envs.fleet import drawing, floors, generators, lanes, rules
+from marl_epc.envs.fleet.rules import MOVES, PADDING
 from marl_epc.envs.fleet.spec import Arguments, describe
 from marl_epc.errors import UsageError
 
@@ -37,12 +37,21 @@ class Fleet(BuiltInEnv):
       cells, goals     (copies, robots)    where each robot is, and where it should go
       moves, waits     (copies, robots)    its last move, and for how many steps it has stood
       arrivals         (copies, robots)    how many goals it has reached
+      late_arrivals    (copies, robots)    how many of those were in the episode's last third
+      pauses           (copies, robots)    for how many more steps it must stand at a station
+      breaks_at        (copies, robots)    the share of the episode after which it breaks down
+      is_broken        (copies, robots)    whether it has broken down
+      is_idle          (copies, robots)    whether it is broken, or cut off from every goal
       areas            (copies, cells)     each cell's connected component, or 0 for a wall
-      choices          (copies, cells)     zeros, then the possible goals, sorted by component
+      is_station       (copies, cells)     whether each cell is a station
+      choices          (copies, cells)     zeros, then the possible goals, sorted by `_group_of`
       tolls            (copies, cells, 4)  the cost of each move, or 0 if it leads into a wall
     """
 
-    stored = ("cells", "goals", "moves", "waits", "arrivals", "clock", "areas", "tolls", "choices")
+    stored = (
+        *("cells", "goals", "moves", "waits", "arrivals", "late_arrivals", "pauses", "breaks_at"),
+        *("is_broken", "is_idle", "clock", "limit", "areas", "is_station", "tolls", "choices"),
+    )
 
     def __init__(
         self,
@@ -54,11 +63,13 @@ class Fleet(BuiltInEnv):
     ):
         super().__init__(num_envs, seed)
         self.arguments = arguments
-        uses_file = not plans and not arguments.kind
+        uses_file = not plans and not arguments.kinds
         self.plans = [arguments.floor_for(num_agents)] * num_envs if uses_file else plans
-        shapes = [plan.cells.shape for plan in self.plans] or [floors.largest_shape(num_agents)]
+        shapes = [x.cells.shape for x in self.plans] or [generators.largest_shape(num_agents)]
         self.shape = height, width = tuple(np.max(shapes, axis=0) + 2 * PADDING)
-        self.spec = describe(num_agents, arguments, area := int(height * width))
+        in_plans = [plan.stations.any() for plan in self.plans]
+        has_stations = any(in_plans or ["depot" in arguments.kinds])
+        self.spec = describe(num_agents, arguments, area := int(height * width), has_stations)
         self._strides, seen = np.array([width, 1]), rules.offsets_within(rules.SIGHT)
         self.steps = MOVES @ self._strides
         self._sight = seen[seen.any(axis=1)] @ _AXES @ self._strides
@@ -68,25 +79,32 @@ class Fleet(BuiltInEnv):
 
         robots = num_envs, num_agents
         self.cells, self.goals, self.moves, self.waits, self.arrivals = np.zeros((5, *robots), int)
-        self.clock = np.zeros(num_envs, int)
+        self.late_arrivals, self.pauses = np.zeros((2, *robots), int)
+        self.is_broken, self.is_idle = np.zeros((2, *robots), bool)
+        self.breaks_at = np.full(robots, np.inf)
+        self.clock, self.limit = np.zeros(num_envs, int), np.full(1, self.spec.time_limit)
         self.areas, self.robot_at, self.choices = np.zeros((3, num_envs, area), np.int32)
-        self.first_choice, self.choice_count = np.zeros((2, *robots), int)
-        """Where each robot's possible goals begin in `choices`, and how many there are."""
+        self.is_station = np.zeros((num_envs, area), bool)
+        self.first_choice, self.choice_count = np.zeros((2, *robots, 2), int)
+        """Where each robot's possible goals begin in `choices`, and how many there are. The last
+        axis is for its even and its odd trips, of which the odd ones lead to any stations."""
         self.tolls = np.zeros((num_envs, area, 4), np.uint8)
         self.routes: dict[int, list[list[int]]] = {}
         """Every robot's list of goals, for the parallel instances where the user has set them."""
         self._claims, self._is_stale = np.full(area, -1, np.int32), np.ones(robots, bool)
-        self._without_tolls: dict[int, floors.Floor] = {}
-        for copy, plan in enumerate(self.plans):
-            self._set_floor(copy, plan)
+        self.floors: dict[int, floors.Floor] = {}
+        self._without_tolls: set[int] = set()
         self.reset(np.arange(num_envs))
 
+    def set_time_limit(self, steps: int) -> None:
+        self.limit[:] = steps
+
     def _padded(self, values: np.ndarray) -> np.ndarray:
-        """Turn a (rows, columns) array over the map's cells into a flat one, after adding a border
-        of zeros so that it has the padded size that all parallel environments share."""
-        grid = np.zeros(self.shape, values.dtype)
+        """Turn a (rows, columns, ...) array over the map's cells into a (cells, ...) one, after
+        adding a border of zeros so that it has the size that all parallel environments share."""
+        grid = np.zeros((*self.shape, *values.shape[2:]), values.dtype)
         grid[PADDING : PADDING + len(values), PADDING : PADDING + values.shape[1]] = values
-        return grid.ravel()
+        return grid.reshape(-1, *values.shape[2:])
 
     def _inside(self) -> np.ndarray:
         """Return a flat boolean array that is true for the map's own cells, and false for the
@@ -98,32 +116,47 @@ class Fleet(BuiltInEnv):
         axis."""
         return np.stack(np.divmod(cells, self.shape[1]), axis=-1) - PADDING
 
-    def _set_floor(self, copy: int, floor: floors.Floor) -> floors.Floor:
-        """Make `floor` the map of the parallel environment with index `copy`, and return it. The
-        map's move costs for route planning are computed later, when they are first needed."""
-        self.areas[copy], self._without_tolls[copy] = self._padded(floor.areas), floor
-        goals = np.flatnonzero(self._padded(floor.goals))
+    def _group_of(self, copy: int, cells: np.ndarray) -> np.ndarray:
+        """Number the sets of goals from which a robot draws: twice the connected component, plus 1
+        for a station. Walls get 0."""
+        return 2 * self.areas[copy, cells] + self.is_station[copy, cells]
+
+    def _set_choices(self, copy: int, goals: np.ndarray) -> None:
         self.choices[copy] = 0
-        self.choices[copy, -len(goals) :] = goals[self.areas[copy, goals].argsort(kind="stable")]
-        return floor
+        order = self._group_of(copy, goals).argsort(kind="stable")
+        self.choices[copy, self.choices.shape[1] - len(goals) :] = goals[order]
+
+    def _set_floor(self, copy: int, floor: floors.Floor) -> None:
+        """Make `floor` the map of the parallel environment with index `copy`. Its tolls are
+        computed later, when they are first needed."""
+        self.floors[copy] = floor
+        self.areas[copy], self.is_station[copy] = map(self._padded, (floor.areas, floor.stations))
+        self._set_choices(copy, np.flatnonzero(self._padded(floor.goals | floor.stations)))
+        self._without_tolls.add(copy)
 
     def reset(self, copies: np.ndarray) -> None:
         """Start new episodes in the parallel instances with these indices, with random starts and
         goals, and on a newly generated floor unless the floor is fixed."""
-        size, kind = self.spec.num_agents, self.arguments.kind or ""
+        size, breakdowns = self.spec.num_agents, self.arguments.breakdowns
         for copy in copies.tolist():
             if self.plans:
                 floor = self.plans[copy]
             else:
-                floor = self._set_floor(copy, floors.generate_floor(kind, size, self.rng))
+                floor = generators.generate_floor(self.arguments.kinds, size, self.rng)
+            if floor is not self.floors.get(copy) or self.is_broken[copy].any():
+                self._set_floor(copy, floor)
             self.routes.pop(copy, None)
             starts = np.flatnonzero(self._padded(floor.starts))
             self._place(copy, self.rng.choice(starts, size, replace=False))
+            if breakdowns:
+                times = np.append(self.rng.random(breakdowns) / 4, [np.inf] * (size - breakdowns))
+                self.breaks_at[copy] = self.rng.permutation(times)
 
     def _place(self, copy: int, cells: np.ndarray) -> None:
         """Begin an episode in the parallel environment with index `copy`: put the robots on
         `cells`, which are indices into the flattened map, and give them new goals."""
         self.moves[copy] = self.waits[copy] = self.arrivals[copy] = self.clock[copy] = 0
+        self.late_arrivals[copy] = self.pauses[copy] = self.is_broken[copy] = self.is_idle[copy] = 0
         self.cells[copy] = cells
         self._rebuild_lookups(copy)
         self._next_goals(np.full(len(cells), copy), np.arange(len(cells)))
@@ -131,16 +164,17 @@ class Fleet(BuiltInEnv):
     def _rebuild_lookups(self, copy: int) -> None:
         """Work out, for one parallel instance, which robot is on each cell and which goals each
         robot can reach."""
-        cells, areas = self.cells[copy], self.areas[copy]
-        self.robot_at[copy], by_area = -1, areas[self.choices[copy]]
+        cells, groups = self.cells[copy], self._group_of(copy, self.choices[copy])
+        self.robot_at[copy] = -1
         self.robot_at[copy, cells] = np.arange(len(cells))
-        self.first_choice[copy] = first = by_area.searchsorted(areas[cells])
-        self.choice_count[copy] = by_area.searchsorted(areas[cells], "right") - first
+        wanted = 2 * self.areas[copy, cells, None] + (0, self.is_station[copy].any())
+        self.first_choice[copy] = first = groups.searchsorted(wanted)
+        self.choice_count[copy] = groups.searchsorted(wanted, "right") - first
 
     def _next_goals(self, copies: np.ndarray, robots: np.ndarray) -> None:
         """Give robot `robots[i]` of parallel instance `copies[i]` its next goal, for each i. That
-        is the next on its list if the user gave one, and else a random reachable cell other than
-        its own."""
+        is the next on its list if the user gave one, and else a random reachable goal other than
+        its own cell. A robot that breakdowns have left without any becomes idle."""
         self._is_stale[copies, robots] = True
         if self.routes:
             is_given = np.isin(copies, list(self.routes))
@@ -149,11 +183,33 @@ class Fleet(BuiltInEnv):
                 self.goals[copy, robot] = route[self.arrivals[copy, robot] % len(route)]
             copies, robots = copies[~is_given], robots[~is_given]
         while len(robots):
-            draws = self.rng.integers(self.choice_count[copies, robots])
-            goals = self.choices[copies, self.first_choice[copies, robots] + draws]
-            self.goals[copies, robots] = goals
+            trip = copies, robots, self.arrivals[copies, robots] % 2
+            first, count = self.first_choice[trip], self.choice_count[trip]
+            places = first + self.rng.integers(count.clip(1))
+            goals = self.choices[copies, np.where(count, places, 0)]
             is_here = goals == self.cells[copies, robots]
-            copies, robots = copies[is_here], robots[is_here]
+            self.is_idle[copies, robots] = is_idle = count <= is_here
+            self.goals[copies, robots] = np.where(is_idle, self.cells[copies, robots], goals)
+            copies, robots = copies[is_here & ~is_idle], robots[is_here & ~is_idle]
+
+    def _break_down(self, copy: int, robot: int) -> None:
+        """Stop a robot for good, and report it to the others as a fleet manager would: its cell
+        becomes a wall, and whoever can no longer reach a goal gets another."""
+        from scipy import ndimage
+
+        cells, areas, cell = self.cells[copy], self.areas[copy], self.cells[copy, robot]
+        self.is_broken[copy, robot] = self.is_idle[copy, robot] = self._is_stale[copy] = True
+        areas[cell] = self.tolls[copy, cell] = self.tolls[copy, cell - self.steps[1:], range(4)] = 0
+        areas[:] = ndimage.label(areas.reshape(self.shape))[0].ravel()
+        self._set_choices(copy, self.choices[copy, areas[self.choices[copy]] > 0])
+        self._rebuild_lookups(copy)
+        for other, route in enumerate(self.routes.get(copy, ())):
+            done = self.arrivals[copy, other]
+            left = [goal for goal in np.roll(route, -done) if areas[goal] == areas[cells[other]]]
+            self.is_idle[copy, other] |= not set(left) - {cells[other]}
+            route[:] = np.roll(left or [cells[other]], done).tolist()
+        lost = np.flatnonzero((areas[self.goals[copy]] != areas[cells]) & ~self.is_broken[copy])
+        self._next_goals(np.full(len(lost), copy), lost)
 
     def _cells_at(self, copy: int, places: ArrayLike, name: str) -> np.ndarray:
         """Convert a user's list of [row, column] to flat cell indices on one instance's floor.
@@ -189,9 +245,11 @@ class Fleet(BuiltInEnv):
                 for goal in self.places(route[areas[route] != areas[cells[robot]]])[:1].tolist():
                     raise UsageError(f"Robot {robot} cannot reach its goal {goal} from its start.")
             self.routes[copy] = [route.tolist() for route in routes]
-        elif (np.bincount(areas[self.choices[copy]], minlength=len(areas))[areas[cells]] < 2).any():
-            raise UsageError("starts: a robot there cannot reach two goals. Choose other cells.")
         self._place(copy, cells)
+        if copy not in self.routes and (
+            self.is_idle[copy].any() or (self.choice_count[copy] < 2 - self.is_station.any()).any()
+        ):
+            raise UsageError("starts: a robot there cannot reach two goals. Choose other cells.")
 
     @functools.cached_property
     def cost_to_go(self) -> np.ndarray:
@@ -204,54 +262,59 @@ class Fleet(BuiltInEnv):
         return _loops().make_scratch(self.areas.shape[1])
 
     def _plain_tolls(self, is_free: np.ndarray) -> np.ndarray:
-        """Return the route-planning cost of each of the four moves from each cell, as (cells, 4),
-        ignoring traffic. It is a constant between two cells where `is_free` is true, and otherwise
-        0, which marks an impossible move."""
-        moves = [is_free & np.roll(is_free, -step) for step in self.steps[1:]]
-        return STEP_COST * np.stack(moves, axis=1).astype(np.uint8)
+        return lanes.plain_tolls(is_free.reshape(self.shape)).reshape(-1, 4)
 
-    def _tolls_of(self, floor: floors.Floor) -> np.ndarray:
-        """Return the route-planning cost of each of the four moves from each cell of a map, as
-        (cells, 4), with 0 for a move into a wall. With the option `guide=lanes`, moves against the
-        expected traffic cost more, so that routes form one-way lanes."""
-        tolls = self._plain_tolls(self._padded(floor.areas) > 0)
-        if self.arguments.guide == "lanes":
-            used = self._padded(floor.goals & np.isin(floor.areas, floor.areas[floor.starts]))
-            goals = np.random.default_rng(0).choice(np.flatnonzero(used), rules.ROUNDS)
-            flows, scratch = np.zeros(tolls.shape, "f"), np.zeros((2, len(tolls)), "f")
-            size = self.spec.num_agents
-            _loops().estimate_traffic(
-                goals, used, size, tolls, self.steps, flows, scratch, self._work
-            )
-        return tolls
+    def _route_tolls(self) -> np.ndarray:
+        """Return the tolls by which routes are planned. With `guide=straight` they ignore walls."""
+        if self.arguments.guide == "straight":
+            return np.tile(self._plain_tolls(self._inside()), (self.num_envs, 1, 1))
+        return self.tolls
 
     def update_cost_to_go(self) -> None:
-        """Compute the move costs of any new floors, and the cheapest cost from every cell to the
-        goal for any robot whose goal has changed."""
-        by_floor = {floor: self._tolls_of(floor) for floor in set(self._without_tolls.values())}
-        while self._without_tolls:
-            copy, floor = self._without_tolls.popitem()
-            self.tolls[copy] = by_floor[floor]
-        tolls = self.tolls
-        if self.arguments.guide == "straight":
-            tolls = np.tile(self._plain_tolls(self._inside()), (self.num_envs, 1, 1))
+        """Compute the tolls of any new floors, and the cheapest cost from every cell to the goal
+        for any robot whose goal has changed. An idle robot's is 0 everywhere."""
+        traffic = self.spec.num_agents if self.arguments.guide == "lanes" else 0
+        for copy in self._without_tolls:
+            self.tolls[copy] = self._padded(lanes.tolls_of(self.floors[copy], traffic))
+        self._without_tolls.clear()
+        self.cost_to_go[self._is_stale & self.is_idle] = 0
+        self._is_stale &= ~self.is_idle
         _loops().update_cost_to_go(
-            self._is_stale, self.goals, tolls, self.steps, self.cost_to_go, self._work
+            self._is_stale, self.goals, self._route_tolls(), self.steps, self.cost_to_go, self._work
         )
+
+    def controller_data(self) -> dict[str, np.ndarray]:
+        """Return the floor plan's (rows, columns, 4) tolls, from which a controller can build the
+        robots' observations. Generated floors give nothing."""
+        if not self.plans:
+            return {}
+        self.update_cost_to_go()
+        tolls = {"tolls": self.tolls[0], "route_tolls": self._route_tolls()[0]}
+        shape = *self.plans[0].cells.shape, 4
+        return {name: each[self._inside()].reshape(shape) for name, each in tolls.items()}
 
     def step(self, actions: np.ndarray) -> Outcome:
         """Move the robots by their (robots, parallel instances) actions, pay them, and give a new
         goal to those that have arrived. Actions 0 to 4 are wait, up, down, left and right."""
         self.update_cost_to_go()
         loops, self.moves[:] = _loops(), actions.T
+        self.moves[self.pauses > 0] = 0
         robots = self.moves, self.cells, self.steps, self.robot_at
         loops.resolve_moves(*robots, self.tolls, self._claims)
         rewards, scratch = np.empty(actions.shape, np.float32), np.empty(len(actions), np.float32)
         loops.share_progress(*robots, self.cost_to_go, self._nearby, scratch, rewards)
         self.waits[:] = np.where(self.moves, 0, self.waits + 1)
-        self.arrivals += (arrived := self.cells == self.goals)
+        self.arrivals += (arrived := (self.cells == self.goals) & ~self.is_idle)
+        self.late_arrivals += arrived & (self.clock >= 2 * self.limit // 3)[:, None]
         self.clock += 1
+        if self.arguments.dwell:
+            has_docked = arrived & np.take_along_axis(self.is_station, self.cells, axis=1)
+            self.pauses[:] = np.where(has_docked, self.arguments.dwell, (self.pauses - 1).clip(0))
         self._next_goals(*arrived.nonzero())
+        if self.arguments.breakdowns:
+            is_due = self.breaks_at * self.limit < self.clock[:, None] + 1
+            for copy, robot in np.argwhere(is_due & ~self.is_broken):
+                self._break_down(copy, robot)
         if self.arguments.reward == "goals":
             rewards[:] = arrived.T
         return Outcome(rewards, np.zeros(rewards.shape, bool))
@@ -269,18 +332,30 @@ class Fleet(BuiltInEnv):
         robots = self.cells, self.goals, self.moves, self.waits, self.cost_to_go
         floor = self.tolls, self.areas, self.robot_at, self.steps
         _loops().observe(*robots, *floor, self._sight, _TURNED_MOVES, headings, seen, masks)
+        seen[self.is_broken.T] = masks[self.pauses.T > 0, 1:] = 0
         allowed = masks if self.spec.has_masks else None
         return View(seen[..., :size], allowed, state=seen if with_state else None)
 
     def measures(self, copies: np.ndarray) -> dict[str, np.ndarray]:
-        """Return `throughput` for the parallel instances with these indices: the goals that all
-        robots together have reached, per step."""
-        return {"throughput": self.arrivals[copies].sum(axis=1) / self.clock[copies].clip(1)}
+        """Return the results of the parallel instances with these indices.
 
-    def infos(self) -> list[dict[str, list[int]]]:
+        `throughput` is the goals that all robots together have reached, per step, and
+        `steady_throughput` the same in the episode's last third. `starved` is the share of working
+        robots that reached none in that third. Before it begins, the last two are NaN.
+        """
+        clock, late, works = self.clock[copies], self.late_arrivals[copies], ~self.is_broken[copies]
+        late_steps = np.where((steps := clock - 2 * self.limit // 3) > 0, steps, np.nan)
+        return {
+            "throughput": self.arrivals[copies].sum(axis=1) / clock.clip(1),
+            "steady_throughput": late.sum(axis=1) / late_steps,
+            "starved": np.where(steps > 0, (late == 0).mean(axis=1, where=works), np.nan),
+        }
+
+    def infos(self) -> list[State]:
         """Return each robot's `position` and `goal` in the first parallel instance, as [row,
-        column]."""
-        return [{"position": here, "goal": goal} for here, goal in self._trips().tolist()]
+        column], and whether it is `broken`."""
+        robots = zip(self._trips().tolist(), self.is_broken[0].tolist(), strict=True)
+        return [{"position": here, "goal": goal, "broken": flag} for (here, goal), flag in robots]
 
     def global_state(self) -> np.ndarray:
         """Return the row and column of each robot and of its goal, in the first parallel
@@ -313,9 +388,10 @@ class Fleet(BuiltInEnv):
 
     def load_state_dict(self, state: State) -> None:
         """Restore a checkpoint, and raise a UsageError if its robots do not fit its floor."""
-        super().load_state_dict(state)
+        # An older checkpoint lacks the arrays for stations and breakdowns, which stay as they are.
+        super().load_state_dict(super().state_dict() | state)
         self.routes = dict(state["routes"])
-        self._without_tolls, self._is_stale[:] = {}, True
+        self._without_tolls, self._is_stale[:] = set(), True
         for copy in range(self.num_envs):
             if not self._is_consistent(copy):
                 raise UsageError(
@@ -328,11 +404,13 @@ class Fleet(BuiltInEnv):
         `copy` are valid on its map: no robot stands in a wall, for example. A loaded checkpoint
         must be checked, because the compiled loops do not check array bounds."""
         is_free, tolls, choices = self.areas[copy] > 0, self.tolls[copy], self.choices[copy]
-        routes = self.routes.get(copy, ())
-        places = self.cells[copy], self.goals[copy], choices[choices != 0], *routes
+        cells, routes = self.cells[copy], self.routes.get(copy, ())
+        goals = np.concatenate([self.goals[copy], *routes])
         return bool(
-            np.isin(np.concatenate(places), np.flatnonzero(is_free)).all()
-            and len(set(self.cells[copy])) == self.spec.num_agents
+            np.isin(np.append(cells, goals), np.flatnonzero(self._inside())).all()
+            and np.isin(choices[choices != 0], np.flatnonzero(is_free)).all()
+            and np.array_equal(is_free[cells], ~self.is_broken[copy])
+            and len(set(cells)) == self.spec.num_agents
             and np.isin(self.moves[copy], range(len(MOVES))).all()
             and not (is_free & ~self._inside()).any()
             and np.array_equal(tolls > 0, self._plain_tolls(is_free) > 0)

@@ -68,11 +68,12 @@ def dijkstra(goal: int, tolls: Array, steps: Array, work: Scratch) -> None:
     order[settled] = -1
 
 
-@kernel(f"i8[::1], b1[::1], i8, u1[:,::1], i8[::1], f4[:,::1], f4[:,::1], {_SEARCH}")
+@kernel(f"i8[::1], b1[::1], i8, f4, u1[:,::1], i8[::1], f4[:,::1], f4[:,::1], {_SEARCH}")
 def estimate_traffic(
     goals: Array,
     is_source: Array,
     robots: int,
+    blend: float,
     tolls: Array,
     steps: Array,
     flows: Array,
@@ -83,13 +84,13 @@ def estimate_traffic(
     other way or to crowd. Routes planned with these costs form one-way lanes.
 
     For each of the `goals` in turn, an imagined robot travels there on the cheapest route from
-    every cell where `is_source` is true. Those trips are blended into `flows`, the probability that
-    a robot makes each move from each cell in a step, and the tolls are set anew for a fleet of
-    `robots`.
+    every cell where `is_source` is true. Those trips get the weight `blend` in a moving average,
+    `flows`, of the probability that a robot makes each move from each cell in a step. The tolls are
+    then set anew for a fleet of `robots`.
     """
     costs, order = work[0], work[1]
     oncoming, crowding = np.float32(robots * rules.ONCOMING), np.float32(robots * rules.CROWDING)
-    blend, most = np.float32(rules.BLEND), np.float32(rules.MOST_ONCOMING)
+    most = np.float32(rules.MOST_ONCOMING)
     loads, ways = scratch[0], scratch[1]
     for turn in range(len(goals)):
         dijkstra(goals[turn], tolls, steps, work)

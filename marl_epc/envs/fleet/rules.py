@@ -2,7 +2,9 @@
 
 import numpy as np
 
-STEPS = 256
+STEPS, LONG_STEPS, GENERATED_STEPS = 256, 1536, 768
+"""The steps in an episode: POGEMA's number; one that is enough for jams to build up on a user's
+floor with stations; and one that is enough on the small generated depots."""
 SIGHT, NEARBY = 3, 4
 """How far a robot sees, and how far away the robots are whose progress counts towards its reward.
 Both are Manhattan distances in cells, which ignore walls."""
