@@ -21,19 +21,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.suite import TASKS, from_scratch
+from benchmarks.suite import TASKS, Task, from_scratch
 from benchmarks.training import ROOT, released_copy
 
 METHODS = ("curriculum", "scratch")
 Scores = dict[str, Any]
 
 
-def scores(code: Path, folder: Path, name: str, method: str, seed: int) -> Scores:
-    """Train one run with the copy of the project in `code`, unless `folder` has its scores."""
-    task, run = TASKS[name], folder / name / method / f"seed-{seed}"
+def scores(code: Path, run: Path, options: Task, seed: int) -> Scores:
+    """Train one run with the copy of the project in `code`, unless the folder `run` has its
+    scores."""
     if not (run / "scores.json").exists():
         shutil.rmtree(run, ignore_errors=True)
-        options = from_scratch(task) if method == "scratch" else task
         words = json.dumps(options | {"seed": seed, "run_dir": str(run)})
         path = {"PYTHONPATH": os.pathsep.join(map(str, (code, ROOT)))}
         command = [sys.executable, str(ROOT / "benchmarks" / "trial.py"), words]
@@ -41,14 +40,15 @@ def scores(code: Path, folder: Path, name: str, method: str, seed: int) -> Score
     return json.loads((run / "scores.json").read_text())
 
 
+def listed(values: list[float]) -> str:
+    return ", ".join(f"{value:.3g}" for value in values)
+
+
 def row(name: str, method: str, now: list[Scores], released: list[Scores]) -> str:
     """One line of the table, from each seed's scores with this code and with the release."""
 
     def returns(runs: list[Scores], player: str) -> list[float]:
         return [run[player]["mean_return"] for run in runs if player in run]
-
-    def listed(values: list[float]) -> str:
-        return ", ".join(f"{value:.3g}" for value in values)
 
     floor = fmean(returns(now, "random"))
     ours, theirs = returns(now, "team"), returns(released, "team")
@@ -75,13 +75,13 @@ def main() -> None:
         pairs = product(flags.tasks or TASKS, flags.methods)
         # A task with a single size can only be trained from scratch.
         cases = [(n, method if len(TASKS[n]["sizes"]) > 1 else "scratch") for n, method in pairs]
-        runs = {
-            case: [
-                pool.submit(scores, code, folder, *case, seed)
+        runs = {}
+        for name, method in dict.fromkeys(cases):
+            options = from_scratch(TASKS[name]) if method == "scratch" else TASKS[name]
+            runs[name, method] = [
+                pool.submit(scores, code, folder / name / method / f"seed-{seed}", options, seed)
                 for seed, (code, folder) in product(flags.seeds, copies)
             ]
-            for case in dict.fromkeys(cases)
-        }
         for case, futures in runs.items():
             done = [future.result() for future in futures]
             print(row(*case, done[::2], done[1::2]), flush=True)

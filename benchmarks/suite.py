@@ -59,6 +59,12 @@ TASKS: dict[str, Task] = {
         "sizes": [3, 6],
         "total_steps": [50_000, 25_000],
     },
+    "formation": {
+        "env": "pettingzoo:mpe2.simple_formation_v2",
+        "team_size_arg": "N",
+        "sizes": [3, 6],
+        "total_steps": [40_000, 20_000],
+    },
     # The last two are held out: no default may be tuned on them.
     "dispersion": {
         "env": "vmas:dispersion",
@@ -67,8 +73,8 @@ TASKS: dict[str, Task] = {
         "sizes": [3, 6],
         "total_steps": [160_000, 80_000],
     },
-    "formation": {
-        "env": "pettingzoo:mpe2.simple_formation_v2",
+    "line": {
+        "env": "pettingzoo:mpe2.simple_line_v2",
         "team_size_arg": "N",
         "sizes": [3, 6],
         "total_steps": [40_000, 20_000],
@@ -76,7 +82,18 @@ TASKS: dict[str, Task] = {
 }
 
 
+def agent_steps(task: Task) -> int:
+    return sum(size * steps for size, steps in zip(task["sizes"], task["total_steps"], strict=True))
+
+
+def with_agent_steps(task: Task, work: int) -> Task:
+    """The task with all its stages' steps scaled alike, to this many agent-steps in all."""
+    return task | {
+        "total_steps": [each * work // agent_steps(task) for each in task["total_steps"]]
+    }
+
+
 def from_scratch(task: Task) -> Task:
     """The task at its last size only, with as many agent-steps as all its stages have together."""
-    work = sum(size * steps for size, steps in zip(task["sizes"], task["total_steps"], strict=True))
-    return task | {"sizes": task["sizes"][-1:], "total_steps": [work // task["sizes"][-1]]}
+    size = task["sizes"][-1]
+    return task | {"sizes": [size], "total_steps": [agent_steps(task) // size]}

@@ -25,17 +25,19 @@ def main() -> None:
     last size on the same fresh episodes: of the team, of random play, and of any last clone."""
     given = json.loads(sys.argv[1])
     options = {k: v for k, v in given.items() if k in options_of(config_class("mappo"))}
-    run, seed, (*smaller, size) = Path(options["run_dir"]), options["seed"], options["sizes"]
+    run, seed = Path(options["run_dir"]), options["seed"]
     options |= {"parallel_games": 1, "workers": 1, "quiet": True}
     with tempfile.TemporaryDirectory() as folder:  # Compiling the kernels is not to be timed.
-        tiny: Options = options | {"sizes": options["sizes"][:1], "run_dir": folder}
-        tiny.update(total_steps=8, num_envs=2, max_steps=4)
+        tiny: Options = {k: v for k, v in options.items() if k != "grow_to"}
+        tiny["sizes"] = options.get("sizes", [given.get("grow_to")])[:1]
+        tiny.update(total_steps=8, num_envs=2, max_steps=4, run_dir=folder)
         marl_epc.train("mappo", **tiny)
     started = time.process_time()
     marl_epc.train("mappo", **options)
     seconds = time.process_time() - started
 
     team = marl_epc.load_team(run)
+    *smaller, size = team.config.team_sizes
     played = {
         "team": play(team, EPISODES, seed),
         "random": play(team, EPISODES, seed, stand_ins={range(size): None}),
