@@ -45,7 +45,7 @@ class Budget:
             # A trend needs several episodes and updates, and a fair share of all the training.
             episodes = 8 * config.num_envs * config.episode_length(spec)
             fewest = max(episodes, 4 * config.fewest_steps(config.num_envs), self.patience // 8)
-            share = int(self.earlier_steps / (2 if stages_left == 1 else 4))
+            share = int(self.earlier_steps / (1 if stages_left == 1 else 4))
             self.steps = min(max(min(fewest, self.patience), share), self.most)
 
     def laps(self, steps: int) -> float:

@@ -27,7 +27,7 @@ class Trend(NamedTuple):
     elasticity: float
     """That of the return or, if it is higher, that of the success rate."""
     error: float
-    """The standard error of the return's elasticity."""
+    """The standard error of that elasticity."""
 
 
 def beats_random(team: Evaluation, random_play: Evaluation) -> bool:
@@ -52,9 +52,12 @@ def trend(rows: Sequence[Row], random_play: Evaluation, earlier_steps: float) ->
     error = math.hypot(standard_error(before), standard_error(latest))
     gain = max(gain, abs(rise), error) or 1
     # The last few failures may cost little return, and yet they matter to a user.
-    more_successes = (latest["success_rate"] or 0) - (before["success_rate"] or 0)
+    rates = [(each["success_rate"] or 0, each["episodes"]) for each in thirds]
+    success_error = math.sqrt(sum(rate * (1 - rate) / episodes for rate, episodes in rates))
+    changes = [(rise / gain, error / gain)]
+    changes += [(rates[1][0] - rates[0][0], success_error)] if rates[1][0] > rates[0][0] else []
     longer = math.log((earlier_steps + middles[1]) / (earlier_steps + middles[0]))
-    return Trend(latest, max(rise / gain, more_successes) / longer, error / gain / longer)
+    return Trend(latest, *(each / longer for each in max(changes)))
 
 
 def is_still_improving(found: Trend, random_play: Evaluation) -> bool | None:
