@@ -53,6 +53,15 @@ def test_a_robot_stands_at_a_station_for_its_dwell():
     assert [info["action_mask"][LEFT] for info in infos[:4]] == [1, 0, 0, 1]
 
 
+@pytest.mark.parametrize(
+    ("plan", "cost", "reward"), [(".$.E\n", None, 0.25), (".$.E\n", 0, 0.5), (".$..\n", None, 0.5)]
+)
+def test_a_wait_costs_the_robots_nearby_where_there_are_stations(plan, cost, reward):
+    env = marl_epc.parallel_env("fleet", 2, map=plan, guide="shortest", wait_cost=cost)
+    env.reset(options={"starts": [[0, 0], [0, 2]], "goals": [[[0, 1]], [[0, 0]]]})
+    assert [*env.step({"agent_0": RIGHT, "agent_1": WAIT})[1].values()] == [reward] * 2
+
+
 def test_the_steady_measures_cover_the_last_third():
     busy = shuttle([WAIT, WAIT, WAIT, RIGHT, RIGHT, WAIT])
     assert "starved" not in busy[3]

@@ -55,12 +55,13 @@ def _warehouse(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
 def _depot(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
     """Generate a warehouse whose robots shuttle between shelves ("$") and a few stations ("E").
 
-    The stations lie beyond an open strip along one side, each at the back of a bay. A bay may be as
-    narrow as one cell, so that a robot can leave only if those behind it make way.
+    The stations lie beyond an open strip along one side, each at the back of a bay. In one depot
+    of five the bays are one cell wide, so that a robot can leave only if those behind it make way.
     """
     from scipy import ndimage
 
-    strip, depth = rng.integers(1, 7), rng.integers(1, 4)
+    is_narrow = rng.random() < 0.2
+    strip, depth = rng.integers(1, 7), rng.integers(1, 3 if is_narrow else 4)
     shelves = _warehouse(rng, height, width)[: height - strip - depth, :width] == "#"
     cells = np.full((len(shelves) + strip + depth, shelves.shape[1]), ".")
     cells[: len(shelves)][ndimage.binary_dilation(shelves) & (rng.random(shelves.shape) < 0.5)] = (
@@ -68,8 +69,9 @@ def _depot(rng: np.random.Generator, height: int, width: int) -> np.ndarray:
     )
     cells[: len(shelves)][shelves], cells[-depth:] = "#", "#"
     places = np.arange(1, cells.shape[1] - 3, 4)
-    for left in rng.permutation(places)[: rng.integers(len(places) // 4, len(places)) + 1]:
-        breadth = rng.choice([1, 2, 2, 2, 3])
+    count = len(places) if is_narrow else rng.integers(len(places) // 4, len(places)) + 1
+    for left in rng.permutation(places)[:count]:
+        breadth = 1 if is_narrow else rng.choice([2, 2, 2, 3])
         cells[-depth:, left : left + breadth] = "."
         cells[-1, left + rng.integers(breadth)] = "E"
     return np.rot90(cells, int(rng.integers(4)))
