@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import tempfile
@@ -17,6 +18,20 @@ _DATA = tempfile.TemporaryDirectory()
 os.environ |= dict.fromkeys(("XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"), _DATA.name)
 # As in a run. Threads that wait for each other crawl while the other tests hold the cores.
 torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from searching the imported libraries again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True)
+def no_films(request, monkeypatch):
+    """Filming each stage's winner takes longer than most tests' training. `tiny_run` has its films,
+    and so has a test that is marked `films`."""
+    if not request.node.get_closest_marker("films"):
+        monkeypatch.setattr("marl_epc.teams.video.preview", lambda team, seed: [])
 
 
 @pytest.fixture(scope="session", params=["mappo", "maddpg"])

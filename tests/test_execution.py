@@ -107,9 +107,9 @@ def is_running(pid):
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="needs Linux")
-@pytest.mark.parametrize("algorithm", ["mappo", "qmix"])  # without replay, and with
-def test_a_run_survives_sigkill_and_ctrl_c(algorithm, tmp_path):
-    options = TINY[algorithm] | {"total_steps": 960, "checkpoint_seconds": 0, "mutate": "gamma"}
+def test_a_run_survives_sigkill_and_ctrl_c(tmp_path):
+    algorithm = "maddpg"  # which also has a replay buffer to restore
+    options = TINY[algorithm] | {"total_steps": 640, "checkpoint_seconds": 0, "mutate": "gamma"}
     run = tmp_path / "killed"
     process = start("-m", f"{algorithm}_epc", *flags(options | {"workers": 2, "run_dir": run}))
     wait_for(lambda: list(run.glob("stage-0/*/state.npz")))

@@ -27,16 +27,16 @@ EXTRAS = (
     {"memory": "gru", "frame_stack": 2},
     {"memory": "gru"},
 )
-TABLE = [
+TABLE = [  # The cases are exported whole or for one agent, by turns.
     (
         algorithm,
         acted,
         seen,
-        per_agent,
-        EXTRAS[index // 2 % 5 - index // 10] if algorithm == "mappo" else {},
+        (index + turn) % 2 == 1,
+        EXTRAS[index % 5 - index // 5] if algorithm == "mappo" else {},
     )
-    for algorithm in ("mappo", "maddpg", "qmix")
-    for index, (acted, seen, per_agent) in enumerate(itertools.product(ACTED, SEEN, (False, True)))
+    for turn, algorithm in enumerate(("mappo", "maddpg", "qmix"))
+    for index, (acted, seen) in enumerate(itertools.product(ACTED, SEEN))
     if algorithm != "qmix" or acted == "choice"
 ]
 

@@ -73,6 +73,7 @@ def test_without_a_success_measure_it_says_so(tmp_path, capsys):
         next(video.episode(marl_epc.load_team(tmp_path), 0)).picture()
 
 
+@pytest.mark.films
 def test_an_environment_that_takes_the_mode_at_each_render_is_drawn(tmp_path, monkeypatch):
     def render(self, mode="human"):
         return np.full((4, 4, 3), self.clock) if mode == "rgb_array" else None

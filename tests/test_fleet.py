@@ -124,7 +124,7 @@ def test_a_game_resumes_exactly():
 
 
 def test_robots_learn_from_reward():
-    options = dict(num_agents=8, total_steps=8000, eval_every=8000, max_steps=64, hidden_dim=32)
+    options = dict(num_agents=8, total_steps=6400, eval_every=6400, max_steps=64, hidden_dim=32)
     game = played(config_of("mappo", env="fleet", **options, minibatches=2))
     assert marl_epc.evaluate(team_of(game), 8)["throughput"] > 0.25  # 0.01 at random
 

@@ -33,6 +33,7 @@ def test_the_two_step_game(mixer, reward, recipe):
         env="python:aim_env:TwoStep", epsilon=1, exploration_decay=1, gamma=0.99, learning_rate=0.01
     )
     options |= dict(num_envs=32, total_steps=19_200, hidden_dim=16, embed_dim=8, keep="last")
+    options["nearness"] = False  # the paper's networks
     team = team_of(played(config_of("qmix", mixer=mixer, **options, **recipe)))
     assert marl_epc.evaluate(team, 4)["mean_return"] == reward
 

@@ -147,6 +147,7 @@ def test_a_narrow_console_and_a_diverged_run_do_not_stop_a_study(in_tmp, monkeyp
     assert "no episodes to draw: 1 of λ" in plot(["runs/my"], "curves.svg").get_label()
 
 
+@pytest.mark.films
 def test_a_picture_that_fails_does_not_stop_a_run(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(video.Scene, "picture", lambda _: 1 / 0)
     assert marl_epc.train("mappo", **ONE_GAME["mappo"], run_dir=tmp_path)["num_agents"] == 2

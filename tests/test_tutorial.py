@@ -22,7 +22,7 @@ def test_the_tutorial_leads_to_a_robot_that_heads_for_its_box(in_tmp, monkeypatc
             few = ["--episodes", "2"] if words.startswith(("evaluate", "export")) else []
             assert commands.main([*shlex.split(words), *few]) == 0
         else:
-            short = ["--workers", "1", "--total_steps", "6000", "--eval_episodes", "10"]
+            short = ["--workers", "1", "--total_steps", "4500", "--eval_episodes", "10"]
             assert train.main(Config, package, [*shlex.split(words), *short]) == 0
     assert re.search("Look for `(.*?)`", page)[1] in capsys.readouterr().out
     summary = summary_of(in_tmp / "runs/boxes")
