@@ -54,7 +54,7 @@ def test_a_robot_stands_at_a_station_for_its_dwell():
 
 
 @pytest.mark.parametrize(
-    ("plan", "cost", "reward"), [(".$.E\n", None, 0.25), (".$.E\n", 0, 0.5), (".$..\n", None, 0.5)]
+    ("plan", "cost", "reward"), [(".$.E\n", 0.5, 0.25), (".$.E\n", 0, 0.5), (".$..\n", 0.5, 0.5)]
 )
 def test_a_wait_costs_the_robots_nearby_where_there_are_stations(plan, cost, reward):
     env = marl_epc.parallel_env("fleet", 2, map=plan, guide="shortest", wait_cost=cost)

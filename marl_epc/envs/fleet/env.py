@@ -70,8 +70,6 @@ class Fleet(BuiltInEnv):
         in_plans = [plan.stations.any() for plan in self.plans]
         has_stations = any(in_plans or ["depot" in arguments.kinds])
         self.spec = describe(num_agents, arguments, area := int(height * width), has_stations)
-        usual_cost = rules.WAIT_COST * has_stations
-        self._wait_cost = usual_cost if arguments.wait_cost is None else arguments.wait_cost
         self._strides, seen = np.array([width, 1]), rules.offsets_within(rules.SIGHT)
         self.steps = MOVES @ self._strides
         self._sight = seen[seen.any(axis=1)] @ _AXES @ self._strides
@@ -304,9 +302,8 @@ class Fleet(BuiltInEnv):
         robots = self.moves, self.cells, self.steps, self.robot_at
         loops.resolve_moves(*robots, self.tolls, self._claims)
         rewards, scratch = np.empty(actions.shape, np.float32), np.empty(len(actions), np.float32)
-        loops.share_progress(
-            *robots, self.cost_to_go, self._nearby, self._wait_cost, scratch, rewards
-        )
+        wait_costs = self.is_station.any(axis=1) * float(self.arguments.wait_cost)
+        loops.share_progress(*robots, self.cost_to_go, self._nearby, wait_costs, scratch, rewards)
         self.waits[:] = np.where(self.moves, 0, self.waits + 1)
         self.arrivals += (arrived := (self.cells == self.goals) & ~self.is_idle)
         self.late_arrivals += arrived & (self.clock >= 2 * self.limit // 3)[:, None]

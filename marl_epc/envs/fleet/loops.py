@@ -190,7 +190,9 @@ def resolve_moves(
             there[cell[i]], claims[cell[i]] = i, -1
 
 
-@kernel("i8[:,::1], i8[:,::1], i8[::1], i4[:,::1], i2[:,:,::1], i8[::1], f4, f4[::1], f4[:,::1]")
+@kernel(
+    "i8[:,::1], i8[:,::1], i8[::1], i4[:,::1], i2[:,:,::1], i8[::1], f8[::1], f4[::1], f4[:,::1]"
+)
 def share_progress(
     moves: Array,
     cells: Array,
@@ -198,7 +200,7 @@ def share_progress(
     robot_at: Array,
     cost_to_go: Array,
     nearby: Array,
-    wait_cost: float,
+    wait_costs: Array,
     progress: Array,
     rewards: Array,
 ) -> None:
@@ -206,15 +208,15 @@ def share_progress(
     one.
 
     A robot's progress is how much the move that it has just made lowered its remaining cost to its
-    goal, in units of a free step. That of a robot that waited is minus `wait_cost`. `nearby` has
-    the offsets of the cells that count as near, the robot's own included. `progress` is scratch
-    space.
+    goal, in units of a free step. That of a robot that waited is minus its instance's entry in
+    `wait_costs`. `nearby` has the offsets of the cells that count as near, the robot's own
+    included. `progress` is scratch space.
     """
     for copy in range(len(cells)):
         for i in range(cells.shape[1]):
             costs, cell = cost_to_go[copy, i], cells[copy, i]
             progress[i] = np.int16(costs[cell - steps[moves[copy, i]]] - costs[cell]) / STEP_COST
-            progress[i] -= wait_cost * (moves[copy, i] == 0)
+            progress[i] -= wait_costs[copy] * (moves[copy, i] == 0)
         for i in range(cells.shape[1]):
             total = count = np.float32(0)
             for offset in nearby:

@@ -15,9 +15,6 @@ MOVES = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)])
 STEP_COST, HIGHEST_TOLL = 8, 63
 """The cost of one move in a robot's route planning where there is no traffic, and the most that
 traffic can raise it to. The cost of a move is called its toll."""
-WAIT_COST = 0.5
-"""What a wait takes from a robot's progress where there are stations. It is shared with the robots
-nearby, so that it pays them to let a waiting robot out."""
 PER_MOVE, PER_CELL, OWN, PER_CELL_CRITIC = 4, 5, 8, 2
 """The number of values in a robot's observation for each of its four moves, for each cell in sight
 and for the robot itself; and the number that a critic gets in addition for each cell."""

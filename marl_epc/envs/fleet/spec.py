@@ -40,11 +40,8 @@ class Arguments:
     reward: Literal["nearby", "own", "goals"] = option(
         "nearby", "the mean progress of the robots nearby, a robot's own, or 1 for a goal"
     )
-    wait_cost: float | None = option(
-        None,
-        f"what a robot's wait takes from its progress (default: {rules.WAIT_COST} if floors may "
-        "have stations, else 0)",
-        low=0,
+    wait_cost: float = option(
+        0.5, "what a wait takes from a robot's progress, on a floor with stations", low=0
     )
     wall_mask: bool = option(True, "whether moves into walls are masked")
 
@@ -99,8 +96,9 @@ def describe(size: int, arguments: Arguments, area: int, has_stations: bool) -> 
     """
     if arguments.dwell and not has_stations:
         raise UsageError("dwell needs a floor with stations. Draw them with E, or give dwell=0.")
-    if arguments.wait_cost and arguments.reward == "goals":
-        raise UsageError("wait_cost has no effect with reward=goals. Drop one of them.")
+    pays_progress = has_stations and arguments.reward != "goals"
+    if arguments.wait_cost != Arguments.wait_cost and not pays_progress:
+        raise UsageError("wait_cost needs a floor with stations, and a reward for progress.")
     if arguments.breakdowns >= size:
         raise UsageError(f"breakdowns must be fewer than the {size} robots. Lower it.")
     with_stations = rules.GENERATED_STEPS if arguments.kinds else rules.LONG_STEPS
