@@ -102,6 +102,8 @@ def _table(flags: argparse.Namespace) -> Iterator[list[str]]:
     if config.env != "fleet" or not config.share_parameters or config.frame_stack > 1:
         raise UsageError(f"{flags.run} must be of --env fleet, with shared weights and one frame.")
     own = Arguments(**config.env_args)
+    if own.guide == "traffic":  # POGEMA tells a robot nothing of the traffic beyond its sight.
+        own = dataclasses.replace(own, guide="lanes")
     players = {"Ours": (own, learned(team, flags.greedy))}
     baselines = {"PIBT": "shortest", "PIBT with our lanes": "lanes"}
     for name, guide in ({} if flags.no_baselines else baselines).items():

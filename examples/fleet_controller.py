@@ -32,6 +32,14 @@ OFFSETS = np.array(
 )
 
 
+def graph_of(tolls: np.ndarray) -> sparse.csr_array:
+    """Make a graph of the floor from its (rows, columns, 4) tolls. Each move's edge points
+    backwards, so that one search from a goal finds the routes to it from every cell."""
+    cells, moves = tolls.reshape(-1, 4).nonzero()
+    edges = cells + (MOVES @ (tolls.shape[1], 1))[moves], cells
+    return sparse.csr_array((tolls[tolls > 0], edges), shape=(tolls.size // 4,) * 2)
+
+
 class Controller:
     """Chooses all robots' actions. Call `act` once in every step, with the robots in one order."""
 
@@ -39,61 +47,67 @@ class Controller:
         self.policy = onnxruntime.InferenceSession(str(policy))
         border = (SIGHT, SIGHT), (SIGHT, SIGHT), (0, 0)  # so that no robot can see beyond the array
         with np.load(Path(policy).with_suffix(".floor.npz")) as floor:
-            self.tolls, self.route_tolls = (
-                np.pad(floor[k], border) for k in ("tolls", "route_tolls")
-            )
+            self.tolls = np.pad(floor["tolls"], border)
+            self.route_tolls = np.pad(floor["route_tolls"], border)
+            self.delay_toll = float(floor["delay_toll"])
         self.follows_walls = np.array_equal(self.tolls, self.route_tolls)
-        self.walled_in: set[tuple[int, int]] = set()
-        self.before: np.ndarray | None = None
-        self._plan_anew()
+        self.delays = np.zeros(self.tolls.shape[:2], np.float32)
+        self.steps, self.walled_in = 0, set()
+        self._forget_routes()
 
-    def _plan_anew(self) -> None:
-        """Make graphs of the floor, with an edge for each move, and forget all routes."""
-
-        def graph(tolls: np.ndarray) -> sparse.csr_array:
-            cells, moves = tolls.reshape(-1, 4).nonzero()
-            edges = cells + (MOVES @ (tolls.shape[1], 1))[moves], cells  # pointing backwards
-            return sparse.csr_array((tolls[tolls > 0], edges), shape=(tolls.size // 4,) * 2)
-
-        self.routes = graph(self.route_tolls)
-        areas = sparse.csgraph.connected_components(graph(self.tolls))[1]
-        self.areas = areas.reshape(self.tolls.shape[:2])
-        self.costs: dict[tuple[int, int], np.ndarray] = {}
+    def _forget_routes(self) -> None:
+        """Find which cells can reach each other, and have every route planned again."""
+        areas = sparse.csgraph.connected_components(graph_of(self.tolls))[1]
+        self.areas = areas.reshape(self.delays.shape)
+        self.routes: dict[int, tuple[list[int], np.ndarray]] = {}
+        """Each robot's goal, and the cost of the cheapest route to it from every cell."""
 
     def _wall_in(self, cell: tuple[int, int]) -> None:
         """Make a broken robot's cell a wall, so that routes go around it."""
         self.walled_in.add(cell)
         for tolls in (self.tolls, self.route_tolls) if self.follows_walls else (self.tolls,):
             tolls[cell] = tolls[*(cell - MOVES).T, range(4)] = 0
-        self._plan_anew()
+        self._forget_routes()
 
-    def _cost_to_go(self, goal: tuple[int, int]) -> np.ndarray:
-        """Return the cost of the cheapest route to `goal` from every cell, or 0 without a route."""
-        if goal not in self.costs:
-            index = np.ravel_multi_index(goal, self.areas.shape)
-            costs = sparse.csgraph.dijkstra(self.routes, indices=index)
-            self.costs[goal] = np.nan_to_num(costs, posinf=0).reshape(self.areas.shape)
-        return self.costs[goal]
+    def _follow(self, cells: np.ndarray) -> np.ndarray:
+        """Count the waits of the step that has brought the robots to `cells`, and return their
+        moves in it, as changes of row and column."""
+        if self.steps == 0:
+            self.cells, self.waits = cells, np.zeros(len(cells), int)
+        moves, self.cells = cells - self.cells, cells
+        if self.steps > 0:
+            self.waits = np.where(moves.any(axis=1), 0, self.waits + 1)
+            self.delays *= 0.8 if self.steps % 10 == 1 else 1
+            self.delays[*cells.T] += self.waits > 0
+        self.steps += 1
+        return moves
+
+    def _plan(self, goals: list[list[int]]) -> None:
+        """Plan a route for each robot whose goal is new, by the delays as they are now."""
+        raised = self.route_tolls + np.floor(self.delay_toll * self.delays)[..., None]
+        graph = graph_of(np.where(self.route_tolls, np.minimum(raised, 63), 0))
+        for robot, goal in enumerate(goals):
+            if robot not in self.routes or self.routes[robot][0] != goal:
+                index = np.ravel_multi_index(goal, self.areas.shape)
+                costs = np.nan_to_num(sparse.csgraph.dijkstra(graph, indices=index), posinf=0)
+                self.routes[robot] = goal, costs.reshape(self.areas.shape)
 
     def views(
         self, positions: ArrayLike, goals: ArrayLike, broken: Sequence[int] = ()
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the robots' (robots, 144) views and (robots, 5) action masks, given each one's
         [row, column] and that of its goal. `broken` lists the robots that have stopped for good."""
-        cells, targets = np.add(positions, SIGHT), [*map(tuple, np.add(goals, SIGHT).tolist())]
-        if self.before is None:
-            self.before, self.waits = cells, np.full(len(cells), -1)
-        last_moves, self.before = cells - self.before, cells
-        self.waits = np.where(last_moves.any(axis=1), 0, self.waits + 1)
+        cells = np.add(positions, SIGHT)
+        last_moves = self._follow(cells)
         for cell in {tuple(cells[robot].tolist()) for robot in broken} - self.walled_in:
             self._wall_in(cell)
-        self.costs = {goal: self._cost_to_go(goal) for goal in targets}  # and drop the old ones
+        self._plan(np.add(goals, SIGHT).tolist())
         robot_at = np.full(self.areas.shape, -1)
         robot_at[*cells.T] = range(len(cells))
 
         views = []
-        for robot, (cell, goal) in enumerate(zip(cells, targets, strict=True)):
-            costs, tolls = self.costs[goal], self.tolls[*cell]
+        for robot, cell in enumerate(cells):
+            (goal, costs), tolls = self.routes[robot], self.tolls[*cell]
             ahead = MOVES[np.where(tolls, tolls + costs[*(cell + MOVES).T], np.inf).argmin()]
             axes = np.array([ahead, (ahead[1], -ahead[0])])  # ahead, and to the right
             sides = MOVES @ np.array([axes[0], -axes[0], axes[1], -axes[1]]).T == 1

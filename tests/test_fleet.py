@@ -119,7 +119,7 @@ def test_bad_starts_and_goals_are_refused(options, message):
 
 def test_a_game_resumes_exactly():
     assert_resumes_exactly(config_of("mappo", env="fleet", num_agents=6, num_envs=4))
-    arguments = {"map": "....E\n.$.$.\n", "dwell": 2, "breakdowns": 2}
+    arguments = {"map": "....E\n.$.$.\n", "dwell": 2, "breakdowns": 2, "guide": "traffic"}
     assert_resumes_exactly(config_of("mappo", env="fleet", num_agents=6, env_args=arguments))
 
 

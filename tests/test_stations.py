@@ -122,6 +122,18 @@ def test_lanes_follow_the_real_trips():
     assert tolls[3, 5, DOWN - 1] == tolls[4, 5, UP - 1] == 8 < tolls[0, 2].max() / 2
 
 
+def test_a_new_route_avoids_where_robots_have_waited():
+    def cost_of_the_upper_way(guide):
+        fleet = Fleet(2, 1, 0, Arguments(map=".....\n.###.\n.....\n", guide=guide))
+        fleet.arrange({"starts": [[0, 2], [0, 0]], "goals": [[[2, 2]], [[1, 0], [0, 4]]]})
+        for action in [WAIT] * 9 + [DOWN]:
+            fleet.step(np.array([[WAIT], [action]]))
+        fleet.update_cost_to_go()
+        return fleet.cost_to_go[0, 1, fleet.cells[0, 0]]
+
+    assert cost_of_the_upper_way("traffic") == cost_of_the_upper_way("lanes") + 5
+
+
 def test_several_sizes_are_compared_in_the_steady_state(in_tmp, capsys):
     (in_tmp / "floor.map").write_text("......\n.####.\n......\n")
     words = ["evaluate", "pretrained:fleet", "--env_args", "map=floor.map", "--episodes", "1"]
@@ -150,7 +162,7 @@ def test_the_heat_map_counts_waits_where_they_happen():
     assert (heat_map.waits / heat_map.steps).tolist() == [[0.25, 0.5, 0, 1]]
 
 
-@pytest.mark.parametrize("guide", ["lanes", "straight"])
+@pytest.mark.parametrize("guide", ["lanes", "traffic", "straight"])
 def test_the_controller_sees_what_the_environment_shows(guide, in_tmp):
     (in_tmp / "floor.map").write_text(DEPOT)
     words = ["--env_args", "map=floor.map", f"guide={guide}", "--num_agents", "14", "--sampled"]

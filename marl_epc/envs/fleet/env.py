@@ -44,11 +44,12 @@ class Fleet(BuiltInEnv):
       is_idle          (copies, robots)    whether it is broken, or cut off from every goal
       areas            (copies, cells)     each cell's connected component, or 0 for a wall
       is_station       (copies, cells)     whether each cell is a station
+      delays           (copies, cells)     how long robots have lately waited on each cell
       choices          (copies, cells)     zeros, then the possible goals, sorted by `_group_of`
       tolls            (copies, cells, 4)  the cost of each move, or 0 if it leads into a wall
     """
 
-    stored = (
+    stored: tuple[str, ...] = (
         *("cells", "goals", "moves", "waits", "arrivals", "late_arrivals", "pauses", "breaks_at"),
         *("is_broken", "is_idle", "clock", "limit", "areas", "is_station", "tolls", "choices"),
     )
@@ -84,6 +85,9 @@ class Fleet(BuiltInEnv):
         self.breaks_at = np.full(robots, np.inf)
         self.clock, self.limit = np.zeros(num_envs, int), np.full(1, self.spec.time_limit)
         self.areas, self.robot_at, self.choices = np.zeros((3, num_envs, area), np.int32)
+        self.delays = np.zeros((num_envs, area), np.float32)
+        if arguments.guide == "traffic":  # Each route was planned by the delays of its own time.
+            self.stored += ("delays", "cost_to_go", "_is_stale")
         self.is_station = np.zeros((num_envs, area), bool)
         self.first_choice, self.choice_count = np.zeros((2, *robots, 2), int)
         """Where each robot's possible goals begin in `choices`, and how many there are. The last
@@ -157,7 +161,7 @@ class Fleet(BuiltInEnv):
         `cells`, which are indices into the flattened map, and give them new goals."""
         self.moves[copy] = self.waits[copy] = self.arrivals[copy] = self.clock[copy] = 0
         self.late_arrivals[copy] = self.pauses[copy] = self.is_broken[copy] = self.is_idle[copy] = 0
-        self.cells[copy] = cells
+        self.cells[copy], self.delays[copy] = cells, 0
         self._rebuild_lookups(copy)
         self._next_goals(np.full(len(cells), copy), np.arange(len(cells)))
 
@@ -265,15 +269,22 @@ class Fleet(BuiltInEnv):
         return lanes.plain_tolls(is_free.reshape(self.shape)).reshape(-1, 4)
 
     def _route_tolls(self) -> np.ndarray:
-        """Return the tolls by which routes are planned. With `guide=straight` they ignore walls."""
+        """Return the tolls by which routes are planned. With `guide=straight` they ignore walls,
+        and with `guide=traffic` it costs more to leave a cell where robots have lately waited."""
         if self.arguments.guide == "straight":
             return np.tile(self._plain_tolls(self._inside()), (self.num_envs, 1, 1))
+        if self.arguments.guide == "traffic":
+            extra = (rules.DELAY_TOLL * self.delays).astype(np.uint8).repeat(4, axis=1)
+            raised = (self.tolls + extra.reshape(self.tolls.shape)).clip(max=rules.HIGHEST_TOLL)
+            return raised * (self.tolls > 0)
         return self.tolls
 
     def update_cost_to_go(self) -> None:
         """Compute the tolls of any new floors, and the cheapest cost from every cell to the goal
         for any robot whose goal has changed. An idle robot's is 0 everywhere."""
-        traffic = self.spec.num_agents if self.arguments.guide == "lanes" else 0
+        if not self._is_stale.any():
+            return
+        traffic = self.spec.num_agents if self.arguments.guide in ("lanes", "traffic") else 0
         for copy in self._without_tolls:
             self.tolls[copy] = self._padded(lanes.tolls_of(self.floors[copy], traffic))
         self._without_tolls.clear()
@@ -291,7 +302,10 @@ class Fleet(BuiltInEnv):
         self.update_cost_to_go()
         tolls = {"tolls": self.tolls[0], "route_tolls": self._route_tolls()[0]}
         shape = *self.plans[0].cells.shape, 4
-        return {name: each[self._inside()].reshape(shape) for name, each in tolls.items()}
+        arrays = {name: each[self._inside()].reshape(shape) for name, each in tolls.items()}
+        return arrays | {
+            "delay_toll": np.array(rules.DELAY_TOLL * (self.arguments.guide == "traffic"))
+        }
 
     def step(self, actions: np.ndarray) -> Outcome:
         """Move the robots by their (robots, parallel instances) actions, pay them, and give a new
@@ -305,6 +319,9 @@ class Fleet(BuiltInEnv):
         wait_costs = self.is_station.any(axis=1) * float(self.arguments.wait_cost)
         loops.share_progress(*robots, self.cost_to_go, self._nearby, wait_costs, scratch, rewards)
         self.waits[:] = np.where(self.moves, 0, self.waits + 1)
+        if self.arguments.guide == "traffic":
+            self.delays[self.clock % rules.DELAY_PERIOD == 0] *= rules.DELAY_FADING
+            self.delays[np.arange(self.num_envs)[:, None], self.cells] += self.moves == 0
         self.arrivals += (arrived := (self.cells == self.goals) & ~self.is_idle)
         self.late_arrivals += arrived & (self.clock >= 2 * self.limit // 3)[:, None]
         self.clock += 1
@@ -389,10 +406,10 @@ class Fleet(BuiltInEnv):
 
     def load_state_dict(self, state: State) -> None:
         """Restore a checkpoint, and raise a UsageError if its robots do not fit its floor."""
+        self._is_stale[:] = True
         # An older checkpoint lacks the arrays for stations and breakdowns, which stay as they are.
         super().load_state_dict(super().state_dict() | state)
-        self.routes = dict(state["routes"])
-        self._without_tolls, self._is_stale[:] = set(), True
+        self.routes, self._without_tolls = dict(state["routes"]), set()
         for copy in range(self.num_envs):
             if not self._is_consistent(copy):
                 raise UsageError(
@@ -415,5 +432,6 @@ class Fleet(BuiltInEnv):
             and np.isin(self.moves[copy], range(len(MOVES))).all()
             and not (is_free & ~self._inside()).any()
             and np.array_equal(tolls > 0, self._plain_tolls(is_free) > 0)
+            and 0 <= self.delays[copy].min() <= self.delays[copy].max() < 100
             and tolls.max() <= rules.HIGHEST_TOLL
         )

@@ -25,6 +25,9 @@ ONCOMING, CROWDING, MOST_ONCOMING = 20, 1.5, 6
 Each robot that is expected to make the opposite move adds ONCOMING, up to MOST_ONCOMING in all.
 Each robot that is expected in the cell ahead adds CROWDING.
 """
+DELAY_TOLL, DELAY_FADING, DELAY_PERIOD = 0.5, 0.8, 10
+"""With `guide=traffic`, each recent wait on a cell adds DELAY_TOLL to the cost of leaving it. The
+count of waits is multiplied by DELAY_FADING once in DELAY_PERIOD steps."""
 ROUNDS, BLEND = 300, 0.01
 """The number of random goals from which a floor's traffic is estimated, and the weight of each new
 goal's routes in that moving average."""

@@ -34,8 +34,10 @@ class Arguments:
     breakdowns: int = option(
         0, "the number of robots that stop for good in an episode's first quarter", low=0
     )
-    guide: Literal["lanes", "shortest", "straight"] = option(
-        "lanes", "cost-to-go avoids oncoming traffic, or only walls, or is the distance without any"
+    guide: Literal["lanes", "traffic", "shortest", "straight"] = option(
+        "lanes",
+        "the cost-to-go follows one-way lanes; also avoids cells where robots have lately waited; "
+        "avoids only walls; or is the distance without any",
     )
     reward: Literal["nearby", "own", "goals"] = option(
         "nearby", "the mean progress of the robots nearby, a robot's own, or 1 for a goal"
