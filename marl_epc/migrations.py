@@ -157,6 +157,7 @@ MIGRATIONS = {
             "max_policy_train_iters",
             "value_train_iters",
             "target_kl_div",
+            "minibatches",
         ),
         rewrite=_from_4,
     ),
