@@ -38,8 +38,9 @@ SHARPNESS = 3
 """The factor on the scores of attention over entities. A small team gets by with nearly even
 attention, which in a large one would dilute the nearest entity's features."""
 SEAT_CODE_GAIN = 4
-"""The factor on the bits of the seat code. Agents who share weights may have nothing else to tell
-their roles apart by, and beside so many features they would be slow to notice a 0 or a 1."""
+"""The factor on the bits of the seat code in a flat observation. Agents who share weights may have
+nothing else to tell their roles apart by, and beside so many features they would be slow to notice
+a 0 or a 1. Agents who see sets of entities learn better without this."""
 MOST_VALUES = 64
 """A row with more values than this gets no features, which would make it eight times as wide."""
 
@@ -94,7 +95,7 @@ class Nearness(Standardiser):
         """Also work out the `table` of the nearness features from the running statistics."""
         super()._update_coefficients()
         shift, factor, _ = self.coefficients.unbind(1)
-        if self.layout.has_seat_code:
+        if self.layout.has_seat_code and not self.layout.has_sets:
             factor[:, -SEAT_CODE_BITS:] = SEAT_CODE_GAIN
         rows, squares = [1 / factor, shift], self.variance + self.mean**2
         for length in LENGTHS:
