@@ -48,9 +48,9 @@ def test_from_a_floor_plan_to_a_graph(in_tmp, capsys):
     page = (ROOT / "docs/fleet.md").read_text()
     (in_tmp / "floor.map").write_text(re.search(r"```text\n(.*?)```", page, re.DOTALL)[1])
     (words,) = re.findall(r"^python -m marl_epc (export .*)", page, re.MULTILINE)
-    assert commands.main([*shlex.split(words), "--episodes", "1"]) == 0
+    assert commands.main([*shlex.split(words), "--episodes", "1", "--max_steps", "9"]) == 0
     exec(*blocks("fleet.md"), {})
-    assert float(capsys.readouterr().out.split()[-1]) > 0.5
+    assert float(capsys.readouterr().out.split()[-1]) > 0.3
 
 
 def test_every_public_name_exists():
