@@ -53,9 +53,9 @@ def episode(team: Team, seed: int, greedy: bool = False) -> Iterator[Scene]:
         yield Scene(env, "step 0", np.empty(0))
         stream = Episodes(env, limit, quota=1, restart=False)
         while not stream.exhausted:
-            with torch_settings(1):
+            with torch_settings(1):  # An environment may use torch too.
                 actions = team.decide(stream.view, greedy)
-            team.follow(stream.step(actions))
+                team.follow(stream.step(actions))
             scores = stream.recent_scores()  # empty until the end
             caption = f"step {stream.steps}   return {scores.get('return', stream.returns)[0]:.0f}"
             if stream.sides:
