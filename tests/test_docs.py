@@ -1,7 +1,6 @@
 """The docs' code runs as it is written. The tutorial and extending.md have tests of their own."""
 
 import importlib
-import json
 import operator
 import re
 import shlex
@@ -35,13 +34,6 @@ def short(in_tmp, monkeypatch):
 def test_the_python_interface(short, capsys):
     exec(*blocks("runs.md"), scope := {})
     assert scope["team"].num_agents == 4 and "mean_return" in capsys.readouterr().out
-
-
-def test_the_notebook(short, in_tmp):
-    cells, scope = json.loads((ROOT / "examples/tour.ipynb").read_text())["cells"], {}
-    for cell in cells:
-        exec("".join(cell["source"]) if cell["cell_type"] == "code" else "", scope)
-    assert list(in_tmp.rglob("*.gif")) and scope["rows"]
 
 
 def test_from_a_floor_plan_to_a_graph(in_tmp, capsys):

@@ -32,6 +32,7 @@ def algorithm_of(run):
     return summary_of(run)["algorithm"].removesuffix("_epc")
 
 
+@pytest.mark.parametrize("tiny_run", ["mappo"], indirect=True)  # MADDPG has workers further down
 def test_two_workers_give_the_same_run(tiny_run, tmp_path):
     name = algorithm_of(tiny_run)
     marl_epc.train(name, run_dir=tmp_path, **TINY[name] | {"workers": 2})

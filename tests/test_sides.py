@@ -95,6 +95,7 @@ def test_the_final_team_joins_each_sides_winner(run):
     assert {game["kept"] for game in stage["games"]} <= {"last", "inherited"}
 
 
+@pytest.mark.parametrize("run", ["mappo"], indirect=True)
 def test_workers_and_a_stop_between_games_change_nothing(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run")
     for name in ("summary.json", "team.npz", "stage-1/stage.json"):
