@@ -27,8 +27,6 @@ from marl_epc.utils.options import Options, check_fields, option
 from marl_epc.utils.storage import JsonObject, check_output, to_json, write_output
 
 if TYPE_CHECKING:  # these are slow to import, which bad input should not wait for
-    from matplotlib.figure import Figure
-
     from marl_epc.teams.evaluation import Watcher
     from marl_epc.teams.team import Team
 
@@ -218,7 +216,7 @@ class Replay(_Playing, _OneTeam):
 @dataclass(frozen=True)
 class _Matches(_Playing):
     """The base of the commands that play the teams of several runs in every pairing, and print a
-    table of the returns. A subclass plays the matches, and formats and draws their results."""
+    table of the returns. A subclass plays the matches, and formats their results."""
 
     num_agents: int | None = option(None, _RESIZE, low=1, high=MAX_AGENTS)
     episodes: int = option(200, "episodes of each match", low=2, high=10**6)
@@ -235,8 +233,9 @@ class _Matches(_Playing):
         say(to_json(result) if self.json else "\n".join(self.lines(result) + result["notes"]))
         if self.out:
             from marl_epc.plots import save
+            from marl_epc.plots.table import of_matches
 
-            save(lambda: self.figure(result), self.out)
+            save(lambda: of_matches(result), self.out)
 
     def team(self, run: str) -> Team:
         """Load a run's team, at the size that this command's `--num_agents` gives."""
@@ -249,10 +248,6 @@ class _Matches(_Playing):
     @abc.abstractmethod
     def lines(self, result: JsonObject) -> list[str]:
         """Format the results of all the matches as lines of text for the terminal."""
-
-    @abc.abstractmethod
-    def figure(self, result: JsonObject) -> Figure:
-        """Draw the returns of all the matches as a table in a figure."""
 
 
 class Tournament(_Matches):
@@ -284,11 +279,6 @@ class Tournament(_Matches):
         lines.append("\nThe normalised return is 0 for the worst run and 1 for the best.")
         return [*lines, "Intervals are over episodes, not over seeds of training."]
 
-    def figure(self, result: JsonObject) -> Figure:
-        from marl_epc.plots.table import tournament_table
-
-        return tournament_table(result, result["runs"])
-
 
 class Crossplay(_Matches):
     """Play teams that join half of one run's agents with half of another's, and print returns."""
@@ -312,11 +302,6 @@ class Crossplay(_Matches):
             f"Return with its own other half, minus that with strangers: {gap['value']:.2f}, "
             f"95% interval [{gap['low']:.2f}, {gap['high']:.2f}] over {gap['over']}.",
         ]
-
-    def figure(self, result: JsonObject) -> Figure:
-        from marl_epc.plots.table import crossplay_table
-
-        return crossplay_table(result)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-_INTERVALS = "means over episodes, with 95% confidence intervals"
-
 
 def _draw(axis: Axes, matches: list[list[dict[str, float]]], names: list[str]) -> None:
     """Draw a square table of matches as a heat map, with each cell's mean return and the half-width
@@ -30,19 +28,18 @@ def _draw(axis: Axes, matches: list[list[dict[str, float]]], names: list[str]) -
     axis.spines[:].set_visible(False)
 
 
-def tournament_table(result: Mapping[str, Any], names: list[str]) -> Figure:
+def _tournament(result: Mapping[str, Any]) -> Figure:
     """Draw a tournament's result, with one table for each of the two competing sides. A row is the
     run that plays that side, and a column is the run that plays its opponent."""
-    count, sides = len(names), list(result["sides"])
+    count, sides = len(result["runs"]), list(result["sides"])
     figure = Figure((max(3.3, 1.9 + 0.55 * count), 2 * (0.9 + 0.4 * count)))
     for axis, side, other in zip(figure.subplots(2), sides, sides[::-1], strict=True):
-        _draw(axis, result["sides"][side]["matches"], names)
+        _draw(axis, result["sides"][side]["matches"], result["runs"])
         axis.set(title=f"{side} return", xlabel=f"run that plays {other}")
-    figure.supxlabel(_INTERVALS, fontsize=8)
     return figure
 
 
-def crossplay_table(result: Mapping[str, Any]) -> Figure:
+def _crossplay(result: Mapping[str, Any]) -> Figure:
     """Draw the returns of teams that mix agents from two runs. A row is the run that supplies the
     first half of the agents, and a column is the run that supplies the second half."""
     count = len(result["runs"])
@@ -50,5 +47,11 @@ def crossplay_table(result: Mapping[str, Any]) -> Figure:
     axis = figure.subplots()
     _draw(axis, result["matches"], result["runs"])
     axis.set(title="team return", xlabel="second half from run", ylabel="first half from run")
-    figure.supxlabel(_INTERVALS, fontsize=8)
+    return figure
+
+
+def of_matches(result: Mapping[str, Any]) -> Figure:
+    """Draw the result of a tournament or of cross-play."""
+    figure = _tournament(result) if "sides" in result else _crossplay(result)
+    figure.supxlabel("means over episodes, with 95% confidence intervals", fontsize=8)
     return figure
