@@ -11,16 +11,9 @@ from matplotlib.figure import Figure
 from marl_epc.envs.registry import SHOWN_MEASURES, HeatMap
 from marl_epc.epc.loading import stage_winners
 from marl_epc.errors import UsageError, nearest
-from marl_epc.plots import drawing
-from marl_epc.plots.groups import (
-    EPISODES,
-    default_measures,
-    groups_of,
-    relabelled,
-    with_agent_returns,
-)
+from marl_epc.plots import drawing, groups
 from marl_epc.records.run_folder import RunFolder
-from marl_epc.study.results import figures_of
+from marl_epc.study.results import figures_of, figures_of_play
 from marl_epc.teams.team import Team
 from marl_epc.teams.tournament import tournament
 
@@ -36,11 +29,9 @@ Line = dict[int, list[dict[str, float]]]
 def _recorded(folder: RunFolder) -> Scores:
     """Read a run's evaluations: that of its final team, and at each smaller size that of the
     stage's best team."""
-    summary, scores = folder.read_summary(), {}
-    for stage in summary["stages"]:
-        evaluation = stage["games"][stage["winner"]]["evaluation"]
-        of_winner = {**summary, "evaluation": evaluation, "greedy_evaluation": {}}
-        scores[stage["num_agents"]] = figures_of(of_winner)
+    summary = folder.read_summary()
+    winners = {each["num_agents"]: each["games"][each["winner"]] for each in summary["stages"]}
+    scores = {size: figures_of_play(won["evaluation"] or {}) for size, won in winners.items()}
     return scores | {summary["num_agents"]: figures_of(summary)}
 
 
@@ -71,13 +62,12 @@ def against_the_same_opponents(
 def _lines(folders: list[RunFolder], episodes: int, seed: int) -> dict[str, Line]:
     """Score the runs of one task, and pool those that differ only in their seeds and sizes."""
     if folders[0].read_config().has_sides:
-        scores = dict(
-            zip(folders, against_the_same_opponents(folders, episodes, seed), strict=True)
-        )
+        played = against_the_same_opponents(folders, episodes, seed)
+        scores = dict(zip(folders, played, strict=True))
     else:
         scores = {folder: _recorded(folder) for folder in folders}
     lines: dict[str, Line] = {}
-    for name, members in groups_of(folders, _SIZE_OPTIONS).items():
+    for name, members in groups.groups_of(folders, _SIZE_OPTIONS).items():
         stages: dict[tuple[int, int], dict[str, float]] = {}  # by team size and seed
         finals = {}
         for folder in members:
@@ -90,9 +80,8 @@ def _lines(folders: list[RunFolder], episodes: int, seed: int) -> dict[str, Line
                 )
             finals[final] = stages[final]
         for (size, _), metrics in sorted((stages | finals).items()):
-            lines.setdefault(name, {}).setdefault(size, []).append(
-                with_agent_returns(metrics, size)
-            )
+            seeds = lines.setdefault(name, {}).setdefault(size, [])
+            seeds.append(groups.with_agent_returns(metrics, size))
     return lines
 
 
@@ -114,7 +103,13 @@ def _measures(
         raise UsageError(
             f"--measure: not every run has {asked[0]!r}. {nearest(asked[0], finals[0])}"
         )
-    return found or default_measures(finals, size)
+    return found or groups.default_measures(finals, size)
+
+
+def _values(line: Line, measure: str) -> dict[int, list[float]]:
+    """Collect the seeds' values of one metric, at each team size that has any."""
+    found = {n: [run[measure] for run in runs if measure in run] for n, runs in line.items()}
+    return {size: values for size, values in found.items() if values}
 
 
 def by_size(
@@ -138,13 +133,11 @@ def by_size(
     has_sides = any(config.has_sides for config in configs.values())
     if (episodes or seed) and not has_sides:
         raise UsageError("--episodes and --seed are for tasks with two sides here. Drop them.")
-    tasks = {
-        env: _lines([f for f in finished if configs[f].env == env], episodes or EPISODES, seed)
-        for env in dict.fromkeys(config.env for config in configs.values())
-    }
+    by_env = {c.env: [f for f in finished if configs[f].env == c.env] for c in configs.values()}
+    tasks = {env: _lines(own, episodes or groups.EPISODES, seed) for env, own in by_env.items()}
     if len(tasks) > 1:
         tasks = {env: _without_task(lines) for env, lines in tasks.items()}
-    names = relabelled({name: name for lines in tasks.values() for name in lines}, labels)
+    names = groups.relabelled({name: name for lines in tasks.values() for name in lines}, labels)
     panels = {env: _measures(lines, measures, size) for env, lines in tasks.items()}
     if lacking := set(measures or ()).difference(*panels.values()):
         raise UsageError(f"--measure: not every run has {min(lacking)!r}. Leave it out.")
@@ -155,16 +148,10 @@ def by_size(
         axes[0].set_title(env if len(tasks) > 1 else "")
         for axis, measure in zip(axes, panels[env], strict=True):
             for index, (label, name) in enumerate(names.items()):
-                runs = lines.get(name, {}).items()
-                seeds = {
-                    n: v for n, each in runs if (v := [m[measure] for m in each if measure in m])
-                }
-                shift = 1.03 ** (index - (len(names) - 1) / 2)  # The lines stand side by side.
-                places = np.array(list(seeds)) * shift
-                if seeds:
-                    handles[label] = drawing.error_bars(
-                        axis, places, seeds.values(), measure, index
-                    )
+                if seeds := _values(lines.get(name, {}), measure):
+                    shift = 1.03 ** (index - (len(names) - 1) / 2)  # The lines stand side by side.
+                    places, values = np.array(list(seeds)) * shift, seeds.values()
+                    handles[label] = drawing.error_bars(axis, places, values, measure, index)
             drawing.set_size_ticks(axis, sorted({n for line in lines.values() for n in line}))
             drawing.format_axes(axis, measure, "agents")
     notes = [f"Means, with {drawing.INTERVALS}."]

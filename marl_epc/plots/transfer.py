@@ -9,16 +9,9 @@ from matplotlib.figure import Figure
 from marl_epc.epc.crossing import resized
 from marl_epc.epc.loading import stage_winners
 from marl_epc.errors import UsageError, nearest
-from marl_epc.plots import drawing
-from marl_epc.plots.groups import (
-    EPISODES,
-    PER_AGENT,
-    default_measures,
-    groups_of,
-    with_agent_returns,
-)
+from marl_epc.plots import drawing, groups
 from marl_epc.records.run_folder import RunFolder
-from marl_epc.study.results import figures_of
+from marl_epc.study.results import figures_of_play
 from marl_epc.teams.genome import Genome
 
 
@@ -31,8 +24,7 @@ def _evaluate(genome: Genome, episodes: int, seed: int) -> dict[str, float]:
     team = Team.from_genome(genome)
     played = evaluate(team, episodes, seed)
     del played["greedy"]
-    metrics = figures_of({"evaluation": played, "greedy_evaluation": {}, "env_steps": None})
-    return with_agent_returns(metrics, team.num_agents)
+    return groups.with_agent_returns(figures_of_play(played), team.num_agents)
 
 
 def transfer(
@@ -49,17 +41,17 @@ def transfer(
     differ only in their seed, and each of the metrics in `measures` gets a panel. `team_sizes`
     defaults to the curriculum's own, and `size` is the figure's size in inches.
     """
-    if len(groups_of(folders)) > 1:
+    if len(groups.groups_of(folders)) > 1:
         raise UsageError("--kind transfer draws one run, or seeds of one setting. Give those.")
-    trained, episodes = folders[0].read_config().team_sizes, episodes or EPISODES
+    trained, episodes = folders[0].read_config().team_sizes, episodes or groups.EPISODES
     sizes = sorted(set(team_sizes or trained))
     # Indexed by stage, size and run. All are cloned first, so an impossible size fails at once.
     by_stage = zip(*map(stage_winners, folders), strict=True)
     teams = [[[resized(team, n) for team in seeds] for n in sizes] for seeds in by_stage]
     known = _evaluate(teams[0][0][0], 1, seed)
     # A team's return says nothing across sizes, so here that name too means the return per agent.
-    measures = [re.sub(r"(^|/)return$", r"\1" + PER_AGENT, name) for name in measures or ()]
-    measures = measures or default_measures([known], size)
+    measures = [re.sub(r"(^|/)return$", r"\1" + groups.PER_AGENT, name) for name in measures or ()]
+    measures = measures or groups.default_measures([known], size)
     if unknown := [name for name in measures if name not in known]:
         raise UsageError(f"--measure: the run has no {unknown[0]!r}. {nearest(unknown[0], known)}")
     scores = [[[_evaluate(t, episodes, seed) for t in seeds] for seeds in row] for row in teams]

@@ -32,21 +32,22 @@ MEASURES = {
 """The keys of an evaluation's main results, each mapped to its name in a study's tables."""
 
 
-def figures_of(summary: Mapping[str, JsonValue]) -> dict[str, float]:
-    """Flatten the final team's results in a run's summary into numbers, named as in a study's
-    tables. Results of greedy play have the prefix "greedy_", and those of one competing side have
-    "SIDE/"."""
-    values: JsonObject = {}
-    for prefix, play in (("", summary["evaluation"]), ("greedy_", summary["greedy_evaluation"])):
-        own = {key: key for key in play if key not in ("episodes", "std_return", "num_agents")}
-        names = MEASURES | own | MEASURES  # the main results come first, and keep their short names
-        values |= {prefix + name: play.get(key) for key, name in names.items()}
-        for side, metrics in play.get("sides", {}).items():
-            for key, value in metrics.items():
-                if key != "std_return":
-                    values[f"{prefix}{side}/{key.removeprefix('mean_')}"] = value
-    values["env_steps"] = summary["env_steps"]
+def figures_of_play(play: Mapping[str, JsonValue]) -> dict[str, float]:
+    """Flatten an evaluation into numbers, named as in a study's tables. The results of one
+    competing side have the prefix "SIDE/"."""
+    own = {key: key for key in play if key not in ("episodes", "std_return", "num_agents")}
+    names = MEASURES | own | MEASURES  # the main results come first, and keep their short names
+    values = {name: play.get(key) for key, name in names.items()}
+    for side, each in play.get("sides", {}).items():
+        values |= {f"{side}/{k.removeprefix('mean_')}": each[k] for k in each if k != "std_return"}
     return {name: value for name, value in values.items() if isinstance(value, int | float)}
+
+
+def figures_of(summary: Mapping[str, JsonValue]) -> dict[str, float]:
+    """Flatten the final team's results in a run's summary. Those of greedy play have the prefix
+    "greedy_"."""
+    greedy = {f"greedy_{k}": v for k, v in figures_of_play(summary["greedy_evaluation"]).items()}
+    return figures_of_play(summary["evaluation"]) | greedy | {"env_steps": summary["env_steps"]}
 
 
 def is_success(measure: str) -> bool:
