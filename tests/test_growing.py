@@ -12,7 +12,9 @@ import marl_epc
 from mappo_epc import Config
 from marl_epc.cli import commands, train
 from marl_epc.config.plan import plan_game
+from marl_epc.teams.comparison import steps_of
 from marl_epc.training.budget import Budget
+from marl_epc.training.evaluator import Evaluator
 from marl_epc.training.jobs import Job
 from marl_epc.training.trend import is_still_improving, trend
 from marl_epc.workers import capacity
@@ -151,6 +153,17 @@ def test_a_run_stops_by_itself_and_says_why(grown):
     assert summary["evaluation"]["right"] > 0.95 and summary["still_improving"] is False
     assert output.count("has levelled off") == 2 and "try the clone with 6 agents" in output
     assert re.search(r"sampled: .*right (1|0\.9)", output) and "return is level" in output
+
+
+@pytest.mark.parametrize(("stage", "is_thorough"), [(0, False), (1, True)])
+def test_only_the_final_play_off_plays_many_episodes(grown, stage, is_thorough):
+    config = Config.from_options(GUESS, {"grow_to": 6, "eval_episodes": 1000, "num_envs": 8})
+    job, plan = Job(config, stage, 0), plan_game(config, stage, None)
+    budget = Budget(job, plan)
+    budget.steps = 10_000
+    team = marl_epc.load_team(grown[0])
+    steps = steps_of(Evaluator(job, plan, budget).fitness(team))
+    assert steps == pytest.approx(1000 if is_thorough else 150, abs=20)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(grown, tmp_path):

@@ -16,7 +16,9 @@ from marl_epc.utils.seeds import Purpose
 
 # Shares of the training budget. Ten validations and at most three measurements of fitness come to
 # under 10%, which leaves the rest of EVALUATION_SHARE for the race between a stage's teams.
-_VALIDATION_SHARE, _FITNESS_SHARE = 0.004, 0.015
+# The last stage of --grow_to gets more. Its training often adds little to the clone, a few episodes
+# cannot tell which of the two is better, and that choice is the run's result.
+_VALIDATION_SHARE, _FITNESS_SHARE, _LAST_STAGE_SHARE = 0.004, 0.015, 0.1
 _CURVE_EPISODES = 100
 _SECOND_LOOK = 40
 """The episodes on which a team is judged before we call it stuck, or throw its training away."""
@@ -65,7 +67,8 @@ class Evaluator:
 
     def fitness(self, team: Team) -> Evaluation:
         """Evaluate the team on the episodes on which all teams of its stage are compared."""
-        return self._play_share(team, _FITNESS_SHARE, self.job.seed(Purpose.SELECTION))
+        share = _LAST_STAGE_SHARE if self.job.num_agents == self.config.grow_to else _FITNESS_SHARE
+        return self._play_share(team, share, self.job.seed(Purpose.SELECTION))
 
     def second_look(self, team: Team, result: Evaluation) -> Evaluation:
         """Play more episodes until the team's evaluation `result` covers 40, or `--eval_episodes`
