@@ -25,6 +25,9 @@ The runs were made on #data.processors.join(", ", last: " and ") processors. A r
 
 = Tuning <tuning>
 
+The learners' defaults were developed on PressurePlate and on the tasks of this report, with seeds below 3000, and mostly with the attention networks. To be fair to the baselines, we gave each of the three that train from scratch the same five tries at each game's middle size. The two without attention also had those tries at the first size, and MLPs had seven more in Food Collection, where they learned little.
+Each baseline uses its best try, and at the largest size that of the middle size. The curricula and EPC keep the defaults. Most tries have a single seed, so the best one may be best by chance.
+
 #figure(
   numbers(data.tables.tuning, left: 4, grouped: true, size: 7pt, columns: (auto, auto, auto, 1fr, auto)),
   caption: [Every try with which the study's settings were chosen, on seeds from 100. In the games with two sides, the return is the sum of both sides' returns in a tournament among all tries.],

@@ -97,6 +97,9 @@
 
 == Larger teams
 
+The official levels are small, and the paper's claim is about scale. So we also grow teams through 2, 4, 8 and 16 agents, and through 3, 6, 12 and 24. Here the agents see each other and share their weights, with every method. EPC trains three games in each stage and keeps two.
+Training from scratch gets as many environment steps as all stages of the vanilla curriculum together, which are more agent-steps.
+
 #let large = (maddpg16: 16, mappo16: 16, mappo24: 24)
 #figure(
   numbers(
@@ -121,7 +124,43 @@
 
 = The paper's claims <games>
 
+== The comparison
+
+We compare the paper's five methods on its three games, at the first three of its team sizes. All five use MADDPG with separate weights for each agent. Besides EPC and the vanilla curriculum, three baselines train from scratch. They are _MADDPG with MLPs_ @lowe2017, _mean-field_ @yang2018, whose critic sees only the mean of the other agents' actions, and _attention from scratch_, which has EPC's networks.
+Each baseline gets as many environment steps as the vanilla curriculum has used up to that size, and the best of at least five settings that we tried on another seed (@tuning).
+
+EPC trains three games in each stage and keeps $K = 2$. As in the authors' scripts, each of its games is as long as one of the vanilla curriculum's, so EPC costs three times as much. Two controls therefore get EPC's total steps. The _best of three_ is the fittest of three independent vanilla curricula, and _one long run_ is a vanilla curriculum with three times the steps in every stage. The vanilla curriculum has 15 runs, which also make the five groups of three.
+
+In Grassland and Battle, a side's return depends on its opponent. So at each size all teams of all methods meet in one tournament, in which every side plays every opposite side and random play. A team's return is the sum of its two sides' mean returns.
+
 #figure(image("figures/games.svg"), caption: [The paper's comparison, as we reproduce it. A bar is a method's mean score, and a dot is a run. At each game's first size, EPC has only selected among three teams, and the vanilla curriculum is the same as attention from scratch.]) <central>
+
+#let games = (food: (3, 6, 12), grassland: (5, 10, 20), battle: (4, 8, 16))
+#let returns-of(method) = for (part, sizes) in games { sizes.map(size => of(part, method, size).mean_return) }
+#figure(
+  numbers(
+    size: 8pt,
+    above: ([],) + games.keys().map(part => over(3, data.parts.at(part).name)),
+    (
+      ([Agents], ..games.values().flatten().map(str)),
+      ..(
+        random: [Random play],
+        mlp: [MADDPG with MLPs],
+        meanfield: [Mean-field],
+        scratch: [Attention from scratch],
+        vanilla: [Vanilla curriculum],
+        epc: [EPC],
+        best: [Best of three],
+        long: [One long run],
+      ).pairs().map(((method, name)) => (name, ..returns-of(method))),
+    ),
+  ),
+  caption: [Mean returns in the paper's games. @every-run has each run's.],
+) <game-returns>
+
+== The verdicts
+
+@claims tests each claim at the games' largest sizes. A claim that one method is better _holds_ if the method is significantly better in all three games, and _holds in part_ if it is so in some and significantly worse in none. If it is better in none, the claim is _not found_ where some game rules out a gain of #data.margin points, and is otherwise _undecided_. The last two rows each have one permutation test over all three games.
 
 #let largest = ("food 12", "grassland 20", "battle 16")
 #let compared(claim, test, question) = (claim, test, ..largest.map(entry => gap(question, entry)), answer(question, "all").verdict)
@@ -152,6 +191,14 @@
 #figure(image("figures/parents.svg"), caption: [Each of 15 small teams was cloned to twice its size and fine-tuned twice. A line joins its two children.]) <parents>
 
 = Beyond the paper: when does growing pay? <beyond>
+
+When many agents share one reward, each agent's effect on it is hidden by the others' @bagnell2005 @kuba2021. A small team has less of this noise, so a curriculum should help most under a shared reward. We test that with MAPPO and shared weights on two tasks of ours, each with two kinds of reward.
+
+In _Robots_, wheeled robots with continuous actions cross an arena. Each is paid for nearing its goal, and charged while it touches another. We grow the team through 3, 6 and 12 robots. The networks get no features that are specific to this task.
+In _Swarm_, $N$ agents should cover $N$ landmarks, by the rules of VACL @vacl, and we grow it through 4, 32 and 256 agents. An agent sees only the nearest few agents and landmarks. Its own reward is a _difference reward_: it is paid for the change in coverage that its own move caused. That reward already solves the problem of assigning credit, and a user will seldom have one.
+To make a reward _shared_, we train each agent on the team's mean reward, which leaves the team's return unchanged.
+
+A small team takes more environment steps for the same agent-steps, and so sees a shared reward more often. We therefore train from scratch twice: once with the curriculum's agent-steps, and once with its environment steps, which cost more.
 
 #figure(image("figures/beyond.svg"), caption: [Scores at the final size. A dot is a run, and a stroke the mean.]) <pays>
 
