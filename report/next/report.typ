@@ -17,7 +17,7 @@ Others have grown teams too. Wang et al. @wang2020 start with a few agents and a
 = Limitations <limits>
 
 - *We could not read the paper's full text,* only its abstract and opening. We take its method, games and claims from those and from the authors' code, and so cannot set its figures beside ours.
-- *Our budgets are small.* In the paper's games we train for about a tenth of the authors' episodes, with three games in a stage where they have six or nine, and we leave out their largest team in two of the games. Every gap is a gap at these budgets.
+- *Our budgets are small.* In the paper's games we train for about a tenth of the authors' episodes, with three games in a stage where they have six or nine. Our largest teams are half the size of theirs. Every gap is a gap at these budgets.
 - *Our learners are not the published ones.* They have discrete actions and the aids of @aids, and @departures lists every difference. Selection may matter more for a learner that fails more often than ours.
 - *Five seeds detect only large effects.* After Holm's correction, a gap between two groups of five runs is significant only if the groups hardly overlap. An undecided test is no evidence of equality.
 - *We chose the tasks of @beyond* after trying several, so they show that each case exists, and not how common it is.

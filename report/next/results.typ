@@ -126,7 +126,7 @@ Training from scratch gets as many environment steps as all stages of the vanill
 
 == The comparison
 
-We compare the paper's five methods on its three games, at the first three of its team sizes. All five use MADDPG with separate weights for each agent. Besides EPC and the vanilla curriculum, three baselines train from scratch. They are _MADDPG with MLPs_ @lowe2017, _mean-field_ @yang2018, whose critic sees only the mean of the other agents' actions, and _attention from scratch_, which has EPC's networks.
+We compare the paper's five methods on its three games, at three sizes each. All five use MADDPG with separate weights for each agent. Besides EPC and the vanilla curriculum, three baselines train from scratch. They are _MADDPG with MLPs_ @lowe2017, _mean-field_ @yang2018, whose critic sees only the mean of the other agents' actions, and _attention from scratch_, which has EPC's networks.
 Each baseline gets as many environment steps as the vanilla curriculum has used up to that size, and the best of at least five settings that we tried on another seed (@tuning).
 
 EPC trains three games in each stage and keeps $K = 2$. As in the authors' scripts, each of its games is as long as one of the vanilla curriculum's, so EPC costs three times as much. Two controls therefore get EPC's total steps. The _best of three_ is the fittest of three independent vanilla curricula, and _one long run_ is a vanilla curriculum with three times the steps in every stage. The vanilla curriculum has 15 runs, which also make the five groups of three.
