@@ -98,6 +98,12 @@ class Hunt(marl_epc.VectorEnv):
         ended, measures = np.ones(actions.shape[1], bool), {"regret": worth.max(axis=-1) - rewards}
         return rewards.T if self.fault == "rewards" else rewards, ended, ~ended, measures
 
+    def state_dict(self):
+        return {"worth": self.worth.copy()}
+
+    def load_state_dict(self, state):
+        self.worth = np.array(state["worth"])
+
 
 class Relay(marl_epc.VectorEnv):
     """Agents see the step's number. The first dies at step 1, and the team earns 1 a step."""
