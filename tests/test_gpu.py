@@ -72,3 +72,13 @@ def test_a_game_goes_on_from_its_checkpoint(algorithm, options):
         assert all(weights.is_cuda for weights in game.learner.networks.parameters())
         game.learner.networks.cpu()
     torch.testing.assert_close(weights_of(resumed), weights_of(whole), atol=1e-4, rtol=0)
+
+
+@every_variant
+@pytest.mark.filterwarnings("error:.*deterministic")
+def test_a_seed_gives_the_same_weights_twice(algorithm, options, tmp_path):
+    for name in "ab":
+        marl_epc.train(algorithm, run_dir=tmp_path / name, quiet=True, **TINY[algorithm] | options)
+    first, second = (marl_epc.load_team(tmp_path / name).policy.state_dict() for name in "ab")
+    torch.testing.assert_close(first, second, atol=0, rtol=0)
+    assert not torch.are_deterministic_algorithms_enabled()

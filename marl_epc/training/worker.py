@@ -30,7 +30,7 @@ class Worker:
         """
         config = (request.job or self.game.job).config
         try:
-            with torch_settings(config.threads):
+            with torch_settings(config.threads, config.device):
                 return self._advance(request)
         except (Exception, SystemExit) as error:
             report = Report(error=traceback.format_exc(), cause=f"{type(error).__name__}: {error}")
