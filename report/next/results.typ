@@ -129,7 +129,7 @@ Training from scratch gets as many environment steps as all stages of the vanill
 We compare the paper's five methods on its three games, at three sizes each. All five use MADDPG with separate weights for each agent. Besides EPC and the vanilla curriculum, three baselines train from scratch. They are _MADDPG with MLPs_ @lowe2017, _mean-field_ @yang2018, whose critic sees only the mean of the other agents' actions, and _attention from scratch_, which has EPC's networks.
 Each baseline gets as many environment steps as the vanilla curriculum has used up to that size, and the best of at least five settings that we tried on another seed (@tuning).
 
-EPC trains three games in each stage and keeps $K = 2$. As in the authors' scripts, each of its games is as long as one of the vanilla curriculum's, so EPC costs three times as much. Two controls therefore get EPC's total steps. The _best of three_ is the fittest of three independent vanilla curricula, and _one long run_ is a vanilla curriculum with three times the steps in every stage. The vanilla curriculum has 15 runs, which also make the five groups of three.
+EPC trains three games in each stage and keeps $K = 2$. With two sides, each side then has three crossings, and we train three of their nine possible pairings. As in the authors' scripts, each of its games is as long as one of the vanilla curriculum's, so EPC costs three times as much. Two controls therefore get EPC's total steps. The _best of three_ is the fittest of three independent vanilla curricula, and _one long run_ is a vanilla curriculum with three times the steps in every stage. The vanilla curriculum has 15 runs, which also make the five groups of three.
 
 In Grassland and Battle, a side's return depends on its opponent. So at each size all teams of all methods meet in one tournament, in which every side plays every opposite side and random play. A team's return is the sum of its two sides' mean returns.
 
@@ -188,7 +188,9 @@ In Grassland and Battle, a side's return depends on its opponent. So at each siz
 
 #figure(image("figures/equal-steps.svg"), caption: [Scores at each game's largest size. A dot is a run, and a stroke the mean. The last three methods cost the same, and the vanilla curriculum a third of that.]) <equal>
 
-#figure(image("figures/parents.svg"), caption: [Each of 15 small teams was cloned to twice its size and fine-tuned twice. A line joins its two children.]) <parents>
+The last claim needs a test of its own, since a child can beat a better parent's child by luck alone. So we clone each of the 15 small teams of the vanilla curriculum to twice its size, and fine-tune it twice, with different random numbers (@parents). If a parent's score told all about its worth as a parent, then what that score leaves unexplained in one child would say nothing about the other. We therefore test the correlation between these two residuals. A noisy score would also cause some correlation, so the test leans towards the claim.
+
+#figure(image("figures/parents.svg"), caption: [Each of 15 small teams was cloned to twice its size and fine-tuned twice. A line joins its two children. They have the same steps, and resume their parent's schedules at nearly the same point.]) <parents>
 
 = Beyond the paper: when does growing pay? <beyond>
 
