@@ -20,12 +20,15 @@ from benchmarks.suite import TASKS, from_scratch, with_agent_steps
 from benchmarks.training import ROOT
 
 GROWING = [name for name, task in TASKS.items() if len(task["sizes"]) > 1]
+SCORING = {"foraging": {"team_episodes": 1000}}
+"""Foraging's returns vary so much that 200 episodes would leave a run's share uncertain by three
+points."""
 
 
 def returns(folder: Path, name: str, seed: int, longer: bool) -> dict[str, float]:
     """Train one seed of a task by each method. Return their mean returns, that of "random" play,
     and the "agent_steps" that `--grow_to` chose."""
-    task, size = TASKS[name], TASKS[name]["sizes"][-1]
+    task, size = TASKS[name] | SCORING.get(name, {}), TASKS[name]["sizes"][-1]
     unplanned = {k: v for k, v in task.items() if k not in ("sizes", "total_steps")}
     run = folder / name / "grown" / f"seed-{seed}"
     grown = scores(ROOT, run, unplanned | {"grow_to": size}, seed)

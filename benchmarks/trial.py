@@ -39,7 +39,7 @@ def main() -> None:
     team = marl_epc.load_team(run)
     *smaller, size = team.config.team_sizes
     played = {
-        "team": play(team, EPISODES, seed),
+        "team": play(team, given.get("team_episodes", EPISODES), seed),
         "random": play(team, EPISODES, seed, stand_ins={range(size): None}),
     }
     if smaller:
