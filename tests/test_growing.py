@@ -30,7 +30,8 @@ def sizes_of(**options):
 
 def test_the_sizes_halve_down_to_a_small_team_that_the_environment_allows():
     assert sizes_of(**GUESS, grow_to=24) == [3, 6, 12, 24]
-    assert sizes_of(**GUESS, grow_to=4) == [2, 4] and sizes_of(**GUESS, grow_to=2) == [2]
+    assert [sizes_of(**GUESS, grow_to=n) for n in (2, 3, 4, 5)] == [[2], [3], [3, 4], [3, 5]]
+    assert sizes_of(**GUESS, grow_to=4, num_agents=2) == [2, 4]
     assert sizes_of(**GUESS, grow_to=20, num_agents=4) == [4, 5, 10, 20]
     assert sizes_of(**BOXES, **LAYOUT, grow_to=24) == [4, 6, 12, 24]  # 3 robots have no 1.5 boxes
     assert sizes_of(**BOXES, entity_layout="3,N//2x3,N-1x2", grow_to=24) == [3, 6, 12, 24]
