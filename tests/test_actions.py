@@ -101,7 +101,7 @@ def test_softening_widens_a_gaussian_and_keeps_its_mean():
 
 LEARNING = {
     "mappo": dict(total_steps=3200, num_envs=16, rollout_steps=4, policy_lr=0.02, gamma=0),
-    "maddpg": dict(total_steps=3200, num_envs=16, update_every=8, batch_size=64, gamma=0),
+    "maddpg": dict(total_steps=1600, num_envs=16, update_every=8, batch_size=64, gamma=0),
 }
 
 

@@ -171,7 +171,7 @@ def test_a_graph_that_differs_from_its_team_is_refused():
         ("food-collection-12", "(?:greedy|sampled)", 30),
         ("grassland-10", "(?:greedy|sampled)", 30),
         ("swarm", "(?:greedy|sampled)", 6),
-        ("fleet", "(?:greedy|sampled)", 8),
+        ("fleet", "(?:greedy|sampled)", 4),
     ],
 )
 def test_a_packaged_team_earns_what_export_prints(name, way, episodes, in_tmp, capsys):

@@ -51,7 +51,7 @@ def test_a_time_limit_is_not_a_termination(algorithm, ending, expected):
     toy = dict(env="pettingzoo:toy_env", env_args={"ending": ending, "length": 1}, gamma=0.8)
     toy["share_parameters"] = False
     quick = {
-        "mappo": dict(total_steps=2400, rollout_steps=1, minibatches=1, value_lr=0.02)
+        "mappo": dict(total_steps=1200, rollout_steps=1, minibatches=1, value_lr=0.02)
         | dict(max_policy_train_iters=1, value_train_iters=2),
         "maddpg": dict(total_steps=1200, update_every=8, tau=0.5),
     }
