@@ -1,1 +1,1 @@
-"""The reproduction study, and the report that is built from its runs."""
+"""The reproduction study: its declaration, its runs, its tests, and the report on them."""

@@ -1,65 +1,75 @@
-"""From runs to numbers, and from numbers and figures to the PDFs and the README's table."""
+"""Build the report's PDF, and the README's first table, from the study's archived runs."""
 
 import json
-import re
 import shutil
 from pathlib import Path
-from typing import Any
 
-from marl_epc.utils.storage import write_atomically
-from report import tables
-from report.cells import Table
+from marl_epc.utils.storage import JsonObject, write_atomically
+from marl_epc.utils.textfiles import read_table
+from report import cells, front, tables
+from report.baselines import no_collision_bound
+from report.findings import answers
+from report.plan import Plan
 from report.results import Results
 
 HERE = Path(__file__).parent
-PLAN, README, RUNS = HERE / "study.toml", HERE.parent / "README.md", HERE.parent / "runs"
-PUBLISHED, TUNING, SHOWN = RUNS / "published", RUNS / "tuning.zip", RUNS / "shown"
-DOCUMENTS = ("report", "supplement")
+ROOT = HERE.parent
+STUDY, TRIES, README = HERE / "study.toml", HERE / "tuning.toml", ROOT / "README.md"
+RUNS = ROOT / "runs"
+PUBLISHED, TUNING, SHOWN = RUNS / "published", RUNS / "tuning", RUNS / "shown"
+FIRST_RUNS = RUNS / "first_runs.json"
+HYPERPARAMETERS = {
+    "maddpg": {"PressurePlate": "maddpg-epc-4", "The paper's tasks": "food-epc"},
+    "mappo": {
+        "PressurePlate": "kan-epc-4",
+        "Swarm": "swarm_own-vanilla",
+        "Robots": "robots_own-vanilla",
+    },
+}
+"""For each learner, the conditions whose options the appendix lists in full, by their headings."""
 
 
-def numbers(results: Results) -> dict[str, Any]:
-    """Every number in the report."""
+def numbers(results: Results) -> JsonObject:
+    """Collect every number in the report, as the text that it prints."""
     plan, runs = results.plan, results.runs.values()
+    costs = [run.cost(run.summary["num_agents"]) for run in runs]
+    levels = plan.parts["maddpg"].sizes
     return {
         "published": results.folder == PUBLISHED,
         "runs": len(runs),
-        "declared": len(plan.runs),
-        "episodes": plan.episodes,
+        "hours": cells.number(sum(cost.seconds for cost in costs) / 3600, 1),
+        "processors": sorted({run.config["processor"] for run in runs}),
         "margin": plan.margin,
         "solved": f"{plan.solved:.0%}",
-        "hours": f"{sum(run.cost(len(run.scores))[1] for run in runs) / 3600:.1f}",
-        "processors": sorted({run.config["processor"] for run in runs}),
-        "parts": plan.parts,
-        "means": tables.means(results),
-        "findings": tables.findings(results),
-        "tables": {part: tables.every_run(results, part) for part in plan.parts}
-        | {
-            "costs": tables.costs(results),
-            "levels": tables.levels(results),
-            "differences": tables.differences(results),
-            "tuning": tables.tuning(TUNING),
+        "parts": {name: vars(part) for name, part in plan.parts.items()},
+        "bounds": {str(size): cells.number(no_collision_bound(size)[0]) for size in levels},
+        "teams": tables.teams(results),
+        "first_successes": tables.first_successes(results, cells.LEARNERS),
+        "clones_kept": {part: tables.clones_kept(results, part) for part in cells.GAMES},
+        "answers": answers(results),
+        "tables": {
+            "conditions": tables.conditions(results),
+            "tuning": tables.tuning(Results(Plan(read_table(TRIES)), TUNING)),
+            **{
+                f"{learner} options": tables.hyperparameters(results, columns)
+                for learner, columns in HYPERPARAMETERS.items()
+            },
+            **{part: tables.every_run(results, part) for part in plan.parts},
         },
     }
 
 
-def filled(text: str, table: Table) -> str:
-    """`text` with the table between its markers written anew."""
-    heading, *body = table
-    rows = "".join(f"| {' | '.join(row)} |\n" for row in [heading, ["---"] * len(heading), *body])
-    return re.sub(
-        r"(?s)(<!-- make report -->\n).*?(<!-- end -->)", lambda m: m[1] + rows + m[2], text
-    )
-
-
-def compile_pdf(folder: Path, name: str = "report") -> bytes:
-    """With typst's own fonts and no date, so that the same source gives the same bytes."""
+def compile_pdf(folder: Path) -> bytes:
+    """Typeset the report with typst's own fonts and no date, so that the same source gives the same
+    bytes."""
     import typst
 
-    return typst.compile(str(folder / f"{name}.typ"), ignore_system_fonts=True)
+    return typst.compile(str(folder / "report.typ"), ignore_system_fonts=True)
 
 
 def build(results: Results) -> Path:
-    """Only the published runs write into the project; others get a report in their own folder."""
+    """Write the figures, the numbers and the PDF, and return the PDF's path. Only the published
+    runs write into the project. Others get a report in their own folder."""
     from report.figures import draw_all
 
     folder = HERE if results.folder == PUBLISHED else results.folder / "report"
@@ -67,10 +77,10 @@ def build(results: Results) -> Path:
     text = json.dumps(numbers(results), indent=1, ensure_ascii=False)
     write_atomically(folder / "results.json", text + "\n")
     if folder == HERE:
-        write_atomically(README, filled(README.read_text(encoding="utf-8"), tables.front(results)))
+        table = front.table(results, read_table(FIRST_RUNS)["seconds"])
+        write_atomically(README, front.filled(README.read_text(encoding="utf-8"), table))
     else:
         for source in (*HERE.glob("*.typ"), HERE / "references.yml"):
             shutil.copy(source, folder)
-    for name in DOCUMENTS:
-        write_atomically(folder / f"{name}.pdf", compile_pdf(folder, name))
+    write_atomically(folder / "report.pdf", compile_pdf(folder))
     return folder / "report.pdf"

@@ -48,20 +48,36 @@
   at(14.9, 1.95, [next stage])
 })
 
-#let critic = sheet(3.4, {
-  node(0, 0.1, 1.7, 1.3, white, [own \ observation \ $o_i$])
-  node(0, 2.2, 1.7, 1, white, [the others' $o_j$])
-  node(2.3, 0, 2.6, 0.55, blue, [*Entity encoders*])
-  node(2.3, 0.8, 2.6, 2.5, blue, [*Entity encoders* \ \ one for each type, \ such as agents, \ foods or doors])
-  node(5.5, 0, 2.5, 0.55, green, [*Policy* $pi_i (dot | o_i)$])
-  node(5.5, 1.45, 2.5, 1, orange, [*Attention* over $j$, \ per entity type])
-  node(8.6, 0.9, 2.6, 1.1, blue, [own embedding, \ with action $a_i$])
-  node(8.6, 2.45, 2.6, 0.85, blue, [their embeddings, \ with actions $a_j$])
-  node(11.8, 2.1, 2.1, 1.2, orange, [*Attention* \ over agents])
-  node(14.5, 0.9, 1.8, 2.1, green, [*Critic* \ $Q_i (o, a)$])
+#let networks = sheet(6.3, {
+  at(0, 0, [*(a) MADDPG.* The actor and the critic each have encoders of their own.])
+  node(0, 0.55, 1.9, 0.7, white, [own \ observation $o_i$])
+  node(2.5, 0.55, 2.7, 0.7, blue, [*Entity encoders*])
+  node(5.8, 0.55, 2.4, 0.7, luma(242), [MLP])
+  node(8.8, 0.55, 2.6, 0.7, green, [*Actor* $pi_i (a_i | o_i)$])
+  node(0, 1.55, 1.9, 0.7, white, [own \ observation $o_i$])
+  node(0, 2.95, 1.9, 0.7, white, [the others' \ observations $o_j$])
+  node(2.5, 1.55, 2.7, 2.1, blue, [*Entity encoders* \ \ one for each type, \ such as agents, \ doors or food])
+  node(5.8, 2.1, 2.4, 0.95, orange, [*Attention* over $j$, \ for each type])
+  node(8.8, 1.55, 2.6, 1, blue, [own embedding, \ with action $a_i$])
+  node(8.8, 2.9, 2.6, 0.75, blue, [their embeddings, \ with actions $a_j$])
+  node(12, 2.6, 1.9, 1.05, orange, [*Attention* \ over agents $j$])
+  node(14.5, 1.55, 1.8, 2.1, green, [MLP \ \ *Critic* \ $Q_i (o, a)$])
   for (x0, y0, x1, y1) in (
-    (1.7, 0.28, 2.3, 0.28), (1.7, 1.1, 2.3, 1.1), (1.7, 2.7, 2.3, 2.7), (4.9, 0.28, 5.5, 0.28),
-    (4.9, 1.1, 8.6, 1.1), (4.9, 1.95, 5.5, 1.95), (8, 1.75, 8.6, 1.75), (4.9, 2.9, 8.6, 2.9),
-    (11.2, 2.9, 11.8, 2.9), (11.2, 1.8, 11.8, 2.3), (11.2, 1.3, 14.5, 1.3), (13.9, 2.6, 14.5, 2.6),
+    (1.9, 0.9, 2.5, 0.9), (5.2, 0.9, 5.8, 0.9), (8.2, 0.9, 8.8, 0.9), (1.9, 1.9, 2.5, 1.9),
+    (1.9, 3.3, 2.5, 3.3), (5.2, 1.8, 8.8, 1.8), (5.2, 2.6, 5.8, 2.6), (8.2, 2.35, 8.8, 2.35),
+    (5.2, 3.35, 8.8, 3.35), (11.4, 3.3, 12, 3.3), (11.4, 2.35, 12, 2.85), (11.4, 1.95, 14.5, 1.95),
+    (13.9, 3.1, 14.5, 3.1),
   ) { arrow(x0, y0, x1, y1) }
+
+  at(0, 4.05, [*(b) MAPPO.* A KAN has a learned spline on each connection, where an MLP has a weight.])
+  for (y, input, output) in (
+    (4.6, [own observation $o_i$], [*Actor* $pi_i (a_i | o_i)$]),
+    (5.5, [the state $s_i$, from agent $i$'s point of view], [*Critic* $V_i (s_i)$]),
+  ) {
+    node(0, y, 5.2, 0.7, white, input)
+    node(5.8, y, 2.4, 0.7, luma(242), [MLP or KAN, \ two hidden layers])
+    node(8.8, y, 2.6, 0.7, green, output)
+    arrow(5.2, y + 0.35, 5.8, y + 0.35)
+    arrow(8.2, y + 0.35, 8.8, y + 0.35)
+  }
 })

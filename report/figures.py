@@ -1,150 +1,190 @@
-"""The report's figures. A dot is a run."""
+"""Draw the report's figures. In all of them a dot or a thin line is one run."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from marl_epc import load_team
 from marl_epc.plots import STYLE
-from marl_epc.records.archive import Archive
 from marl_epc.teams import video
 from marl_epc.utils.palette import COLOURS
-from report import cells
-from report.cells import METHODS
-from report.results import RETURN, SUCCESS, Results
+from report.cells import CURRICULA, GAMES, LEARNERS, METHODS
+from report.findings import family
+from report.results import Results
+from report.scoring import RANDOM, RETURN, SUCCESS
 
 WIDTH = 6.6
-"""Inches, as printed."""
+"""The width of a figure as printed, in inches."""
 BLUE, ORANGE, GREEN, RED, PINK, SKY, _ = COLOURS
-COLOUR = {"scratch": RED, "clone": "0.5", "grown": GREEN, "best": PINK, "long": SKY, "epc": BLUE}
-TASKS = {"robots": "Robots", "swarm": "Swarm", "plates": "PressurePlate"}
-REWARDS = {"shared": "Shared reward", "own": "Own reward"}
+COLOUR = {
+    **{"scratch": RED, "vanilla": GREEN, "epc": BLUE, "mlp": "0.45", "meanfield": ORANGE},
+    **{"best": PINK, "long": SKY, "patient": ORANGE, "clone": "0.45"},
+}
+LARGE = ("maddpg16", "mappo16", "mappo24")
+BEYOND = ("robots_own", "robots_shared", "swarm_own", "swarm_shared")
+CURVE_POINTS = 40
 
 
-def _spread(count: int, width: float) -> np.ndarray:
-    """Offsets that keep equal values from hiding each other."""
+def _side_by_side(count: int, width: float) -> np.ndarray:
+    """Return offsets that keep equal values from hiding each other."""
     return (np.arange(count) - (count - 1) / 2) * width / max(count, 1)
 
 
-def _legend(figure: Figure, methods: Sequence[str]) -> None:
-    handles = [Line2D([], [], color=COLOUR[m], marker="o", ms=3, label=METHODS[m]) for m in methods]
+def _legend(figure: Figure, methods: Sequence[str], names: dict[str, str] = METHODS) -> None:
+    handles = [Line2D([], [], color=COLOUR[m], marker="o", ms=3, label=names[m]) for m in methods]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
 
 
-def _size_lines(axis: Axes, results: Results, part: str, methods: Sequence[str]) -> None:
-    sizes = results.plan.sizes(part)
-    for method, shift in zip(methods, _spread(len(methods), 0.36), strict=True):
-        scores = {x + shift: results.scores(part, method, n) for x, n in enumerate(sizes)}
-        if method == "scratch":  # the first stage of a grown team is one
-            scores[shift] = results.scores(part, "grown", sizes[0])
-        scores = {x: values for x, values in scores.items() if values}
-        axis.plot(list(scores), list(map(fmean, scores.values())), color=COLOUR[method], lw=1.3)
-        for x, values in scores.items():
-            axis.plot(x + _spread(len(values), 0.08), values, "o", ms=2.4, color=COLOUR[method])
-    axis.set_xticks(range(len(sizes)), list(map(str, sizes)))
+def _draw_curves(
+    axis: Axes, results: Results, part: str, size: int, measure: str, first_step: float = 0
+) -> None:
+    """Draw each run's learning curve at its final size from `first_step` on, and each method's
+    median."""
+    for method in CURRICULA:
+        runs = [results.runs[each.run] for each in results.outcomes(part, method, size)]
+        if curves := [run.curve(measure, CURVE_POINTS) for run in runs]:
+            curves = [curve[:, curves[0][0] >= first_step] for curve in curves]
+            for steps, values in curves:
+                axis.plot(steps, values, color=COLOUR[method], lw=0.4, alpha=0.45)
+            axis.plot(*np.median(curves, axis=0), color=COLOUR[method], lw=1.4, zorder=3)
+    axis.set_xscale("log")
+    axis.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axis.xaxis.set_minor_formatter(NullFormatter())
+    axis.xaxis.set_major_formatter(EngFormatter(sep=""))
     axis.grid(axis="y", color="0.92")
+    if measure == SUCCESS:
+        axis.set_ylim(-0.04, 1.04)
+        axis.yaxis.set_major_formatter(PercentFormatter(1))
+    else:
+        axis.yaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def when_growing_pays(results: Results) -> Figure:
-    """A row for each task, in the order of scratch's scores."""
-    figure, plan, methods = Figure((WIDTH, 2.9)), results.plan, ("scratch", "grown")
-    axis, rows = figure.subplots(), []
-    for part in plan.tested_parts:
-        size = plan.sizes(part)[-1]
-        scores = [results.scores(part, method, size) for method in methods]
-        rows.append((fmean(scores[0]), f"{plan.parts[part]}: {size}", scores))
-    rows.sort()
-    for y, (*_, scores) in enumerate(rows):
-        axis.axhspan(y - 0.5, y + 0.5, color="0.96" if y % 2 else "white", zorder=0)
-        for method, values, at in zip(methods, scores, (y - 0.2, y + 0.2), strict=True):
-            axis.plot([fmean(values)] * 2, [at - 0.2, at + 0.2], color=COLOUR[method], lw=1.6)
-            axis.plot(
-                values, at + _spread(len(values), 0.2), "o", ms=2.4, alpha=0.6, color=COLOUR[method]
-            )
-    axis.set_yticks(range(len(rows)), [f"{name} agents" for _, name, _ in rows])
-    axis.set(
-        ylim=(len(rows) - 0.5, -0.5), xlabel="score: random play is 0, the task's best method 100"
-    )
-    axis.tick_params(axis="y", length=0)
-    _legend(figure, methods)
+def official_levels(results: Results, measure: str) -> Figure:
+    """Draw the learning curves of PressurePlate, with a row for each level and a column for each
+    learner."""
+    figure, sizes = Figure((WIDTH, 4.5)), results.plan.parts[LEARNERS[0]].sizes
+    axes = figure.subplots(len(sizes), len(LEARNERS), sharex="row", sharey="row")
+    for row, size in zip(axes, sizes, strict=True):
+        for axis, part in zip(row, LEARNERS, strict=True):
+            _draw_curves(axis, results, part, size, measure)
+        row[0].set_ylabel(f"{size} agents\n{'success' if measure == SUCCESS else 'team return'}")
+    for top, bottom, part in zip(axes[0], axes[-1], LEARNERS, strict=True):
+        top.set_title(results.plan.parts[part].name, weight="bold")
+        bottom.set_xlabel("environment steps at this size")
+    _legend(figure, CURRICULA)
     return figure
 
 
-def over_sizes(results: Results) -> Figure:
-    figure, methods = Figure((WIDTH, 3.0)), ("scratch", "clone", "grown")
-    axes = figure.subplots(len(REWARDS), len(TASKS), sharex="col", sharey="col")
-    for row, (reward, words) in zip(axes, REWARDS.items(), strict=True):
-        for axis, task in zip(row, TASKS, strict=True):
-            _size_lines(axis, results, f"{task}_{reward}", methods)
-        row[0].set_ylabel(f"{words}\nscore")
-    for top, bottom, name in zip(*axes, TASKS.values(), strict=True):
-        top.set_title(name, weight="bold")
-        bottom.set_xlabel("agents")
-    _legend(figure, methods)
-    return figure
-
-
-def crossing(results: Results) -> Figure:
-    figure = Figure((WIDTH, 1.9))
-    titles = {"apart": "(a) Swarm of 16", "authors": "(b) The authors' procedure"}
-    for axis, (part, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
-        size, labels = results.plan.sizes(part)[-1], list[str]()
-        for method in ("scratch", "grown", "best", "epc", "long"):
-            if values := results.scores(part, method, size):
-                y, spent = (
-                    len(labels),
-                    [o.agent_steps for o in results.outcomes(part, method, size)],
-                )
-                labels.append(f"{METHODS[method]}, {cells.mean(spent, 1, 1e6)}M")
-                axis.plot([fmean(values)] * 2, [y - 0.4, y + 0.4], color="0.15", linewidth=0.8)
-                axis.plot(values, y + _spread(len(values), 0.7), "o", ms=2.8, color=COLOUR[method])
-        axis.set_yticks(range(len(labels)), labels)
-        axis.invert_yaxis()
-        axis.set_xlabel("score")
-        axis.grid(axis="x", color="0.92")
-        axis.set_title(title, loc="left", weight="bold")
-    return figure
-
-
-def crowd(results: Results) -> Figure:
-    """Training with 24 agents, as means over twelve stretches of each run's last stage."""
-    figure, methods = Figure((WIDTH, 1.9)), ("scratch", "grown")
-    axes, path = figure.subplots(1, 2), results.plan.archive(results.folder, "plates24")
-    folders = {f"{r.path.parent.name}/{r.path.name}": r for r in Archive(path).runs()}
-    for declared in filter(results.runs.get, results.plan.runs_of("plates24")):
-        run = results.runs[declared]
-        stage = len(run.scores) - 1
-        rows: list[Any] = folders[declared.home].read_metrics(stage, 0)
-        log = [
-            [r["step"], *map(r["train"].get, (RETURN, SUCCESS, "episodes"))]
-            for r in rows
-            if "train" in r
-        ]
-        parts = np.array_split(np.array(log), min(12, len(log)))
-        steps, *curves = np.transpose([np.average(each[:, :3], 0, each[:, 3]) for each in parts])
-        for axis, curve in zip(axes, curves, strict=True):
-            axis.plot(run.cost(stage)[0] + 24 * steps, curve, color=COLOUR[declared.method], lw=0.9)
-    for axis, name in zip(axes, ("team return", "success"), strict=True):
-        axis.set(xlabel="agent-steps, at all sizes", ylabel=name, xlim=0)
-        axis.xaxis.set_major_formatter(EngFormatter(sep=""))
+def selection(results: Results) -> Figure:
+    """Draw how far each child of EPC's last stage on the largest official level is behind the
+    fittest of its run."""
+    figure, size = Figure((WIDTH, 1.8)), results.plan.parts[LEARNERS[0]].sizes[-1]
+    kinds = {1: (ORANGE, "One parent, paired with itself"), 2: (BLUE, "Two parents")}
+    for axis, part in zip(figure.subplots(1, len(LEARNERS), sharey=True), LEARNERS, strict=True):
+        outcomes = results.outcomes(part, "epc", size)
+        for place, outcome in enumerate(outcomes, start=1):
+            games = results.runs[outcome.run].summary["stages"][-1]["games"]
+            colours = [kinds[len(set(game["parents"]))][0] for game in games]
+            places = place + _side_by_side(len(games), 0.4)
+            fitness = np.array([game["fitness"] for game in games])
+            behind = (fitness.max() - fitness) / abs(fitness.max())
+            axis.scatter(places, behind, s=9, c=colours, lw=0)
+        axis.set_title(results.plan.parts[part].name, weight="bold")
+        axis.set(xlabel="run", xticks=range(1, len(outcomes) + 1))
         axis.grid(axis="y", color="0.92")
-    axes[0].yaxis.set_major_formatter(EngFormatter(sep=""))
-    axes[1].yaxis.set_major_formatter(PercentFormatter(1))
-    _legend(figure, methods)
+    axis.set_yscale("asinh", linear_width=0.1)
+    axis.set(yticks=[0, 0.1, 0.3, 1, 2], ylim=(2.4, -0.03))
+    axis.yaxis.set_major_formatter(PercentFormatter(1))
+    axis.minorticks_off()
+    figure.axes[0].set_ylabel("behind the fittest")
+    dots = [
+        Line2D([], [], color=c, marker="o", ms=3, lw=0, label=name) for c, name in kinds.values()
+    ]
+    figure.legend(handles=dots, loc="outside lower center", ncols=len(dots))
+    return figure
+
+
+def larger_teams(results: Results) -> Figure:
+    """Draw the learning curves of the larger teams. Successful episodes are the first to end, so
+    the curves start once every copy of the environment has had the time for two failures."""
+    figure = Figure((WIDTH, 1.9))
+    for axis, name in zip(figure.subplots(1, len(LARGE)), LARGE, strict=True):
+        part = results.plan.parts[name]
+        failure = results.outcomes(name, RANDOM, size := part.sizes[-1])[0]
+        steps = failure.metrics["mean_length"] * results.runs[failure.run].config["num_envs"]
+        _draw_curves(axis, results, name, size, RETURN, first_step=2 * steps)
+        axis.set_title(f"{part.name}, {size} agents", weight="bold")
+        axis.set_xlabel("steps at this size")
+    figure.axes[0].set_ylabel("team return")
+    _legend(figure, CURRICULA)
+    return figure
+
+
+def papers_games(results: Results) -> Figure:
+    """Draw the paper's central figure: the five methods' scores against the number of agents."""
+    figure, methods = Figure((WIDTH, 2.3)), ("mlp", "meanfield", *CURRICULA)
+    for axis, name in zip(figure.subplots(1, len(GAMES), sharey=True), GAMES, strict=True):
+        part = results.plan.parts[name]
+        for method, shift in zip(methods, _side_by_side(len(methods), 0.8), strict=True):
+            for place, size in enumerate(part.sizes):
+                if scores := results.scores(name, method, size):
+                    axis.bar(place + shift, fmean(scores), 0.145, color=COLOUR[method], alpha=0.6)
+                    dots = place + shift + _side_by_side(len(scores), 0.1)
+                    axis.plot(dots, scores, "o", ms=1.3, mew=0, color="0.1")
+        axis.set_xticks(range(len(part.sizes)), list(map(str, part.sizes)))
+        axis.axhline(0, color="black", lw=0.6)
+        axis.axhline(100, color="black", lw=0.6, ls="--")
+        axis.grid(axis="y", color="0.92")
+        axis.set_title(part.name, weight="bold")
+        axis.set_xlabel("agents")
+    figure.axes[0].set_ylabel("score")
+    _legend(figure, methods, METHODS | {"scratch": "Attention from scratch"})
+    return figure
+
+
+def final_scores(results: Results, parts: Sequence[str], methods: Sequence[str]) -> Figure:
+    """Draw some methods' scores at the largest size of each of these parts."""
+    figure = Figure((WIDTH, 0.95 + 0.24 * len(methods)))
+    for axis, name in zip(figure.subplots(1, len(parts), sharey=True), parts, strict=True):
+        part = results.plan.parts[name]
+        for row, method in enumerate(methods):
+            if scores := results.scores(name, method, part.sizes[-1]):
+                axis.plot([fmean(scores)] * 2, [row - 0.4, row + 0.4], color="0.15", lw=0.8)
+                dots = row + _side_by_side(len(scores), 0.7)
+                axis.plot(scores, dots, "o", ms=2.6, mew=0, color=COLOUR[method])
+        axis.set_title(part.name.replace(", ", ",\n"), weight="bold")
+        axis.set(xlabel="score", ylim=(len(methods) - 0.5, -0.5))
+        axis.locator_params(axis="x", nbins=3)
+        axis.margins(x=0.1)
+        axis.set_yticks(range(len(methods)), [METHODS[method] for method in methods])
+        axis.grid(axis="x", color="0.92")
+    return figure
+
+
+def parents_and_children(results: Results) -> Figure:
+    """Draw the scores of the two children of each small team against that team's own score."""
+    figure, comparisons = Figure((WIDTH, 1.8)), results.plan.questions["parents"].comparisons
+    for axis, each in zip(figure.subplots(1, len(comparisons)), comparisons, strict=True):
+        parents, *children = family(results, each)
+        axis.plot([parents] * 2, children, "o-", ms=2.6, mew=0, lw=0.6, color=GREEN)
+        axis.set_title(results.plan.parts[each.part].name, weight="bold")
+        axis.set_xlabel("score of the parent")
+        axis.grid(color="0.92")
+    figure.axes[0].set_ylabel("children's scores")
     return figure
 
 
 def filmstrip() -> Figure:
+    """Draw five moments of one episode of a trained PressurePlate team."""
     team = load_team("pretrained:pressureplate-4")
-    frames, figure = [each.picture() for each in video.episode(team, 0)], Figure((WIDTH, 1.6))
+    frames, figure = [each.picture() for each in video.episode(team, 0)], Figure((WIDTH, 2.1))
     moments = np.linspace(0, len(frames) - 1, 5).round().astype(int)
     for axis, moment in zip(figure.subplots(1, len(moments)), moments, strict=True):
         axis.imshow(np.asarray(frames[moment])[video.CAPTION_HEIGHT :])
@@ -154,15 +194,19 @@ def filmstrip() -> Figure:
 
 
 def draw_all(results: Results, folder: Path) -> None:
-    """The same runs give the same bytes."""
+    """Write every figure into `folder`. The same runs give the same bytes."""
     folder.mkdir(parents=True, exist_ok=True)
     style = {"font.size": 8, "axes.titlesize": 8.5, "svg.hashsalt": "epc"}
     with matplotlib.rc_context(STYLE | style):  # type: ignore[arg-type]
         for name, figure in {
-            "when-growing-pays.svg": when_growing_pays(results),
-            "over-sizes.svg": over_sizes(results),
-            "crossing.svg": crossing(results),
-            "crowd.svg": crowd(results),
+            "returns.svg": official_levels(results, RETURN),
+            "success.svg": official_levels(results, SUCCESS),
+            "selection.svg": selection(results),
+            "larger-teams.svg": larger_teams(results),
+            "games.svg": papers_games(results),
+            "equal-steps.svg": final_scores(results, GAMES, ("vanilla", "best", "long", "epc")),
+            "parents.svg": parents_and_children(results),
+            "beyond.svg": final_scores(results, BEYOND, ("scratch", "patient", "clone", "vanilla")),
             "filmstrip.png": filmstrip(),
         }.items():
             undated = {"Date": None} if name.endswith(".svg") else None

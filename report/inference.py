@@ -1,4 +1,5 @@
-"""The study's two tests. Both are exact, since runs often work or fail outright."""
+"""The study's statistical tests. They use ranks and permutations, because runs often either work
+or fail outright."""
 
 import itertools
 from collections.abc import Sequence
@@ -8,38 +9,40 @@ from typing import TypeVar
 import numpy as np
 from scipy import stats
 
-from report.plan import Comparison, Question
-from report.results import Results
-
 LEVEL = 0.05
+PERMUTATIONS = 9_999
 Key = TypeVar("Key")
+Sample = Sequence[float]
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The estimated difference between two methods, and the p-value of the test that it is 0."""
+
     gap: float
     p: float
     interval: tuple[float, float] | None = None
-    """At 95% or more, with no allowance for the other tests."""
+    """The gap's confidence interval, at 95% or more, with no correction for other tests."""
 
-    def verdict(self, margin: float, of_a_loss: bool = False) -> str:
+    def verdict(self, margin: float) -> str:
+        """Say whether the first method is higher or lower. If neither is shown, it has no gain if
+        a gap of `margin` is ruled out."""
         if self.p < LEVEL:
             return "higher" if self.gap > 0 else "lower"
-        if of_a_loss:
-            return "no loss" if self.interval and self.interval[0] > -margin else "undecided"
         return "no gain" if self.interval and self.interval[1] < margin else "undecided"
 
 
-def by_ranks(first: Sequence[float], second: Sequence[float]) -> Finding:
-    """Wilcoxon's rank-sum test. The gap is the median of all differences between the two groups,
-    and its interval holds the shifts that the test does not reject (Hodges and Lehmann)."""
+def by_ranks(first: Sample, second: Sample) -> Finding:
+    """Compare two groups of runs by Wilcoxon's exact rank-sum test. The gap is the median of all
+    differences between the groups, and its interval holds the shifts that the test does not reject
+    (Hodges and Lehmann)."""
     gaps = np.sort(np.subtract.outer(first, second), axis=None)
 
-    def p_of(a: Sequence[float], b: Sequence[float]) -> float:
+    def p_of(a: Sample, b: Sample) -> float:
         return float(stats.mannwhitneyu(a, b, method="exact").pvalue)
 
     def is_rejected(wins: int) -> bool:
-        """If the first group wins only so many of the pairs."""
+        """Whether the test rejects if the first group wins only so many of the pairs."""
         beaten = np.clip(wins - len(second) * np.arange(len(first)), 0, len(second))
         return p_of((beaten - 0.5).tolist(), range(len(second))) < LEVEL
 
@@ -48,30 +51,65 @@ def by_ranks(first: Sequence[float], second: Sequence[float]) -> Finding:
     return Finding(float(np.median(gaps)), p_of(first, second), interval)
 
 
-def by_counts(first: Sequence[bool], second: Sequence[bool]) -> Finding:
-    """Fisher's test. The gap is in per cent of runs."""
-    p = stats.fisher_exact([[sum(each), len(each) - sum(each)] for each in (first, second)]).pvalue
-    return Finding(100 * float(np.mean(first) - np.mean(second)), float(p))
-
-
 def with_holm(family: dict[Key, Finding]) -> dict[Key, Finding]:
-    """Each p with the allowance that keeps the chance of any false effect at its level."""
+    """Correct each p-value by Holm's method, which limits the chance of any false effect in the
+    whole family of tests."""
     order = sorted(family, key=lambda key: family[key].p)
     scaled = (min((len(order) - rank) * family[key].p, 1) for rank, key in enumerate(order))
     adjusted = dict(zip(order, itertools.accumulate(scaled, max), strict=True))
     return {key: replace(found, p=adjusted[key]) for key, found in family.items()}
 
 
-def answers(results: Results, question: Question) -> dict[Comparison, Finding]:
-    """None are given until all of the question's runs are in."""
-    tasks = {each.part.split("_")[0] for each in question.comparisons}  # their parts share a scale
-    if not all(results.is_complete(p) for p in results.plan.parts if p.split("_")[0] in tasks):
-        return {}
+def _shuffles(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return the values as they are in the first row, and a random order of them in each other."""
+    return np.vstack([values, rng.permuted(np.tile(values, (PERMUTATIONS, 1)), axis=1)])
 
-    def tested(part: str, *methods: str) -> Finding:
-        size = results.plan.sizes(part)[-1]
-        if question.counts:
-            return by_counts(*(results.solved(part, method, size) for method in methods))
-        return by_ranks(*(results.scores(part, method, size) for method in methods))
 
-    return with_holm({each: tested(*each) for each in question.comparisons})
+def _pooled(statistics: list[np.ndarray]) -> tuple[list[float], Finding]:
+    """Finish a permutation test over several tasks, from each task's statistic for the rows of
+    `_shuffles`. Return each task's own statistic, and the one-sided test that their mean is
+    high."""
+    means = np.mean(statistics, axis=0)
+    p = float(np.mean(means >= means[0]))
+    return [float(each[0]) for each in statistics], Finding(float(means[0]), p)
+
+
+def by_spread(tasks: Sequence[Sequence[Sample]]) -> tuple[list[float], Finding]:
+    """Test whether the first of two methods varies less from run to run, over several tasks.
+
+    A task's statistic is the logarithm of the second's standard deviation over the first's. The
+    runs' deviations from their own method's mean are shuffled between the methods, which makes the
+    test approximate.
+    """
+    rng, statistics = np.random.default_rng(0), []
+    for first, second in tasks:
+        # A small group's deviations from its own mean are too small by a known factor.
+        deviations = [
+            np.subtract(each, np.mean(each)) * np.sqrt(len(each) / (len(each) - 1))
+            for each in (first, second)
+        ]
+        groups = np.split(_shuffles(np.concatenate(deviations), rng), [len(first)], axis=1)
+        ours, theirs = (group.std(axis=1, ddof=1) + 1e-12 for group in groups)
+        statistics.append(np.log(theirs / ours))
+    return _pooled(statistics)
+
+
+def unexplained(parents: Sample, children: Sample) -> np.ndarray:
+    """Return how far each child lies above the straight line that best predicts it from its
+    parent."""
+    return children - np.polynomial.Polynomial.fit(parents, children, 1)(np.asarray(parents))
+
+
+def by_siblings(tasks: Sequence[tuple[Sample, Sample, Sample]]) -> tuple[list[float], Finding]:
+    """Test whether some teams are better parents than their own scores show, over several tasks.
+
+    Each task has the scores of some parents, and those of two independent children of each. If a
+    parent's score told all, one child's luck would say nothing of the other's. So the statistic is
+    the correlation between what that score leaves `unexplained` of the two children.
+    """
+    rng, statistics = np.random.default_rng(0), []
+    for parents, *children in tasks:
+        first, second = (unexplained(parents, each) for each in children)
+        size = np.linalg.norm(first) * np.linalg.norm(second) + 1e-12
+        statistics.append(_shuffles(second, rng) @ first / size)
+    return _pooled(statistics)

@@ -1,63 +1,75 @@
 #import "style.typ": *
 #import "diagrams.typ"
 
-= Related work
-
-*Why large teams are hard.* If all agents get one reward, each must pick out the effect of its own actions from that of everyone else's. Bagnell and Ng @bagnell2005 prove that, at worst, the experience needed then grows about linearly with the team,
-while local rewards can bring that down to its logarithm. Kuba et al. @kuba2021 measure how the variance of a policy gradient grows with the number of agents, and reduce it with a baseline. Freed et al. @freed2021 reduce it by splitting the team into groups that affect each other.
-MADDPG @lowe2017 and MAPPO @yu2022 train with critics that see the whole team, and mean-field methods @yang2018 keep such critics small.
-
-*Growing the team.* Wang et al. @wang2020 start with a few agents and add more, and VACL @vacl varies the task as well. EPC @long2020 adds evolution, on the grounds that the best small team need not be the best start for a large one.
-Population-based training @jaderberg2017 is a close relative, which evolves a learner's settings too. We join the two lines of work: if a shared reward is what makes a large team hard, then a small team is where its agents can still learn, and growing should pay there and not elsewhere.
-
 = Method
 
-== Growing, and EPC <curriculum>
+== The tasks
 
-A _grown_ team trains at a small size first, as in the paper's vanilla curriculum. Its agents are then copied into a larger team, the _clone_, which trains on, and so on to the final size. No weight's shape depends on the team's size. _Scratch_ trains at the final size throughout.
+*PressurePlate* has $N$ agents and a row of $N$ rooms, both numbered from 0 (@film). All agents start in room 0, and door $i$ is open only while agent $i$ stands on plate $i$. An episode succeeds if the last agent reaches the treasure in the last room, for which we allow $25 N$ steps.
+An agent can move up, down, left or right, or stay. It sees its own position, and four 5 × 5 maps of its surroundings, which show agents, plates, doors and the treasure. If agent $i$ is in room $k$, at a distance $d$ from its plate or treasure, its reward is
+$ r_i = cases(-d slash 10 & "if" k = i",", k - (N - 1) quad & "otherwise.") $
+Our implementation agrees step for step with recordings of the original package, whose _official levels_ have 4, 5 and 6 agents. Our levels for other team sizes continue their pattern.
+In the original package the map of agents is never updated, so agents cannot see each other. We keep that on the official levels.
 
-EPC grows several teams side by side (@evolution). It calls the training of one team a _game_. After each stage the $K$ teams with the best returns survive. Every pair of them, and each with itself, is _crossed_ into a clone that takes half its agents from each parent.
-Crossing needs agents with _separate weights_. If all agents share one network, a clone has one parent, and EPC only selects.
+#figure(image("figures/filmstrip.png"), caption: [PressurePlate with four agents, trained by MAPPO. Three agents have the colours of their plates and doors, and the white one must reach the treasure, which is the star.]) <film>
 
-#figure(diagrams.evolution, caption: [One stage of EPC with $K = 3$.]) <evolution>
+*The paper's tasks* take place in a plane, and last 26 steps. We took their rules from the authors' code. In _Food Collection_, $N$ agents are all paid for each of $N$ foods that is covered, get a larger bonus while all are covered, and are charged for collisions.
+The other two have two opposed _sides_. In _Grassland_, with three sheep to two wolves, a sheep earns 2 for eating grass. A wolf earns 5 for eating a sheep, which loses 5. In _Battle_, two equal sides earn 1 for each food that they collect. An agent dies if two enemies touch it at once, which costs its side 6 and pays the other 6. In all three, agents also pay a little for their distance to food or prey.
 
-By default a clone simply carries on learning, part of the way along its schedules of learning rate and exploration. It is made more random, and starts those over, only if its parents succeeded at the task and it hardly ever does.
-A game ends with a play-off among its last weights, its best-evaluated ones and, after the first stage, the clone. So a grown team can fall back on its clone.
+== Evolutionary Population Curriculum <curriculum>
+
+EPC trains in _stages_, and the team grows from each stage to the next. The paper calls the training of one team in one stage a _game_, and we use that word in no other sense. The first stage plays several games from random weights, and the $K$ teams with the highest returns survive. Each later stage has three steps (@evolution).
+
++ *Crossing.* Every pair of survivors, including each survivor with itself, has a larger team as its child. Half of the child's agents are copies of one parent's agents, and the rest are copies of the other's, so the size need not exactly double. Until the child has been trained, we call it a _clone_.
++ *Fine-tuning.* The learner trains each clone. The paper calls this mutation.
++ *Selection.* The $K$ children with the highest _fitness_, which is their mean return on new episodes, survive.
+
+#figure(diagrams.evolution, caption: [One stage of EPC with $K = 3$. Letters show the parent from which each half of a team comes.]) <evolution>
+
+If a task has two sides, each is crossed and selected separately. The fitness of a flock of sheep, say, is its mean return against every pack of wolves that the stage has trained.
+
+We compare EPC with two simpler methods, as the authors do. The _vanilla curriculum_ enlarges and fine-tunes a single team, so it is EPC with one game in each stage. _Training from scratch_ uses the final team size throughout.
 
 == The learners
 
-Unless we say otherwise the learner is MAPPO: MLP actors and critics, trained by PPO's clipped loss. An actor sees only its own observation and its index in the team; sets of things in an observation are pooled by attention.
-As an option both networks are Kolmogorov–Arnold networks (KANs) @liu2024 @efficientkan, which learn a spline on every connection.
+Each agent has its own actor and critic, unless we say that the agents share their weights. An actor sees only its agent's observation and index in the team. A critic is used only in training, and sees more (@networks).
 
-In our MADDPG, each agent embeds each type of entity that it sees. Its critic attends twice to the other agents: over their observations and actions, as in EPC's code, and over their embeddings of each type, which is the course project's idea. With five discrete actions the actor
-maximises the exact expectation of $Q_i$, with the others' actions taken from replay:
-$ J_i = EE_(o, a_(-i)) [sum_(a_i) pi_i (a_i | o_i) Q_i (o, a_i, a_(-i)) + beta B(pi_i)], quad B(pi) = H(pi) + c / abs(A) sum_a log pi(a). $
-The bonus $B$, which MAPPO has too, adds a log-barrier of weight $c$ to the entropy $H$. Its own weight $beta$ falls during training.
+#figure(diagrams.networks, caption: [The networks of agent $i$. None of their weights has a shape that depends on the number of agents, so a small team's weights fit a larger one.]) <networks>
 
-== The tasks, and our training aids <aids>
+*MADDPG with attention.* An observation is split into types of entity, and each type has its own two-layer encoder. A set of embeddings $x_j$, of width $w$, is pooled by attention, with the agent's own embedding $x_i$ as the query and two learned matrices $W_q$ and $W_k$:
+$ v_i = sum_j alpha_(i j) x_j, quad alpha_(i j) = op("softmax")_j ((W_q x_i)^top W_k x_j slash sqrt(w)). $ <attention>
+On the paper's tasks a type has many members, such as the foods, so the encoders of both actor and critic pool them in this way. On PressurePlate the types are the four maps and the position. Each has one member, so the encoders have nothing to pool, and the actor has no attention.
+On every task, the critic also applies @attention to the other agents, in two places. First, for each type of entity, it pools the other agents' embeddings of that type. We take this step from the earlier student project. Second, as in the authors' code, it pools embeddings of the other agents' whole observations and actions. We also add to the critic's output a term that is bilinear in the agent's embedding and action.
 
-*PressurePlate* @pressureplate. $N$ agents start in the lowest of $N$ rooms. Door $i$ is open only while agent $i$ stands on plate $i$, and an episode succeeds if the last agent reaches the treasure within $25 N$ steps (@film). In its own room an
-agent is charged a tenth of its distance to its plate; anywhere else, the number of rooms above it. Our version agrees step for step with recordings of the original, whose _official_ levels are for 4, 5 and 6 agents; other sizes continue their pattern.
-As in the original, agents cannot see each other, except in our runs that grow to 24.
+The critic learns from a replay buffer, by minimising its squared error against a three-step return, in which the slowly updated target networks $Q'$ and $pi'$ supply the last value:
+$ y_i = sum_(k=0)^2 gamma^k r_(i, t+k) + gamma^3 Q'_i (o_(t+3), a'), quad a' tilde pi'(o_(t+3)). $
+The authors' actors output continuous mixtures of the five moves, while ours choose one move. So an actor can maximise the exact expectation of its critic over its own actions, with the other agents' actions $a_(-i)$ taken from the buffer:
+$ J_i = EE_(o, a_(-i)) [sum_(a_i) pi_i (a_i | o_i) thin Q_i (o, a_i, a_(-i))]. $
 
-#figure(image("figures/filmstrip.png"), caption: [PressurePlate with four agents, trained by MAPPO. Three agents have the colours of their plates and doors.]) <film>
+*MAPPO* learns from new rollouts alone. Its critic $V_i$ sees a state $s_i$ whose width is the same for every team size. On PressurePlate that is the agent's position, and facts such as which neighbouring cells are occupied, whether the plate in its room is held, and how many doors are open.
+The critic gives generalised advantage estimates $A_t = sum_k (gamma lambda)^k delta_(t+k)$, where $delta_t = r_t + gamma V_i (s_(t+1)) - V_i (s_t)$, and is fitted to the returns that they imply. With $rho_t$ as the ratio of an action's new probability to its old one, the actor maximises PPO's clipped objective,
+$ J_i = EE_t [min(rho_t A_t, thick op("clip")(rho_t, 1 - epsilon, 1 + epsilon) thin A_t)]. $
+In *MAPPO with KAN*, both networks are KANs in the formulation of efficient-kan @efficientkan. A layer computes $y_m = sum_n (b_(m n) op("silu")(x_n) + sum_k c_(m n k) B_k (x_n))$, where the $B_k$ are cubic B-splines, and $b$ and $c$ are learned.
 
-*Robots,* a task of ours. Wheeled robots with continuous actions cross an arena of fixed size. Each is paid for nearing its goal, and charged while it touches another.
-*Swarm.* $N$ agents should cover $N$ landmarks, in an arena that grows with $N$. The rules are VACL's @vacl, but the view of the nearest few things and the reward are ours: an agent is paid for its own part in the coverage, less the team's mean part, and all are charged for the uncovered share.
-*Fleet.* Robots on a grid get one goal after another, by POGEMA's rules @pogema. We pay each for the progress of those near it.
+== Training aids <aids>
 
-To make a reward _shared_, we train each agent on the team's mean. That leaves the team's total, which we report, unchanged.
+We added the following aids to the published algorithms. Every method in a comparison gets all that apply to it, and @ablation turns them off one at a time on PressurePlate. Agents learn from the task's reward alone, and no scripted policy takes part.
 
-Every method of a comparison gets the same _aids_. All tasks have the entropy bonus. PressurePlate and the swarm add the log-barrier, and features worked out from an agent's own observation, such as "this is my room". PressurePlate also has values on a square-root scale.
-The fleet has a map of distances to its goal, with one-way lanes that we work out from the floor; a mask on moves into walls; and a critic that sees its neighbours' aims. No scripted policy takes part in training.
-A few aids fit only one method. On PressurePlate, a team that stalls in its first stage is made more random; a clone's agents copy those with the likest jobs; and a grown team of over 6 has a slower critic, a lower bonus and longer rollouts. With separate weights, a clone's near-identical agents pool their gradients.
+- *Features.* The networks get values that we compute from the agent's own observation and index. On PressurePlate these are its place within its room, whether that room is its own, whether it is the last agent, and how many rooms lie ahead. On the paper's tasks they are each object's distance, its offset from where the agent would coast to rest, and whether the agent is nearer to a food than its teammates are.
+- *Exploration.* The actor's objective has a decaying bonus for entropy. A second bonus, the _log-barrier_, is the mean log-probability of all actions, and keeps any of them from dying out. If a MAPPO team that trains from scratch stops improving before it has ever succeeded, we _shake_ it, by dividing its networks' last layers by 20.
+- *Scaling.* Critics predict $op("sign")(v) (sqrt(|v| + 1) - 1)$ in place of a value $v$, since PressurePlate's rewards differ a hundredfold between rooms. MADDPG also normalises each agent's rewards and policy gradient.
+- *Replay.* MADDPG uses three-step returns, and draws recent steps more often than old ones.
+- *Matching jobs.* The authors join the two parents' lists of agents _end to end_. On PressurePlate agents have different jobs. In a team of 3, agent 0 holds open a door on the right, agent 1 holds one on the left, and agent 2 seeks the treasure. So we make each of a child's agents a copy of an agent with the same job. A child of 6 needs the jobs right, left, right, left, right and treasure, so it copies agents 0, 1 and 0 from one parent, and 1, 0 and 2 from the other.
+- *Fine-tuning.* If smaller teams have succeeded, but a clone succeeds in fewer than a tenth of its episodes, we _restart exploration_. We make its policy more random, and reset the schedules of its learning rate and bonuses. Otherwise the schedules continue, and copies of one agent _pool their gradients_. That is, 80% of an agent's gradient is the mean gradient of all agents whose weights have a cosine similarity above 0.95 with its own.
+- *Selection.* A game ends with a _play-off_, which keeps the best of three checkpoints: the last, the best so far, and the clone. With two sides, each keeps the better of its final and initial weights. In selection, teams whose fitness is close play extra episodes, which we call a _race_.
 
-== The experiments <setup>
+== Measures and tests <setup>
 
-A few runs easily mislead @agarwal2021, so we declared the runs and the tests in `report/study.toml` before we made them, on seeds that tuning never saw. An _agent-step_ is one action of one agent.
-Scratch gets at least the agent-steps of the whole curriculum, and about as much time or more (@costs). A small team takes more steps of the environment for the same agent-steps, so it sees a shared reward more often. In the swarm of 256, a grown run sees it 19 times as often as scratch. The defaults were developed on grown teams and on scratch, partly on these tasks.
-With a shared reward, scratch then had six to nine tries, the defaults among them, on each of the robots, the swarm and PressurePlate, and uses the best. Growing had two on PressurePlate, and otherwise keeps the defaults, as both do with their own rewards. The supplement lists every try, and every setting in which methods differ.
+We declared all runs and tests in `report/study.toml` before we made them, with seeds that no tuning had used. The one exception is marked in @larger. Each method has five seeds unless we give another number, and we report all #data.runs runs. They took #data.hours hours of one processor core, and the appendix has their hyperparameters.
 
-Each team plays #data.episodes fresh episodes, sampling its actions. Its _return_ is the reward summed over agents and steps. Its _score_ is that return on a scale from random play, 0, to the mean of the best method on that task and size, 100.
-Runs often work or fail outright, so both our tests are exact. Scores are compared by Wilcoxon's rank-sum test; the _gap_ is the median difference between two runs, with its 95% interval. Counts of runs that _solve_ PressurePlate, in #data.solved of episodes, are compared by Fisher's test.
-Each $p$ has Holm's correction within its question, and an effect needs $p < 0.05$. Without one, a method has _no gain_ if its whole interval lies below #data.margin points, and otherwise the test is _undecided_. @tests has them all.
+A trained team is scored on new episodes, in which it samples its actions. Its _return_ is the reward summed over agents and steps. A run _solves_ PressurePlate if #data.solved of those episodes succeed. To compare across tasks we also give a _score_, which is the return on a scale from 0 for random play to 100 for the mean of the best method.
+We measure cost in _environment steps_, summed over all games and stages, or in _agent-steps_, which count each step once for every agent.
+
+Runs often either work or fail outright, so their means can mislead @agarwal2021. We therefore compare two methods by Wilcoxon's exact rank-sum test. Their _gap_ is the median of all pairwise differences between their runs (the Hodges–Lehmann estimate), and we give its 95% confidence interval in brackets.
+We declared a gain of #data.margin% of the return, or of #data.margin points of score, as the smallest that we would care about.
+We ask each question at several levels or tasks, which make one row of a table. A gap is printed in bold if it is significant at 5% after Holm's correction for that row. The intervals have no such correction, so one may exclude zero although its gap is not significant.

@@ -1,46 +1,50 @@
 #import "style.typ": *
-#show: paper.with([When does it pay to grow a team? \ #text(size: 12pt, weight: "regular")[A study of Evolutionary Population Curriculum, on PressurePlate and other tasks]])
+#show: paper.with([Reproducing Evolutionary Population Curriculum \ #text(size: 12pt, weight: "regular")[with MADDPG and MAPPO, on PressurePlate and the paper's tasks]])
 
-#pad(x: 1cm, y: 0.2cm)[
-  *Abstract.* A large team of agents can be trained directly, "from scratch", or it can be grown: train a few agents, copy them into a larger team, and train on. Evolutionary Population Curriculum (EPC) also mixes the agents of several such teams, and keeps the best.
-  We rebuilt it, and compared these ways with multi-agent PPO and some added training aids on four tasks. The tests were fixed before the runs, though one baseline's result was known. Training from scratch got at least as many agent actions, but all budgets are small.
-  (1) Growing paid where training from scratch fell far short. When 256 agents who should cover landmarks all get one reward, grown teams cover #mean("swarm_shared grown 256 coverage")%, against #mean("swarm_shared scratch 256 coverage")%. With 24 agents, the puzzle PressurePlate is solved in #mean("plates24 grown 24 solved") grown runs, against #mean("plates24 scratch 24 solved").
-  (2) In five other cases, growing was level or worse. In one of them the agents also had one reward, so that alone is no reason to grow.
-  (3) With 16 agents that cover landmarks, EPC's evolution did no better than picking the best of three grown teams, and worse than growing one team for three times as long.
-]
+#block(inset: (x: 1.1cm, y: 0.3em), text(size: 9.8pt)[
+  *Abstract.* We reproduced Evolutionary Population Curriculum (EPC) on the discrete puzzle PressurePlate and on the paper's three tasks. The claim that it beats training from scratch in large teams held, but with our learners we found no significant gain from its evolution.
+  On PressurePlate, MADDPG with attention-based entity encoders and MAPPO both solve the three official levels on every seed, with EPC and without it. On those levels EPC is never significantly better than training from scratch, and is once worse. Kolmogorov–Arnold networks do not improve MAPPO.
+  EPC does beat training from scratch at the largest sizes of the paper's tasks. It also does so on PressurePlate with 16 and 24 agents, where it selects teams but does not cross them. In those comparisons it uses three times the environment steps, because it trains three teams in each stage. It is never significantly better than a single team that is grown in the same stages. Given as many steps as EPC, that team beats it on two of the paper's three tasks.
+  Our budgets are much smaller than the authors', and our learners have training aids that theirs lack.
+])
 
-#figure(image("figures/when-growing-pays.svg"), caption: [*Growing pays by much in the two top rows, where scratch falls far short.* A dot is a run, and a stroke the mean; rows are sorted by scratch's. Growing also has a small, significant lead with separate weights, and an undecided one for the robots with a shared reward. In the five bottom rows it is level, or behind by up to 8 points. All runs use MAPPO and our training aids (@aids).]) <main>
+= Introduction
 
-= The question
+Reinforcement learning with many agents gets harder as the team grows, because each agent must learn while all the others change. Long et al. @long2020 proposed _Evolutionary Population Curriculum_ (EPC). It trains several small teams, combines their agents into larger teams, fine-tunes those, and keeps the fittest, stage after stage.
+Its abstract claims that EPC beats its baselines by a large margin as teams grow, that the best small team need not be the best start for a larger one, and that evolution repairs this. We could obtain only the paper's abstract and opening, so we take the method and the tasks from the authors' code, and cannot set their figures beside ours.
 
-A university course project @course asked whether EPC @long2020 carries over to discrete actions and to PressurePlate @pressureplate. With new code and some training aids it solves that puzzle with 4 agents, but so does plain training (@levels).
-So we ask when the extra machinery is worth having. EPC joins two ideas, growing and evolution, and we test them apart.
+Our brief is to reproduce EPC with discrete actions on the puzzle PressurePlate @pressureplate, with two learners. The first is MADDPG @lowe2017 with attention-based entity encoders, as in the paper. The second is MAPPO @yu2022, optionally with Kolmogorov–Arnold networks (KANs) @liu2024. An earlier student project @course had the same brief, and we compare our design with it in @departures.
+@plates answers the brief. @games tests the paper's claims on its own three tasks, and @beyond asks when growing a team pays at all. We wrote all the code ourselves, and it needs no GPU. In the repository that holds this report, `make run` trains a team with EPC, `make study` repeats every run, and `make report` rebuilds these pages.
 
-Our hypothesis was that _growing pays when an agent's part in the reward is drowned by its team's, and not otherwise._ It survives only in part (@main). Where a shared reward clearly held scratch back, growing paid.
-But it also paid on a task where each agent has its own reward, and for our robots the predicted lead was not confirmed.
+Others have grown teams too. Wang et al. @wang2020 start with a few agents and add more, and Variational Automatic Curriculum Learning (VACL) @vacl also varies the task. EPC differs from both by its evolution, in which it resembles population-based training @jaderberg2017.
 
 #include "method.typ"
 #include "results.typ"
 
 = Limitations <limits>
 
-- *We chose the tasks and sizes after trying them* on a tuning seed, and went up to 256 agents in the swarm because 64 showed little. In single tries with a shared reward, growing was about level with scratch on our fleet and our drones, and behind in VMAS's navigation with 8 agents @vmas. Those were not studied further.
-  So the rows of @main show that each case exists, and not how common it is. That growing pays where scratch falls short is our summary of them, and partly true by definition. No test foretold which tasks those would be.
-- *A team trains for five seconds to nine minutes.* Every lead is a lead at that budget. With enough steps scratch may catch up everywhere.
-- *Tuning was light,* with one seed a try. Scratch with separate weights had only two tries, and one try changed the picture on two other tasks.
-- *Our test of crossing is weak.* It has one task, whose agents all do the same job, and whose later stages added nothing. Crossing may do more where jobs differ, and selection where runs often fail.
-- *We could not read the EPC paper's full text,* only its abstract and opening, and of the other papers little more. We take its method from the authors' code, and set none of its figures beside ours. Its games with two sides and its simpler baselines are in our code, but not in this study.
-- *Scores hide small differences* where random play is very bad, as on PressurePlate. The supplement has every run's return.
+- *We could not read the paper's full text.* Our comparison follows its abstract and its authors' code, and may differ from the published one in ways that we cannot see.
+- *Our budgets are small.* On the paper's tasks one of EPC's games has 3 to 23% of the authors' episodes, and a stage has three games where they have six or nine. Our largest teams are half the size of theirs. Every gap is a gap at these budgets.
+- *On PressurePlate, no run both selects parents and crosses them.* On the official levels all three small teams become parents, and the larger teams are not crossed. Only the paper's tasks test both together.
+- *Our learners are not the published ones.* They have discrete actions and the aids of @aids (@departures). On the official levels and the paper's tasks they hardly ever fail, which leaves selection little to do. Evolution might help a less reliable learner, and this study does not test that.
+- *Our defaults were developed with the attention networks.* The baselines without attention had a few tries each (@tuning), and more tuning might narrow their large gap. No baseline was tuned at its task's largest size, and training from scratch with 16 and 24 agents has only the defaults.
+- *Five seeds detect only large effects.* After Holm's correction, a gap between two groups of five runs is significant only if the groups hardly overlap. An undecided test is no evidence of equality.
+- *We chose the tasks of @beyond* after trying several, so they do not show how often growing pays.
 
 = Conclusion
 
-To train a large team, first tune the learner, and try scratch. If that learns badly, as it may when hundreds of agents get one reward or a crowd is in its own way, then grow the team. Where all agents have the same job, a copy of a small team may be enough.
-We have no evidence that EPC's crossing and selection are a better use of the steps than choosing among a few grown teams, or training one for longer.
+EPC works with discrete actions, and with MAPPO as well as MADDPG. PressurePlate's official levels do not need it, because a tuned learner solves them from scratch. In our ablations on the smallest level, exploration mattered far more than the network did.
+With 16 and 24 agents who share their weights, EPC without crossing beats training from scratch, on three times the environment steps. On equal steps, growing a team is significantly better only with 24 agents.
 
-#figure(tests(), caption: [*Every declared test.* "Each" has the two methods' mean scores, or their runs that solve the task. The intervals have no correction for the number of tests, while $p$ has Holm's. The first question is about a loss, so after seeing the results we mirrored the declared rule there: "no loss" needs the whole interval above −#data.margin.]) <tests>
+On the paper's tasks, EPC's advantage over training from scratch is significant at the largest sizes, and it comes from the attention networks and from growing the team. Grassland suggests that a small team's score does not tell all about its worth as a parent. Yet we found no gain from selection. On equal total steps one long run beat EPC on two tasks, and in Battle the gap is not significant. In PressurePlate's large teams EPC failed less often than a single grown team, but five seeds are too few to establish that.
+
+Growing is no cure for everything either, since it paid in only one of our four further cases. To train a large team we would first try training from scratch, grow a single team if that learns slowly, and add evolution only if the seeds turn out to differ widely.
 
 #[
   #set text(size: 8pt)
   #set par(spacing: 0.5em, leading: 0.45em)
   #bibliography("references.yml", title: "References", style: "association-for-computing-machinery")
 ]
+#context [#metadata(here().page()) <last-page>]
+
+#include "appendix.typ"

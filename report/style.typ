@@ -1,20 +1,33 @@
 // The look of the report, and its access to the numbers that `make report` takes from the runs.
 #let data = json("results.json")
 
-// A mean over seeds: mean("plates24 grown 24 solved").
-#let mean(key) = if data.published { data.means.at(key) } else { data.means.at(key, default: "not run") }
+// A method's results, as means over its runs: team("mappo epc 4").solved.
+#let team(key) = data.teams.at(key)
+#let has-team(key) = key in data.teams
 
-// A test's result. The text around it relies on its verdict, so another verdict stops the build.
-#let finding(key, verdict) = {
-  let found = data.findings.at(key)
-  if data.published { assert.eq(found.verdict, verdict, message: "The text on " + key + " needs rewriting") }
+// One entry of a question's answer. Text that relies on a verdict names it, so that another verdict
+// stops the build.
+#let answer(question, entry, verdict: none) = {
+  let found = data.answers.at(question).at(entry)
+  if data.published and verdict != none {
+    assert.eq(found.verdict, verdict, message: "The text on " + question + " needs rewriting")
+  }
   found
 }
-#let p(key, verdict) = {
-  let shown = finding(key, verdict).p
-  box[$p$ #if not shown.starts-with("<") [=] #shown]
+// A question's verdict as a whole, for text that relies on it and quotes no number.
+#let relies-on(question, verdict) = { let _ = answer(question, "all", verdict: verdict) }
+
+// The size of a gap, for text that gives its direction in words.
+#let lead(question, entry, verdict) = answer(question, entry, verdict: verdict).gap.trim("−")
+#let p-value(shown) = box[$p$ #if not shown.starts-with("<") [=] #shown]
+
+// A comparison as a table's cell: its gap, in bold if it is significant, and its interval.
+#let gap(question, entry) = {
+  let found = answer(question, entry)
+  let signed = if found.gap.starts-with("−") { found.gap } else { "+" + found.gap }
+  if found.verdict in ("higher", "lower") { strong(signed) } else { signed }
+  text(size: 0.85em)[ #found.interval]
 }
-#let gap(key, verdict) = [#finding(key, verdict).gap, #p(key, verdict)]
 
 #let ruled(columns, align, head, ..body) = table(
   columns: columns,
@@ -28,18 +41,25 @@
   table.hline(stroke: 0.7pt),
 )
 #let thin = table.hline(stroke: 0.3pt + gray)
-#let greyed(entry) = if entry == "not run" { text(fill: luma(110), entry) } else { entry }
+// A heading over several columns, between two short rules.
+#let over(columns, title) = table.cell(
+  colspan: columns,
+  align: center,
+  stroke: (x: 0.3pt + gray),
+  strong(title),
+)
 
-// A table of results.json. `left` columns are text. With `grouped`, a rule is drawn wherever the
-// first column changes. `above` is a row of headings over the table's own.
-#let numbers(name, left: 1, grouped: false, size: 8.5pt, above: (), columns: none) = {
-  let (head, ..rows) = data.tables.at(name)
+// A table of numbers, from its rows, of which the first `left` columns are text. With `grouped`, a
+// rule is drawn wherever the first column changes. `rule-before` is the index of a row that gets one
+// in any case, and `above` is a row of headings over the table's own.
+#let numbers(rows, left: 1, grouped: false, rule-before: none, size: 8.5pt, above: (), columns: none) = {
+  let (head, ..rows) = rows
   set text(size: size)
   let body = for (index, row) in rows.enumerate() {
     let repeats = grouped and index > 0 and row.first() == rows.at(index - 1).first()
-    if grouped and index > 0 and not repeats { (thin,) }
+    if index == rule-before or (grouped and index > 0 and not repeats) { (thin,) }
     if repeats { row.at(0) = "" }
-    row.map(greyed)
+    row
   }
   ruled(
     if columns == none { head.len() } else { columns },
@@ -53,23 +73,6 @@
 #let words(columns, head, ..body) = {
   set text(size: 8.8pt)
   ruled(columns, start, head.map(strong), ..body)
-}
-
-// The declared tests, each under its question.
-#let tests() = {
-  set text(size: 8.2pt)
-  let asked = none
-  let body = for found in data.findings.values() {
-    if found.asks != asked { (thin, table.cell(colspan: 6, emph(found.asks))) }
-    asked = found.asks
-    (found.compares + h(4pt), found.where, found.sides, found.gap, found.p, greyed(found.verdict))
-  }
-  ruled(
-    (auto, 1fr, auto, auto, auto, auto),
-    (x, _) => if x in (2, 3, 4) { end } else { start },
-    ([Difference], [Task, agents], [Each], [Gap \[95%\]], [$p$], [Verdict]).map(strong),
-    ..body,
-  )
 }
 
 #let paper(title, body) = {

@@ -1,196 +1,148 @@
-"""The study's tables, and the numbers that the report's text quotes."""
+"""Turn the study's results into the numbers that the report quotes, and its longer tables."""
 
 import itertools
-import json
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any
+import math
+from collections.abc import Sequence
+from statistics import median, stdev
 
+from marl_epc.config import config_class
 from marl_epc.config.execution import EXECUTION_OPTIONS
-from marl_epc.formats import CONFIG, SUMMARY
-from marl_epc.records.archive import Archive
+from marl_epc.envs.options import EnvOptions
+from marl_epc.epc.preflight import prepared
+from marl_epc.utils.options import idle_options, options_of
 from report import cells
-from report.baselines import no_collision_bound
-from report.cells import METHODS, MISSING, Table
-from report.inference import answers
-from report.results import RANDOM, RETURN, SUCCESS, Results
+from report.cells import CURRICULA, METHODS, Table
+from report.results import Results
+from report.scoring import RANDOM, RETURN, SUCCESS
 
-SHARES = (SUCCESS, "coverage", "arrived", "at_goal")
-_NO_SETTINGS = (*EXECUTION_OPTIONS, "seed", "stages", "num_agents", "sizes", "versions",
-                "git_commit", "processor", "format_version")  # fmt: skip
-
-
-def _teams(results: Results, part: str) -> Iterator[tuple[str, int]]:
-    for size, method in itertools.product(results.plan.sizes(part), METHODS):
-        if method != "own" and results.outcomes(part, method, size):
-            yield method, size
+_SHARES = (SUCCESS, "coverage", "arrived", "survival")
+"""The metrics that are fractions, and are quoted in per cent."""
+_SCHEDULE = ("sizes", "num_agents", "stages", "total_steps", "seed", "seeds")
+"""The options that say which teams a run trains, and for how long."""
 
 
-def _means(results: Results, part: str, method: str, size: int) -> dict[str, str]:
+def describe(results: Results, part: str, method: str, size: int) -> dict[str, str]:
+    """Summarise a method's teams of one size, as means over their runs. Steps are in millions, and
+    `deviation` is the standard deviation of the runs' returns."""
     outcomes = results.outcomes(part, method, size)
+    returns, scores = results.values(part, method, size), results.scores(part, method, size)
     found = {
         "runs": str(len(outcomes)),
-        "return": cells.mean(results.values(part, method, size)),
-        "score": cells.mean(results.scores(part, method, size), 0),
-        "steps": cells.mean([each.agent_steps for each in outcomes], 1, 1e6),
-        "minutes": cells.mean([each.seconds for each in outcomes], 1, 60),
+        "deviation": cells.number(stdev(returns)) if len(returns) > 1 else "",
+        "score": cells.mean(scores, 0),
+        "env_steps": cells.mean([each.cost.env_steps for each in outcomes], 2, 1e6),
+        "agent_steps": cells.mean([each.cost.agent_steps for each in outcomes], 1, 1e6),
+        "minutes": cells.mean([each.cost.seconds for each in outcomes], 1, 60),
     }
-    for name in outcomes[0].figures.keys() & {*SHARES, "throughput"} if outcomes else ():
+    for name in outcomes[0].metrics:
         values = results.values(part, method, size, name)
-        found[name] = cells.mean(values, 0, 0.01) if name in SHARES else cells.mean(values)
-    if SUCCESS in found or not outcomes:
+        is_share = name.rpartition("/")[2] in _SHARES
+        if name.endswith(RETURN) or is_share:
+            found[name] = cells.mean(values, 0, 0.01) if is_share else cells.mean(values)
+    if SUCCESS in found:
         found["solved"] = cells.count(results.solved(part, method, size))
     return found
 
 
-def means(results: Results) -> dict[str, str]:
-    """By "PART METHOD SIZE WHAT". `steps` are millions of agent-steps."""
+def first_successes(results: Results, parts: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Say how soon each method's teams solve their task, in thousands of environment steps and as
+    the median over its runs. `own` counts the steps at the final size, and `line` adds those of one
+    game in each earlier stage."""
+    found = {}
+    for part, method in itertools.product(parts, CURRICULA):
+        for size in results.plan.parts[part].sizes:
+            runs = [results.runs[each.run] for each in results.outcomes(part, method, size)]
+            own = median(run.steps_to_success(results.plan.solved) for run in runs)
+            earlier = sum(each["games"][0]["env_steps"] for each in runs[0].summary["stages"][:-1])
+            steps = {"own": own, "line": own + earlier}
+            found[f"{part} {method} {size}"] = {
+                name: cells.number(value / 1000, 0) if value < math.inf else "never"
+                for name, value in steps.items()
+            }
+    return found
+
+
+def clones_kept(results: Results, part: str) -> str:
+    """Count the fine-tunings of a part's two curricula whose play-off went back to the clone, for
+    the whole team or for one of its sides."""
+    conditions = f"{part}-vanilla", f"{part}-epc"
+    runs = [run for key, run in results.runs.items() if key.condition in conditions]
+    games = (game for run in runs for stage in run.summary["stages"][1:] for game in stage["games"])
+    return cells.count([game["kept"] == "inherited" for game in games])
+
+
+def teams(results: Results) -> dict[str, dict[str, str]]:
+    """Describe every method at every size, under the name "PART METHOD SIZE"."""
     return {
-        f"{part} {method} {size} {what}": text
+        f"{part} {method} {size}": describe(results, part, method, size)
         for part in results.plan.parts
-        for method, size in _teams(results, part)
-        for what, text in sorted(_means(results, part, method, size).items())
+        for method, size in results.teams_of(part)
     }
 
 
-def findings(results: Results) -> dict[str, dict[str, str]]:
-    """The declared tests, by "QUESTION PART FIRST SECOND"."""
-    plan, rows = results.plan, {}
-    for name, question in plan.questions.items():
-        answered = answers(results, question)
-        for each in question.comparisons:
-            size = plan.sizes(each.part)[-1]
-            sides = [_means(results, each.part, method, size) for method in each[1:]]
-            row = rows[" ".join((name, *each))] = {
-                "asks": question.asks,
-                "where": f"{plan.parts[each.part]}, {size}",
-                "compares": f"{METHODS[each.first]} \N{MINUS SIGN} {METHODS[each.second]}",
-                "sides": ", ".join(s["solved" if question.counts else "score"] for s in sides),
-                "gap": "",
-                "p": "",
-                "verdict": MISSING,
-            }
-            if found := answered.get(each):
-                verdict = found.verdict(plan.margin, of_a_loss=each.second == "own")
-                row |= {"p": cells.probability(found.p), "verdict": verdict}
-                if found.interval:
-                    ends = (cells.number(x, 1) for x in (found.gap, *found.interval))
-                    row["gap"] = "{} [{}, {}]".format(*ends)
-    return rows
-
-
 def every_run(results: Results, part: str) -> Table:
-    rows = [["Agents", "Method", "Agent-steps, M", "Minutes", "Score", "Return by run"]]
-    for method, size in _teams(results, part):
-        own = _means(results, part, method, size)
-        returns = "; ".join(map(cells.number, results.values(part, method, size)))
-        figures = [own[key] for key in ("steps", "minutes", "score")]
-        rows.append(
-            [str(size), METHODS[method], *figures, own["return"] if method == RANDOM else returns]
-        )
+    """List the return of each of a part's runs, in the order of their seeds."""
+    rows = [["Agents", "Method", "Agent-steps, M", "Minutes", "Return of each run"]]
+    for method, size in results.teams_of(part):
+        own, returns = describe(results, part, method, size), results.values(part, method, size)
+        each = own[RETURN] if method == RANDOM else "; ".join(map(cells.number, returns))
+        rows.append([str(size), METHODS[method], own["agent_steps"], own["minutes"], each])
     return rows
 
 
-def costs(results: Results) -> Table:
-    """Grown and scratch at each part's largest size."""
-    rows = [["Task", "Sizes", "Runs", *["Grown", "Scratch"] * 2]]
-    for part in results.plan.tested_parts:
-        sizes = results.plan.sizes(part)
-        both = [_means(results, part, method, sizes[-1]) for method in ("grown", "scratch")]
-        spent = [each[what] for what in ("steps", "minutes") for each in both]
-        runs = ", ".join(dict.fromkeys(each["runs"] for each in both))
-        rows.append([results.plan.parts[part], ", ".join(map(str, sizes)), runs, *spent])
-    return rows
-
-
-def levels(results: Results) -> Table:
-    """The official levels: for each size, the runs that solve it and their mean return."""
-    places = (("plates4", 4), ("official", 5), ("official", 6))
-    rows = [["Method", *["Solved", "Return"] * len(places)]]
-    for method in ("maddpg", "mappo", "kan", "epc", RANDOM):
-        found = [_means(results, part, method, size) for part, size in places]
-        shown = [(each["solved"] if method != RANDOM else "", each["return"]) for each in found]
-        rows.append([METHODS[method], *(x.replace(MISSING, "") for pair in shown for x in pair)])
-    bounds = (cells.number(no_collision_bound(size)[0]) for _, size in places)
-    return [*rows, ["Bound without collisions", *(cell for each in bounds for cell in ("", each))]]
-
-
-_FRONT_NAMES = {"scratch": "MAPPO", "grown": "MAPPO, vanilla curriculum", "epc": "MAPPO with EPC"}
-
-
-def front(results: Results) -> Table:
-    """PressurePlate, as the README has it."""
-    rows = [
-        ["Agents", "Method", "Seeds solved", "Return", "Random return", "Agent-steps, M", "Minutes"]
-    ]
-    for part in ("plates4", "plates_own", "plates24"):
-        size = results.plan.sizes(part)[-1]
-        chance = _means(results, part, RANDOM, size)["return"]
-        for method in ("maddpg", "mappo", "scratch", "kan", "grown", "epc"):
-            if results.outcomes(part, method, size):
-                own = _means(results, part, method, size)
-                name = (METHODS | _FRONT_NAMES)[method]
-                rows.append(
-                    [
-                        str(size),
-                        name,
-                        own["solved"],
-                        own["return"],
-                        chance,
-                        own["steps"],
-                        own["minutes"],
-                    ]
-                )
-    return rows
-
-
-def _worded(options: Mapping[str, Any]) -> str:
-    texts = (f"{v:.3g}" if isinstance(v, float) else json.dumps(v) for v in options.values())
-    return ", ".join(f"{name} {text}" for name, text in zip(options, texts, strict=True))
-
-
-def _differing(configs: list[dict[str, Any]]) -> list[str]:
-    """The options that are not alike in all that have them."""
-    names = dict.fromkeys(name for each in configs for name in each if name not in _NO_SETTINGS)
-    return [n for n in names if len({json.dumps(each[n]) for each in configs if n in each}) > 1]
-
-
-def differences(results: Results) -> Table:
-    """Every stored option in which a part's conditions differ, and what a last stage changed."""
-    rows = [["Part", "Condition", "Commit", "Options that differ", "Changed in its last stage"]]
-    for part, name in results.plan.parts.items():
-        runs = {each.condition: run for each, run in results.runs.items() if each.part == part}
-        differing = _differing([run.config for run in runs.values()]) if runs else []
-        for condition, run in runs.items():
-            made = (
-                r.config["git_commit"] for d, r in results.runs.items() if d.condition == condition
+def conditions(results: Results) -> Table:
+    """List each condition's stages and budgets, and the options that the study gives it."""
+    rows = [["Condition", "Team sizes", "Games", "Thousand steps a game", "Options"]]
+    for name, options in results.plan.options.items():
+        if run := results.first_run(name):
+            stages = run.summary["stages"]
+            columns = (
+                [stage["num_agents"] for stage in stages],
+                [len(stage["games"]) for stage in stages],
+                [round(stage["games"][0]["env_steps"] / 1000) for stage in stages],
             )
-            commits = ", ".join(dict.fromkeys(str(commit)[:7] for commit in made))
-            own = {key: run.config[key] for key in differing if run.config.get(key) is not None}
-            last = run.summary["stages"][-1]
-            changed = last["games"][last["winner"]].get("settings") or {}
-            rows.append(
-                [name, condition.partition("-")[2], commits, _worded(own), _worded(changed)]
-            )
+            given = {key: value for key, value in options.items() if key not in _SCHEDULE}
+            listed = (", ".join(map(str, column)) for column in columns)
+            rows.append([name, *listed, cells.settings(given)])
     return rows
 
 
-def tuning(path: Path) -> Table:
-    """The tries, named TASK-TRY, each with what sets it apart from TASK-defaults."""
-    archive, rows = Archive(path), []
-    homes = [name.removesuffix(CONFIG) for name in archive.names if name.endswith(CONFIG)]
-    for home in homes:
-        task, seed = home.split("-")[0], home.split("/")[1]
-        config, usual, summary = (
-            json.loads(archive.read(name))
-            for name in (home + CONFIG, f"{task}-defaults/seed-100/{CONFIG}", home + SUMMARY)
-        )
-        changes = {name: config[name] for name in _differing([config, usual])}
-        if config["stages"] > 1:
-            changes = {"sizes": config["sizes"]} | changes
-        found = summary["evaluation"][RETURN]
-        rows.append((task, found, _worded(changes) or "none", seed.removeprefix("seed-")))
+def hyperparameters(results: Results, columns: dict[str, str]) -> Table:
+    """List every option of one learner that had an effect, with its stored values. `columns` maps
+    each column's heading to a condition."""
+    values: list[dict[str, str]] = []
+    for condition in columns.values():
+        declared = results.plan.options[condition]
+        cls = config_class(declared["algorithm"])
+        given = {key: value for key, value in declared.items() if key not in ("algorithm", "seeds")}
+        config, run = prepared(cls, given), results.first_run(condition)
+        idle = idle_options(config)
+        stored = (run.config | {"parallel_games": config.survivors}).items() if run else ()
+        values.append({k: cells.setting(v) for k, v in stored if v is not None and k not in idle})
+    left_out = {*EXECUTION_OPTIONS, *_SCHEDULE, *options_of(EnvOptions), "device", "threads"}
+    left_out.remove("share_parameters")
     body = [
-        [task, changes, seed, cells.number(found)] for task, found, changes, seed in sorted(rows)
+        [name, *(each.get(name, "") for each in values)]
+        for name in options_of(cls)
+        if name not in left_out and any(name in each for each in values)
     ]
-    return [["Task", "Changes", "Seed", "Return"], *body]
+    return [["Option", *columns], *body]
+
+
+def tuning(tries: Results) -> Table:
+    """List every try of the tuning, with the options that it changed and its runs' returns."""
+    rows = [["Task", "Method", "Try", "Options", "Return of each run"]]
+    for name, part in tries.plan.parts.items():
+        own = {key: each for key, each in tries.plan.options.items() if key.startswith(f"{name}-")}
+        for condition, options in own.items():
+            changed = {
+                key: value
+                for key, value in options.items()
+                if key != "networks" and any(each.get(key) != value for each in own.values())
+            }
+            returns = tries.values(name, tried := condition.split("-")[1], part.sizes[-1])
+            method, _, label = tried.partition("_")
+            each = "; ".join(map(cells.number, returns)) or cells.MISSING
+            task = f"{part.name}, {part.sizes[-1]} agents"
+            rows.append([task, METHODS[method], label, cells.settings(changed), each])
+    return rows

@@ -1,8 +1,10 @@
 """A tiny study, from its declaration to its archives and answers."""
 
+import math
 import shutil
 import tomllib
 from statistics import fmean
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,11 +13,11 @@ from marl_epc.errors import UsageError
 from marl_epc.teams.evaluation import play
 from marl_epc.teams.tournament import tournament
 from marl_epc.utils.seeds import Purpose, derive_seed
-from report.next.conduct import conduct, publish
-from report.next.findings import answers, family
-from report.next.inference import by_ranks
-from report.next.plan import Plan
-from report.next.results import Results
+from report.conduct import conduct, publish
+from report.findings import answers, family
+from report.inference import by_ranks
+from report.plan import Plan
+from report.results import Results, Run
 
 TINY = "num_envs = 8, rollout_steps = 4, max_steps = 4, eval_episodes = 2, hidden_dim = 8"
 STUDY = f"""seeds = [0]
@@ -105,6 +107,23 @@ def test_methods_are_tested_on_a_scale_from_random_play_to_the_best(results):
     assert set(results.scores("food", "random", 4)) == {0}
     gap = answers(results)["growing"]["food 4"]["gap"].replace("\N{MINUS SIGN}", "-")
     assert float(gap) == pytest.approx(by_ranks(*scores).gap, abs=0.05)
+
+
+def test_a_curve_puts_each_value_amid_the_steps_that_it_sums_up():
+    rows = [{"step": step, "train": {"x": step - 50, "episodes": 3}} for step in (200, 300, 400)]
+    folder = SimpleNamespace(read_metrics=lambda stage, game: [{"step": 100}, *rows])
+    steps, values = Run(folder, {}, {"stages": [{"winner": 0}]}, {}).curve("x", 4)
+    assert steps == pytest.approx([50, 100, 200, 400])
+    assert values == pytest.approx([math.nan, math.nan, 200, 300], nan_ok=True)
+
+
+def test_a_team_solves_its_task_where_its_curve_first_reaches_the_rate():
+    rates = {100: 0.0, 200: 0.5, 300: 1.0, 400: 0.5}
+    rows = [{"step": k, "train": {"success_rate": x, "episodes": 3}} for k, x in rates.items()]
+    folder = SimpleNamespace(read_metrics=lambda stage, game: rows)
+    run = Run(folder, {}, {"stages": [{"winner": 0}]}, {})
+    assert run.steps_to_success(0.9) == pytest.approx(230, rel=0.02)
+    assert run.steps_to_success(1.1) == math.inf
 
 
 def test_publishing_twice_changes_nothing_and_needs_no_run_folders(results, tmp_path):

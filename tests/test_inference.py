@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from report.next import cells
-from report.next.findings import overall
-from report.next.inference import Finding, by_ranks, by_siblings, by_spread, with_holm
+from report import cells
+from report.findings import overall
+from report.inference import Finding, by_ranks, by_siblings, by_spread, with_holm
 
 
 def test_ranks_by_hand():

@@ -177,8 +177,8 @@ def test_nothing_unpacks_beyond_the_limit(run, tmp_path, monkeypatch):
 
 
 def test_a_wrong_path_in_an_archive_names_the_part():
-    with pytest.raises(marl_epc.UsageError, match=r"seed-2200, .*fleet-grown has no seed-7"):
-        marl_epc.load_metrics(ROOT / "runs/published/fleet.zip/fleet-grown/seed-7/deeper")
+    with pytest.raises(marl_epc.UsageError, match=r"seed-3000, .*battle-epc has no seed-7"):
+        marl_epc.load_metrics(ROOT / "runs/published/battle.zip/battle-epc/seed-7/deeper")
 
 
 def test_a_new_stage_does_not_show_the_last_ones_figures(monkeypatch, capsys):

@@ -1,1 +1,0 @@
-"""The reproduction study: its declaration, its runs, its tests, and the report on them."""
