@@ -59,7 +59,7 @@ class Run:
         middle = dict(zip(logged[1:], (logged[:-1] + logged[1:]) / 2, strict=True))
         steps, values, episodes = np.transpose(
             [
-                (middle[row["step"]], row["train"][measure], row["train"]["episodes"])
+                (middle[row["step"]], dict(row["train"])[measure], row["train"]["episodes"])
                 for row in rows
                 if "train" in row
             ]
@@ -70,8 +70,8 @@ class Run:
             for each in (1, steps, values)
         )
         known = counts > 0
-        means = (sums[known] / counts[known] for sums in (step_sums, value_sums))
-        return np.stack([grid, np.interp(grid, *means, left=np.nan)])
+        mean_steps, means = (sums[known] / counts[known] for sums in (step_sums, value_sums))
+        return np.stack([grid, np.interp(grid, mean_steps, means, left=np.nan)])
 
     def steps_to_success(self, rate: float) -> float:
         """Return the environment steps that the final team took at its own size until this share of
