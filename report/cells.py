@@ -35,6 +35,7 @@ METHODS = {
     "no_pooling": "EPC, no pooled gradients",
     "no_playoff": "EPC, no play-off",
     "no_race": "EPC, no race",
+    "chosen_parents": "EPC, three parents chosen from six",
 }
 """The names of the methods and the ablations in tables and figures."""
 CURRICULA = ("scratch", "vanilla", "epc")

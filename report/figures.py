@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from marl_epc import load_team
@@ -37,8 +38,8 @@ def _side_by_side(count: int, width: float) -> np.ndarray:
     return (np.arange(count) - (count - 1) / 2) * width / max(count, 1)
 
 
-def _legend(figure: Figure, methods: Sequence[str], names: dict[str, str] = METHODS) -> None:
-    handles = [Line2D([], [], color=COLOUR[m], marker="o", ms=3, label=names[m]) for m in methods]
+def _legend(figure: Figure, methods: Sequence[str]) -> None:
+    handles = [Line2D([], [], color=COLOUR[m], marker="o", ms=3, label=METHODS[m]) for m in methods]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
 
 
@@ -145,7 +146,9 @@ def papers_games(results: Results) -> Figure:
         axis.set_title(part.name, weight="bold")
         axis.set_xlabel("agents")
     figure.axes[0].set_ylabel("score")
-    _legend(figure, methods, METHODS | {"scratch": "Attention from scratch"})
+    names = METHODS | {"scratch": "Attention from scratch"}
+    bars = [Patch(color=COLOUR[method], alpha=0.6, label=names[method]) for method in methods]
+    figure.legend(handles=bars, loc="outside lower center", ncols=len(bars))
     return figure
 
 

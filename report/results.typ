@@ -10,11 +10,11 @@
 
 == The official levels
 
-We train each learner from scratch, with the vanilla curriculum and with EPC. The curricula grow 2 agents into 4, and 3 agents into 5 or 6. EPC keeps $K = 3$ teams, so it plays three games in the first stage and six in the second. All three small teams thus become parents, and selection only picks the best child.
-Each method has its own default budget, so the costs differ, and @levels gives them beside the returns. From scratch, MADDPG gets #of("maddpg", "scratch", 4).env_steps million environment steps with 4 agents and #of("maddpg", "scratch", 6).env_steps million with 6, while each of its clones is fine-tuned for 0.3 million on every level. @soon gives the steps that a team takes to solve the level, which depend less on the budget.
+We train each learner in three ways: from scratch, with the vanilla curriculum, and with EPC. The curricula grow 2 agents into 4, and 3 agents into 5 or 6. EPC keeps $K = 3$ teams, so it plays three games in the first stage and six in the second. All three small teams thus become parents, and selection only picks the best child. @ablation also lets EPC choose its parents.
+Each method has the default budget that a user of our code gets, so the costs differ, and @levels gives them beside the returns. From scratch, MADDPG gets #of("maddpg", "scratch", 4).env_steps million environment steps with 4 agents and #of("maddpg", "scratch", 6).env_steps million with 6, while each of its clones is fine-tuned for 0.3 million on every level. @soon gives the steps that a team takes to solve the level, which depend less on the budget.
 
 *Both learners solve all three levels, with every method and on every seed.* MAPPO's teams have higher returns than MADDPG's, but they also train for longer and discount less. @returns shows the learning curves.
-Clones hardly ever succeed, probably because their new agents must pass doors that their parents never saw. Fine-tuning therefore restarts exploration. A clone then usually learns the level sooner than a new team does. That saving never repays its parent's fixed budget, which alone is usually more than a new team needs (@soon).
+Clones hardly ever succeed, probably because their new agents must pass doors that their parents never saw. Fine-tuning therefore restarts exploration. A clone then usually learns the level sooner than a new team does. Once the steps of training its parent are counted too, however, it is slower in every case (@soon).
 
 #figure(
   numbers(
@@ -92,9 +92,11 @@ The vanilla curriculum takes the fewest agent-steps. With 5 agents its mean retu
 
 *Of the training aids, exploration matters most.* @ablations turns them off in turn. We declared no tests for these runs, so we only describe them. With neither bonus, #of("maddpg", "no_bonus", 4).solved MADDPG runs and #of("mappo", "no_bonus", 4).solved MAPPO runs solve the smallest level. With the entropy bonus but no log-barrier, #of("maddpg", "no_barrier", 4).solved MADDPG runs do. MADDPG's return is also about a quarter worse without scaling. Every other change to a learner, including the loss of our features, costs less than a tenth of the return. Shaking was never triggered on these seeds, so its row tests nothing.
 
-The table also has one aid that no other run on PressurePlate uses. If 90% of each agent's reward is replaced by the team's mean, an agent also pays for blocking others, and training from scratch gains up to a tenth. For MAPPO we also changed $gamma$ from 0.99 to 0.8 and $lambda$ from 0.9 to 0.95, so its gain may come from that. The aid seemed to harm the curricula in tuning, so we left it out of @levels for every method.
+The table also tests _sharing the reward_, an aid that no other run on PressurePlate uses. If 90% of each agent's reward is replaced by the team's mean, an agent also pays for blocking others, and training from scratch gains up to a tenth. For MAPPO we also changed $gamma$ from 0.99 to 0.8 and $lambda$ from 0.9 to 0.95, so its gain may come from that. The aid seemed to harm the curricula in tuning, so we left it out of @levels for every method.
 
-We ablated our changes to EPC itself with MAPPO and 6 agents. Of the five, only matching jobs and restarting exploration act on every run, and neither raises the mean return. The play-off and the race hardly come into play. Gradients are never pooled here, because every clone restarts exploration, so that row tests nothing either. Putting the parents end to end, as the authors do, even gives a higher mean return than matching jobs.
+We ablated our five changes to EPC itself with MAPPO and 6 agents. Matching jobs and restarting exploration act on every run, but neither raises the mean return. The play-off and the race hardly ever change a result. Gradients are never pooled here, because every clone restarts exploration, so that row tests nothing either. Putting the parents end to end, as the authors do, even gives a higher mean return than matching jobs.
+
+*Choosing the parents changes little.* After seeing these results, we added runs with 6 agents in which EPC trains six small teams and crosses the best three. They all solve the level, and their mean return is within 2% of plain EPC's, slightly worse with MADDPG and slightly better with MAPPO.
 
 #let ablated(name, method, size) = (
   name,
@@ -131,6 +133,7 @@ We ablated our changes to EPC itself with MAPPO and 6 agents. Of the five, only 
         no_pooling: [No pooled gradients],
         no_playoff: [No play-off],
         no_race: [No race],
+        chosen_parents: [Three parents chosen from six],
       ).pairs().map(((method, name)) => ("6 agents, EPC", ..ablated(name, method, 6))),
     ),
   ),
@@ -144,7 +147,7 @@ A child with one set of weights can have only one parent, so here EPC selects bu
 
 #relies-on("large_epc_scratch", "holds")#relies-on("large_vanilla_scratch", "holds in part")
 *With 16 and 24 agents, EPC beats training from scratch in all three settings* (@large and @large-curves), though with three times the environment steps. With 16 agents the intervals are wide, and begin near zero. From scratch, each learner solves that level on one seed. MADDPG's other four teams succeed in more than half their episodes, while MAPPO's never succeed. With 24 agents, MAPPO from scratch does no better than random play. The vanilla curriculum has the same environment steps as training from scratch, and a higher mean return in all three settings, but its lead is significant only with 24 agents.
-Shaking acts only on runs from scratch, and might have caused their failures. So after seeing these results we repeated MAPPO's runs with 16 agents without it. That changed three of the five runs, and all three still failed.
+Shaking acts only on runs from scratch, and might have caused their failures. So after seeing these results we repeated MAPPO's runs without it. It had acted on three runs with 16 agents and on one with 24, and all four failed again.
 
 #relies-on("large_epc_vanilla", "undecided")
 *Whether selection adds to that is undecided.* EPC solves the level in 14 of its 15 runs, and the vanilla curriculum in 12. EPC also has the higher mean and the smaller spread in each setting, as one would expect if selection weeds out unlucky games. But no gap is significant, and we ran no control with EPC's total steps here.
@@ -167,7 +170,7 @@ Shaking acts only on runs from scratch, and might have caused their failures. So
       },
     ),
   ),
-  caption: [Larger teams. The upper rows are laid out as in @levels. The last three give the gap in return, in per cent, as in @level-tests.],
+  caption: [Larger teams. The upper rows are laid out as in @levels. The last three give the gap in return, in per cent, as in @level-tests. An interval can pass 100% because the worst runs lie well below their method's mean.],
 ) <large>
 
 #figure(image("figures/larger-teams.svg"), caption: [Learning curves of the larger teams, drawn as in @returns. Successful episodes end sooner, so the earliest averages are too high, and we omit them.]) <large-curves>
@@ -178,10 +181,10 @@ Shaking acts only on runs from scratch, and might have caused their failures. So
 
 We compare the authors' five methods on their three tasks, at three sizes each. All five use MADDPG with separate weights for each agent. Besides EPC and the vanilla curriculum, there are three baselines that train from scratch. They are _MADDPG with MLPs_ @lowe2017, _mean-field_ @yang2018, whose critic sees the other agents' actions only as their mean, and _attention from scratch_, which has EPC's networks.
 The first two differ from the published versions in having our training aids, so that the comparison tests only their networks.
-Each baseline gets as many environment steps as the vanilla curriculum has used up to that size, and the best of at least five settings that we tried on another seed, though not at the largest size (@tuning).
+Each baseline gets as many environment steps as the vanilla curriculum has used up to that size. We tuned each baseline at the middle size, with at least five tries on another seed, and used the best of them at the largest size too (@tuning).
 
-EPC plays three games in each stage and keeps $K = 2$ teams. With two sides, each side then has three children, which could meet in nine pairings. We draw three of those at random to be the stage's games. As in the authors' scripts, each of EPC's games is as long as one of the vanilla curriculum's, so EPC costs three times as much.
-Two controls therefore get EPC's total steps. _One long run_ is a vanilla curriculum with three times the steps in every stage. For the _best of three_, we split 15 runs of the vanilla curriculum into five triples, and take the fittest of each.
+EPC plays three games in each stage and keeps $K = 2$ teams. With two sides, a game trains a child of each side together. Each side has three children, which could meet in nine pairings. We draw three of those at random to be the stage's games, so a child may be trained twice or not at all. As in the authors' scripts, each of EPC's games is as long as one of the vanilla curriculum's, so EPC costs three times as much.
+Two controls therefore get EPC's total steps. _One long run_ is a vanilla curriculum with three times the steps in every stage. For the _best of three_, we split 15 runs of the vanilla curriculum into five triples, and take the fittest of each. With two sides we pick each side separately, as EPC does, so the result can beat all three runs.
 
 In Grassland and Battle, a side's return depends on its opponent. So at each size the runs of all methods meet in one tournament, in which every side plays every opposite side and random play. A run's return is the sum of its two sides' mean returns. @central shows the scores, and @game-returns the returns behind them.
 
@@ -207,7 +210,7 @@ In Grassland and Battle, a side's return depends on its opponent. So at each siz
       ).pairs().map(((method, name)) => (name, ..returns-of(method))),
     ),
   ),
-  caption: [Mean returns on the paper's tasks. @every-run has each run's.],
+  caption: [Mean returns on the paper's tasks, over 15 runs for the vanilla curriculum and five for the others. @every-run has each run's.],
 ) <game-returns>
 
 == The verdicts
@@ -217,7 +220,7 @@ In Grassland and Battle, a side's return depends on its opponent. So at each siz
 - It _holds_ if the method is significantly better on all three tasks, and _holds in part_ if it is so on some and worse on none.
 - If the method is significantly better on none, the verdict depends on the intervals. It is _not found_ if at least one task rules out a gain of #data.margin points, and _undecided_ if none does.
 
-The last two claims, which we explain below, each have a single permutation test over all three tasks. Such a claim holds if its test is significant, and is otherwise undecided.
+The last two claims, which we explain below, each have a single one-sided permutation test over all three tasks. Such a claim holds if its test is significant, and is otherwise undecided.
 
 #let largest = ("food 12", "grassland 20", "battle 16")
 #let compared(claim, test, question) = (claim, test, ..largest.map(entry => gap(question, entry)), answer(question, "all").verdict)
@@ -237,10 +240,10 @@ The last two claims, which we explain below, each have a single permutation test
       compared("Evolution helps.", [EPC against the best of three, on equal total steps], "epc_best"),
       compared("Evolution helps.", [EPC against one long run, on equal total steps], "epc_long"),
       ("EPC is steadier across seeds.", [Standard deviation of EPC's scores, and of the vanilla curriculum's], ..largest.map(entry => [#answer("steadier", entry).first and #answer("steadier", entry).second]), pooled("steadier")),
-      ("The best small team need not be the best parent.", [Correlation of siblings' scores, after allowing for their parent's (@parents)], ..("food 6", "grassland 10", "battle 8").map(entry => answer("parents", entry).siblings), [#pooled("parents") (Grassland)]),
+      ("The best small team need not be the best parent.", [Correlation of siblings' scores, after allowing for their parent's (@parents)], ..("food 6", "grassland 10", "battle 8").map(entry => answer("parents", entry).siblings), pooled("parents")),
     ),
   ),
-  caption: [The paper's claims, each with its test and verdict. The comparisons of two methods are gaps in points of score, at each task's largest size. The last row is measured at the middle size.],
+  caption: [The paper's claims and our three further questions, each with its test and verdict. The comparisons of two methods are gaps in points of score, at each task's largest size. The last row is measured at the middle size. Its test is biased towards the claim, and its verdict rests on Grassland alone.],
 ) <claims>
 
 #relies-on("epc_mlp", "holds")#relies-on("epc_meanfield", "holds")#relies-on("scratch_mlp", "holds")
@@ -252,14 +255,14 @@ The last two claims, which we explain below, each have a single permutation test
 Much of the gain from growing is that of copying a good small team. In Food Collection, the vanilla curriculum's clones of 12 agents score #of("food", "clone", 12).score before their fine-tuning, and #of("food", "vanilla", 12).score after it. With two sides, fine-tuning often did not help at all. Over the games of EPC and the vanilla curriculum, the play-off sent at least one side back to its untrained clone in #data.clones_kept.battle fine-tunings in Battle, and in #data.clones_kept.grassland in Grassland. So Battle in particular is a weak test of evolution.
 
 #relies-on("steadier", "undecided")
-*We do not find that EPC is steadier across seeds.* The data lean the other way, since its standard deviation is about a quarter higher than the vanilla curriculum's on all three tasks. Both are only a few points, which is small beside the gains from growing and leaves selection little to choose from.
+*We do not find that EPC is steadier across seeds.* We tested whether its scores have a lower standard deviation than the vanilla curriculum's, but it is about a quarter higher on all three tasks. Both are only a few points, which is small beside the gains from growing and leaves selection little to choose from.
 
 #figure(image("figures/equal-steps.svg"), caption: [Scores at each task's largest size. A dot is a run, and a stroke the mean. The last three methods cost the same, and the vanilla curriculum a third of that.]) <equal>
 
 The claim that the best small team need not be the best parent needs a test of its own, since a weaker parent's child can win by luck alone. So we clone each of the vanilla curriculum's 15 small teams to twice its size, and fine-tune it twice, with different random numbers (@parents).
-We regress the children's scores on their parents', and correlate the residuals of siblings. If a parent's score told all about its worth as a parent, the residuals would be mere luck, and uncorrelated. Noise in the parent's score also causes some correlation, so the test leans towards the claim.
+We regress the children's scores on their parents', and correlate the residuals of siblings. If a parent's score told all about its worth as a parent, the residuals would be mere luck, and uncorrelated. An error in measuring the parent's score shifts both residuals alike, however, so the test is biased towards the claim.
 
-*Grassland suggests that a small team's score does not tell all about its worth as a parent.* The test over all three tasks is significant (#p-value(answer("parents", "all", verdict: "holds").p)), but it rests on Grassland, where the correlation is #answer("parents", "grassland 10").siblings. In Food Collection the best parent did have the best children on average. Battle hardly tests the claim, because every child there discarded the fine-tuning of at least one side. Even in Grassland all the children lie within about ten points, which limits what EPC could gain by choosing well among three parents.
+*Grassland suggests that a small team's score does not tell all about its worth as a parent.* The test over all three tasks is significant (#p-value(answer("parents", "all", verdict: "holds").p)), but it rests on Grassland, where the correlation is #answer("parents", "grassland 10").siblings. The play-off does not explain that, since it never sent both siblings back to their clone there. In Food Collection the best parent did have the best children on average. Battle hardly tests the claim, because every child there discarded the fine-tuning of at least one side. Even in Grassland all the children lie within about ten points, which limits what EPC could gain by choosing well among three parents.
 
 #figure(image("figures/parents.svg"), caption: [A line joins the two children of one small team. In Grassland the lines are short, although parents with similar scores have quite different children.]) <parents>
 
@@ -269,7 +272,7 @@ When many agents share one reward, each agent's effect on it is hidden by the ot
 
 In _Robots_, wheeled robots with continuous actions cross an arena. Each is paid for nearing its goal, and charged while it touches another. We grow the team through 3, 6 and 12 robots. The learner has two more aids here, which we developed partly on this task. Extra inputs mark which objects are near. Each agent's value estimate also adds a term from every teammate's critic, which absorbs some of a shared reward's noise.
 
-In _Swarm_, $N$ agents should cover $N$ landmarks, in the world of VACL @vacl but with our own observations and rewards. We grow it through 4, 32 and 256 agents. An agent sees only the nearest few agents and landmarks. Its own reward is a _difference reward_: it is paid for the change in coverage that its own move caused. That already solves the problem of assigning credit, and few real tasks have such a reward. An agent is also paid for approaching an uncovered landmark. We subtract the team's mean from both payments, so that they sum to zero, and charge every agent for the share of landmarks that are uncovered.
+In _Swarm_, $N$ agents should cover $N$ landmarks, in the world of VACL @vacl but with our own observations and rewards. We grow it through 4, 32 and 256 agents. An agent sees only the nearest few agents and landmarks. Its own reward is a _difference reward_: it is paid for the change in coverage that its own move caused. That already solves the problem of assigning credit, and few real tasks have such a reward. An agent is also paid for approaching an uncovered landmark. If $m_i$ is the sum of both payments and $u$ the share of landmarks that are uncovered, the agent's reward is #box[$m_i - overline(m) - u$]. Subtracting the team's mean payment $overline(m)$ makes the team's return measure coverage alone.
 To make a reward _shared_, we train each agent on the team's mean reward, which leaves the team's return unchanged. The swarm's shared reward therefore contains only the charge for uncovered landmarks.
 
 A step of 3 robots costs a quarter of the agent-steps of a step of 12, so on equal agent-steps a curriculum takes more environment steps, and gets more samples of a shared reward. We therefore train from scratch twice: once with the curriculum's agent-steps, and once with its environment steps. In the swarm with a shared reward, both use the best of five settings, which we tried at the shorter budget (@tuning).
