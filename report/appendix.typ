@@ -8,7 +8,7 @@
 
 = Hyperparameters <hyperparameters>
 
-The first two tables list each learner's hyperparameters, with their names on our command line. @conditions then gives each condition's stages and budgets, and the options that the study sets for it, which take precedence. When exploration restarts, gradients are not pooled, and MADDPG's entropy bonus is reset to 0.25, which is half its first value, and decays to 0.05. With MAPPO only Robots has sets of entities to embed, and only PressurePlate ever restarts exploration. No run shares its reward unless @conditions says so. All networks have ReLU activations, except the KANs, and are trained by Adam.
+The first two tables list each learner's hyperparameters, with their names on our command line. @conditions then gives each condition's stages and budgets, and the options that the study sets for it, which take precedence. When exploration restarts, gradients are not pooled, and MADDPG's entropy bonus is reset to 0.25, which is half its first value, and decays to 0.05. With MAPPO only Robots has sets of entities, which are embedded and pooled before the MLP, and only PressurePlate ever restarts exploration. With the robots' continuous actions, the log-barrier keeps an action's mean away from its bounds. No run shares its reward unless @conditions says so. All networks have ReLU activations, except the KANs, and are trained by Adam.
 The runs were made on #data.processors.join(", ", last: " and ") processors. A run repeats exactly from its `config.json` with the same code, processor and libraries.
 
 #figure(
@@ -38,7 +38,7 @@ Each baseline uses its best try, and at the largest size that of the middle size
 #show figure: set block(breakable: false)
 = Every run <every-run>
 
-Each table lists one part of the study, with the returns of its runs in the order of their seeds. On the paper's tasks, _scratch_ is attention from scratch.
+Each table lists one part of the study, with the returns of its runs in the order of their seeds. On the paper's tasks, _scratch_ is attention from scratch. The runs with three parents chosen from six, and those of 24 agents without shaking, shared their cores with other work, so their minutes cannot be compared with the others'.
 
 #figure(image("figures/success.svg"), caption: [The share of training episodes that succeed on the official levels, for the runs of @returns.]) <successes>
 
@@ -80,7 +80,7 @@ Four differences from the authors' code remain with `--preset paper`. We sample 
     [Crossing\*], [Parents joined end to end], [Agents matched by job; either parent may come first],
     [Fine-tuning\*], [From the unchanged copy], [Its schedules go on, and its near-identical agents pool their gradients. One that is stuck is made more random],
     [A game's team\*], [Its last weights], [A play-off among the last, best and inherited weights; with two sides, each side's last and inherited],
-    [Selection\*], [By return, on as many episodes as training. Their scripts ask for 2,000 episodes, but their code ignores that. Our preset plays 2,000], [On at most 15% as many steps, spent on close calls. A team that never succeeds ranks last],
+    [Selection\*], [By return, on as many episodes as training. Their scripts ask for 2,000 episodes, but their code ignores that. Our preset plays 2,000], [On at most 15% as many steps as training, spent on close calls. A team that never succeeds ranks last],
   ),
   caption: [Departures from the paper.],
 ) <from-paper>

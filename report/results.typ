@@ -58,7 +58,7 @@ Clones hardly ever succeed, probably because their new agents must pass doors th
 #for part in learners { relies-on(part + "_epc_scratch", "not found"); relies-on(part + "_epc_vanilla", "not found") }
 *EPC is never significantly better than training from scratch, or than the vanilla curriculum* (@level-tests). That does not show that they are equal. In ten of EPC's 18 comparisons the confidence interval extends above #data.margin%, so a useful gain is not ruled out. EPC is also ahead of the vanilla curriculum in eight of nine comparisons, by 1 to 8%, though at five times the cost.
 With MADDPG and 6 agents, EPC's return is #lead("maddpg_epc_scratch", "maddpg 6", "lower")% worse than that of training from scratch, at a similar cost. It spreads that cost over nine games, so its winning team has trained with 6 agents for only an eighth as many steps.
-The vanilla curriculum takes the fewest agent-steps. With 5 agents its mean return is within 2% of that of training from scratch, for half the cost. With 6 agents it is 11 to 24% worse, for a sixth of the cost.
+The vanilla curriculum takes the fewest agent-steps. With 5 agents its mean return is within 2% of that of training from scratch, for half the cost. With 6 agents its mean is 11 to 24% worse, for a sixth of the cost.
 
 @children shows what selection has to work with. The median losing child is 8% behind its run's fittest, and only one is more than 40% behind. We see no sign that crossing helps, though we declared no test of it. Half of the children have two different parents, and such a child is the fittest in 8 of the 15 runs.
 
@@ -180,11 +180,11 @@ Shaking acts only on runs from scratch, and might have caused their failures. So
 == The comparison
 
 We compare the authors' five methods on their three tasks, at three sizes each. All five use MADDPG with separate weights for each agent. Besides EPC and the vanilla curriculum, there are three baselines that train from scratch. They are _MADDPG with MLPs_ @lowe2017, _mean-field_ @yang2018, whose critic sees the other agents' actions only as their mean, and _attention from scratch_, which has EPC's networks.
-The first two differ from the published versions in having our training aids, so that the comparison tests only their networks.
+Unlike the published versions, the first two have our training aids and our bilinear term, so that neither can explain a gap.
 Each baseline gets as many environment steps as the vanilla curriculum has used up to that size. We tuned each baseline at the middle size, with at least five tries on another seed, and used the best of them at the largest size too (@tuning).
 
 EPC plays three games in each stage and keeps $K = 2$ teams. With two sides, a game trains a child of each side together. Each side has three children, which could meet in nine pairings. We draw three of those at random to be the stage's games, so a child may be trained twice or not at all. As in the authors' scripts, each of EPC's games is as long as one of the vanilla curriculum's, so EPC costs three times as much.
-Two controls therefore get EPC's total steps. _One long run_ is a vanilla curriculum with three times the steps in every stage. For the _best of three_, we split 15 runs of the vanilla curriculum into five triples, and take the fittest of each. With two sides we pick each side separately, as EPC does, so the result can beat all three runs.
+Two controls therefore get EPC's total steps. _One long run_ is a vanilla curriculum with three times the steps in every stage. For the _best of three_, we split 15 runs of the vanilla curriculum into five triples, and take the fittest of each. As in EPC, fitness is measured on other episodes than the score, so the pick can be wrong. With two sides we pick each side separately, as EPC does, so the result can beat all three runs.
 
 In Grassland and Battle, a side's return depends on its opponent. So at each size the runs of all methods meet in one tournament, in which every side plays every opposite side and random play. A run's return is the sum of its two sides' mean returns. @central shows the scores, and @game-returns the returns behind them.
 
@@ -210,7 +210,7 @@ In Grassland and Battle, a side's return depends on its opponent. So at each siz
       ).pairs().map(((method, name)) => (name, ..returns-of(method))),
     ),
   ),
-  caption: [Mean returns on the paper's tasks, over 15 runs for the vanilla curriculum and five for the others. @every-run has each run's.],
+  caption: [Mean returns on the paper's tasks, over five runs, or 15 for the vanilla curriculum, whose first stage is also attention from scratch. @every-run has each run's.],
 ) <game-returns>
 
 == The verdicts
@@ -268,9 +268,9 @@ We regress the children's scores on their parents', and correlate the residuals 
 
 = Beyond the paper: when does growing pay? <beyond>
 
-When many agents share one reward, each agent's effect on it is hidden by the other agents' effects @bagnell2005 @kuba2021. A small team has less of this noise, so a curriculum should help most under a shared reward. We test that on two tasks of ours, each with two kinds of reward. We use MAPPO with shared weights, which lets a team grow by any factor, and the vanilla curriculum, since we found no gain from evolution above.
+When many agents share one reward, each agent's effect on it is hidden by the other agents' effects @bagnell2005 @kuba2021. A small team has less of this noise, so a curriculum should help most under a shared reward. We test that on two tasks of ours, each with two kinds of reward. We use MAPPO with shared weights, which lets a team grow by any factor, and the vanilla curriculum, since we found no significant gain from evolution above.
 
-In _Robots_, wheeled robots with continuous actions cross an arena. Each is paid for nearing its goal, and charged while it touches another. We grow the team through 3, 6 and 12 robots. The learner has two more aids here, which we developed partly on this task. Extra inputs mark which objects are near. Each agent's value estimate also adds a term from every teammate's critic, which absorbs some of a shared reward's noise.
+In _Robots_, wheeled robots with continuous actions cross an arena. Each is paid for nearing its goal, and charged while it touches another. We grow the team through 3, 6 and 12 robots. The learner has two more aids here, which we developed partly on this task. Extra inputs mark which objects are near. Each critic also has a second output, and an agent's value is its own first output plus the team's mean of the second. That absorbs some of a shared reward's noise.
 
 In _Swarm_, $N$ agents should cover $N$ landmarks, in the world of VACL @vacl but with our own observations and rewards. We grow it through 4, 32 and 256 agents. An agent sees only the nearest few agents and landmarks. Its own reward is a _difference reward_: it is paid for the change in coverage that its own move caused. That already solves the problem of assigning credit, and few real tasks have such a reward. An agent is also paid for approaching an uncovered landmark. If $m_i$ is the sum of both payments and $u$ the share of landmarks that are uncovered, the agent's reward is #box[$m_i - overline(m) - u$]. Subtracting the team's mean payment $overline(m)$ makes the team's return measure coverage alone.
 To make a reward _shared_, we train each agent on the team's mean reward, which leaves the team's return unchanged. The swarm's shared reward therefore contains only the charge for uncovered landmarks.
