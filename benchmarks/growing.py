@@ -34,8 +34,9 @@ def returns(folder: Path, name: str, seed: int, longer: bool) -> dict[str, float
     grown = scores(ROOT, run, unplanned | {"grow_to": size}, seed)
     stages = json.loads((run / "summary.json").read_text())["stages"]
     work = sum(stage["num_agents"] * stage["games"][0]["env_steps"] for stage in stages)
-    others = {"hand-set": with_agent_steps(task, work)}
-    others["scratch"] = from_scratch(others["hand-set"])
+    others = {"scratch": from_scratch(with_agent_steps(task, work))}
+    task |= {"freeze_scaling": True}  # Teams with parents get the same aid as with `--grow_to`.
+    others["hand-set"] = with_agent_steps(task, work)
     if longer:
         others["longer"] = from_scratch(with_agent_steps(task, 3 * work)) | {"warm_start": str(run)}
     found = {"grown": grown["team"]["mean_return"], "random": grown["random"]["mean_return"]}

@@ -28,7 +28,7 @@ def main() -> None:
     run, seed = Path(options["run_dir"]), options["seed"]
     options |= {"parallel_games": 1, "workers": 1, "quiet": True}
     with tempfile.TemporaryDirectory() as folder:  # Compiling the kernels is not to be timed.
-        tiny: Options = {k: v for k, v in options.items() if k != "grow_to"}
+        tiny: Options = {k: v for k, v in options.items() if k not in ("grow_to", "freeze_scaling")}
         tiny["sizes"] = options.get("sizes", [given.get("grow_to")])[:1]
         tiny.update(total_steps=8, num_envs=2, max_steps=4, run_dir=folder)
         marl_epc.train("mappo", **tiny)

@@ -59,8 +59,8 @@ def played(config):
     return game
 
 
-def assert_resumes_exactly(config):
-    whole, resumed = (Game(Job(config, 0, 0)) for _ in range(2))
+def assert_resumes_exactly(config, stage=0, clone=None):
+    whole, resumed = (Game(Job(config, stage, 0, start=clone)) for _ in range(2))
     while whole.progress < 0.5:
         whole.iterate()
     restore(resumed, unpack("game state", pack("game state", saved_state(whole))))

@@ -65,6 +65,21 @@ def test_a_value_that_moves_for_good_is_not_wild():
     )
 
 
+def test_frozen_scaling_keeps_what_it_knew_and_learns_what_is_new():
+    scaler, ramp = Standardiser(Seats((0,)), Layout((), own=4)), torch.linspace(-1, 1, 100)
+    small = torch.stack([ramp, ramp, 0 * ramp + 7, (ramp > 0).float()], dim=1)[None]
+    large = torch.stack([2 * ramp, 50 * ramp, 7 + ramp, ramp], dim=1)[None]
+    scaler.observe(small, None)
+    before = scaler(small)
+    scaler.freeze()
+    for _ in range(9):
+        scaler.observe(large, None)
+    assert torch.equal(scaler(small)[..., 0], before[..., 0])
+    _, far, once_constant, once_a_flag = scaler(large)[0].T
+    assert len(far.unique()) == 100  # none is clipped
+    assert [once_constant.std(), once_a_flag.std()] == pytest.approx([1, 1], abs=0.1)
+
+
 @pytest.mark.parametrize(("time_limit_is", "expected"), [("reported", -2), ("truncation", -4)])
 def test_a_deadline_that_is_a_true_end_is_worked_to(time_limit_is, expected):
     options = dict(time_limit_is=time_limit_is, total_steps=1600, eval_every=1600, num_agents=2)

@@ -19,6 +19,7 @@ SETS = SHOWN | dict(team_size_arg="size", env_args={"seen": "sets"})
 PICTURE, BOX = SHOWN | dict(env_args={"seen": "picture"}), dict(env="python:twin_env:Watts")
 SHOWN["num_agents"] = PICTURE["num_agents"] = 4
 ROBOTS = dict(env="python:benchmarks.robots:Robots", team_size_arg="robots")
+DRONES = dict(env="python:examples.drones:Drones", team_size_arg="drones")
 GROWN = dict(stages=2, parallel_games=1)
 BOLD, BRED = GROWN | dict(fine_tuning="bold"), dict(stages=2, parallel_games=2)
 THRUSTS = dict(env="spread", env_args={"actions": "continuous"})
@@ -46,7 +47,10 @@ CHANGES = [  # a learner, the options that the changes need, and the changes, ea
     ("mappo", SETS, dict(dict_sets=False, embed_dim=4)),
     ("mappo", ROBOTS, dict(nearness=False)),
     ("maddpg", ROBOTS, dict(nearness=False)),
-    ("qmix", dict(env="python:examples.drones:Drones"), dict(nearness=False)),
+    ("qmix", DRONES, dict(nearness=False)),
+    ("mappo", ROBOTS | GROWN, dict(freeze_scaling=True)),
+    ("maddpg", ROBOTS | GROWN, dict(freeze_scaling=True)),
+    ("qmix", DRONES | GROWN, dict(freeze_scaling=True)),
     ("mappo", GROWN, dict(fine_tuning="bold")),
     ("mappo", PICTURE, dict(images="flat")),
     (

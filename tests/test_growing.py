@@ -6,12 +6,25 @@ import shlex
 import signal
 
 import pytest
-from helpers import ROOT, TINY, assert_same_run, config_of, same, start, summary_of, weights_of
+from helpers import (
+    ROOT,
+    TINY,
+    assert_resumes_exactly,
+    assert_same_run,
+    config_of,
+    played,
+    same,
+    start,
+    summary_of,
+    weights_of,
+)
 
 import marl_epc
 from mappo_epc import Config
 from marl_epc.cli import commands, train
 from marl_epc.config.plan import plan_game
+from marl_epc.envs import spec_of
+from marl_epc.epc.crossing import cloned
 from marl_epc.teams.comparison import steps_of
 from marl_epc.training.budget import Budget
 from marl_epc.training.evaluator import Evaluator
@@ -55,6 +68,14 @@ def test_what_does_not_go_with_it_is_refused(options, message, in_tmp):
     with pytest.raises(marl_epc.UsageError, match=message):
         marl_epc.train("mappo", grow_to=8, **options)
     assert not list(in_tmp.iterdir())
+
+
+def test_growing_freezes_the_scaling_unless_told_not_to_or_stuck():
+    def freezes(fine_tuning="gentle", **options):
+        return plan_game(Config.from_options(GUESS, options), 1, fine_tuning).config.freeze_scaling
+
+    assert freezes(grow_to=6) and not freezes(sizes=[3, 6])
+    assert not freezes(grow_to=6, freeze_scaling=False) and not freezes("bold", grow_to=6)
 
 
 def test_a_later_layer_replaces_the_way_to_grow():
@@ -177,6 +198,13 @@ def test_a_killed_run_resumes_to_the_same_weights(grown, tmp_path):
     assert not (run / "summary.json").exists()
     marl_epc.resume(run, quiet=True, checkpoint_seconds=30)
     assert_same_run(run, grown[0])
+
+
+def test_frozen_scaling_stays_frozen_after_a_resume():
+    drones = dict(env="python:examples.drones:Drones", team_size_arg="drones")
+    config = config_of("mappo", **drones, stages=2, total_steps=96, freeze_scaling=True)
+    clone = cloned(played(config).genome(), config, spec_of(config, config.team_sizes[1]))
+    assert_resumes_exactly(config, 1, clone)
 
 
 def test_a_run_that_was_cut_short_goes_on_with_the_command_that_it_prints(in_tmp, capsys):

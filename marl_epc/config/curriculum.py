@@ -26,6 +26,9 @@ def _tuned(mode: str) -> Need:
     return words, lambda config: INHERITS[1](config) and config.fine_tuning in ("adaptive", mode)
 
 
+GENTLE = _tuned("gentle")
+
+
 def matings(survivors: int, has_sides: bool) -> int:
     """Count the child teams that EPC's mix-and-match can make from this many surviving teams: one
     for each unordered pair, including a team paired with itself.
@@ -110,7 +113,7 @@ class CurriculumOptions(EnvOptions):
         "agents with nearly the same weights",
         low=0,
         high=1,
-        needs=_tuned("gentle"),
+        needs=GENTLE,
     )
     mutate: tuple[str, ...] | None = option(
         None,

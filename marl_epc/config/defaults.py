@@ -23,6 +23,7 @@ FACTS = (
     "own environment",
     "no crossing",
     "shared weights",
+    "grow_to",
     "batched",
     "task",
     "crowded",

@@ -96,6 +96,8 @@ def resolve(
         facts.discard("crowded")  # such a critic cannot tell the others' doing from its own
     if draft.survivors == 1:
         facts.add("no crossing")
+    if draft.grow_to:
+        facts.add("grow_to")
     if _merged(cls, given, facts)[0]["share_parameters"]:
         facts.add("shared weights")
 

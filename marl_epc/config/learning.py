@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from marl_epc.config import Config
+from marl_epc.config.curriculum import GENTLE
 from marl_epc.envs.base import Layout, Spec
-from marl_epc.utils.options import TUNED, Need, option
+from marl_epc.utils.options import TUNED, Need, Options, option
 
 if TYPE_CHECKING:
     from marl_epc.nn.scaling import Standardiser
@@ -37,6 +38,14 @@ class LearnerConfig(Config):
         "they see what is near",
         needs=("an environment of your own, and --scaling data", lambda c: c.scales_by_data),
     )
+    freeze_scaling: bool = option(
+        False,
+        "in gentle fine-tuning, keep the parents' means and variances for standardising inputs",
+        needs=(
+            f"an environment of your own, --scaling data, {GENTLE[0]}",
+            lambda c: c.scales_by_data and GENTLE[1](c),
+        ),
+    )
     lr_decay: float = option(
         TUNED,
         "the share of the learning rate that is left at the end",
@@ -50,6 +59,9 @@ class LearnerConfig(Config):
         above=0,
         search=(0.1, 10, "log"),
     )
+
+    def bold_options(self, spec: Spec) -> Options:
+        return super().bold_options(spec) | {"freeze_scaling": False}
 
     def make_scaler(
         self, seats: Seats, layout: Layout, is_ours: bool = True

@@ -46,6 +46,7 @@ class Standardiser(nn.Module):
     outlier_distance: Tensor
     """Each input's greatest distance of an outlier from the mean, or 0 if it has had none."""
     is_flag: Tensor
+    is_frozen: Tensor
     coefficients: Tensor
     """(weight sets, 3, inputs): each input's shift, its factor, and how steeply its tail rises."""
 
@@ -62,6 +63,7 @@ class Standardiser(nn.Module):
         for name in ("count", "mean", "variance", "low", "high", "outlier_distance"):
             self.register_buffer(name, torch.zeros(seats.num_sets, size, dtype=torch.float64))
         self.register_buffer("is_flag", torch.ones(seats.num_sets, size, dtype=torch.bool))
+        self.register_buffer("is_frozen", torch.zeros_like(self.is_flag), persistent=False)
         self.register_buffer("coefficients", None, persistent=False)
         self.register_load_state_dict_post_hook(Standardiser._after_loading)
         self._update_coefficients()
@@ -69,6 +71,14 @@ class Standardiser(nn.Module):
     @property
     def is_new(self) -> bool:
         return not self.count.any()
+
+    def freeze(self) -> None:
+        """Keep the mean and variance of every input that has varied so far, other than flags.
+
+        A larger team often has a larger arena. Following that would change what the weights behind
+        this layer see of the very same scene. A scale still widens if values would be clipped.
+        """
+        self.is_frozen = (self.variance > 0) & ~self.is_flag
 
     @torch.no_grad()
     def observe(self, inputs: Tensor, alive: Tensor | None) -> None:
@@ -132,6 +142,7 @@ class Standardiser(nn.Module):
         self.high[place] = torch.where(is_first, high, high.maximum(self.high[place]))
         self.count[place] += added
         share, gap = added / self.count[place].clamp_min(1), mean - self.mean[place]
+        share[self.is_frozen[place] & ~is_first] = 0
         self.mean[place] += share * gap
         self.variance[place] += share * (variance - self.variance[place] + (1 - share) * gap**2)
         distances = torch.where(is_usual, 0, values - self.mean[place]).abs()

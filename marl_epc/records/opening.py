@@ -73,7 +73,7 @@ def changes(config: Config) -> Iterator[str]:
     parts = [
         f"--{name} {shown(getattr(config, name))} becomes {shown(value)}"
         for name, value in plan.settings.items()
-        if name not in ("soften", "kin_pooling")
+        if name not in ("soften", "kin_pooling", "freeze_scaling")
     ]
     if parts:
         yield f"With {plan.spec.num_agents} agents {', '.join(parts)}. --explain says why."

@@ -11,6 +11,7 @@ from marl_epc.config.replay import ReplayConfig
 from marl_epc.envs.base import Spec
 from marl_epc.envs.episodes import Transition, ValueMask
 from marl_epc.learner import State
+from marl_epc.nn.scaling import Standardiser
 from marl_epc.nn.training import Optimiser, as_tensors
 from marl_epc.training.replay import Batch, ReplayBuffer
 
@@ -53,12 +54,15 @@ class BaseLearner:
 
     def inherit(self, weights: dict[str, Tensor]) -> None:
         """Start from the weights of a parent team, and prepare to fine-tune them. As far as the
-        config asks, agents with nearly identical weights will average their gradients, and the
-        policy is made more random so that it explores."""
+        config asks, agents with nearly identical weights will average their gradients, the policy
+        is made more random so that it explores, and inputs keep the parents' scaling."""
         self.networks.load_state_dict(weights)
         for name in self.optimisers.keys() & {"policy", "critic"}:
             self.optimisers[name].pool_kin(self.config.kin_pooling)
         self.policy.soften(self.config.soften)
+        for module in self.networks.modules():
+            if self.config.freeze_scaling and isinstance(module, Standardiser):
+                module.freeze()
 
     def state_dict(self) -> State:
         parts = {name: getattr(self, name) for name in ("networks", *self.saved)}
