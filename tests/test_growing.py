@@ -122,7 +122,8 @@ def test_the_elasticity_is_the_share_gained_for_a_share_more_training():
     [
         (curve([5.0, 8.0, 10.0]), True, "still improving"),
         (curve([9.0, 10.0, 10.0], [0.2, 0.5, 0.8]), True, "still improving"),
-        (curve([9.0, 10.0, 10.0]), False, "levelled off"),
+        (curve([9.0, 10.0, 10.0], noise=0.1), False, "levelled off"),
+        (curve([9.0, 10.0, 10.0]), True, "may still be improving"),
         (curve([9.0, 10.0, 10.0], [0, 0, 0]), True, "does not succeed"),
         (curve([0.0, 0.0, 0.0]), True, "no better than random"),
         ([], True, "too few episodes"),
@@ -145,6 +146,21 @@ def test_a_team_that_learns_nothing_is_given_up_after_the_usual_budget():
     while not budget.is_final:
         budget.review(budget.steps, curve([0.0, 0.0, 0.0]), RANDOM)
     assert plan.steps <= budget.steps <= 1.3 * plan.steps
+
+
+def test_a_flat_and_noisy_curve_gets_the_usual_budget_and_no_more():
+    config = Config.from_options(GUESS, {"grow_to": 2})
+    budget = Budget(Job(config, 0, 0), plan_game(config, 0, None))
+    for _ in range(30):
+        words = budget.review(budget.steps, curve([10.0] * 3), RANDOM)
+    assert "levelled off" in words and 1 <= budget.steps / budget.patience < 1.26
+
+
+def test_a_small_team_with_a_flat_and_noisy_curve_makes_way_for_the_next():
+    config = Config.from_options(GUESS, {"grow_to": 6})
+    budget = Budget(Job(config, 0, 0), plan_game(config, 0, None))
+    assert "levelled off" in budget.review(budget.steps, curve([10.0] * 3), RANDOM)
+    assert budget.is_final and budget.steps < budget.patience
 
 
 @pytest.mark.parametrize("algorithm", ["mappo", "maddpg", "qmix"])

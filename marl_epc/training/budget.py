@@ -28,6 +28,11 @@ def _change(found: Trend) -> str:
     return f"{words}, success from {before['success_rate']:.0%} to {latest['success_rate']:.0%}"
 
 
+def _may_pay(found: Trend) -> bool:
+    """Whether the final team's curve is too noisy to rule out that training still pays."""
+    return found.elasticity + 2 * found.error > PAYS
+
+
 class Budget:
     """A team's budget of `steps`. It is fixed, unless the run has `--grow_to`.
 
@@ -43,7 +48,8 @@ class Budget:
         self.offset = 0.0  # see `laps`
         if config.grow_to:
             stages_left, games = config.stages - job.stage, config.games_in(job.stage)
-            self.threshold = PAYS if stages_left == 1 else PAYS_IN_A_SMALL_TEAM
+            self.is_last = stages_left == 1
+            self.threshold = PAYS if self.is_last else PAYS_IN_A_SMALL_TEAM
             self.earlier_steps = job.agent_steps_before / games / spec.num_agents
             self.patience = config.default_steps(spec, job.start is not None)
             self.most = MOST_DEFAULT_BUDGETS * self.patience
@@ -54,7 +60,7 @@ class Budget:
             # A trend needs several episodes and updates, and a fair share of all the training.
             episodes = 8 * config.num_envs * config.episode_length(spec)
             fewest = max(episodes, 4 * config.fewest_steps(config.num_envs), self.patience // 8)
-            share = int(self.earlier_steps / (1 if stages_left == 1 else 4))
+            share = int(self.earlier_steps / (1 if self.is_last else 4))
             self.steps = min(max(min(fewest, self.patience), share), self.most)
 
     def laps(self, steps: int) -> float:
@@ -70,7 +76,8 @@ class Budget:
     def review(self, steps: int, rows: Sequence[Row], random_play: Evaluation) -> str:
         """Extend the budget or make it final, by the learning curve in `rows`, and return a
         sentence that says which and why. A team that has learned nothing yet, or has never
-        succeeded, gets the environment's usual budget before we give up."""
+        succeeded, gets the environment's usual budget before we give up. So does a final team whose
+        curve is too noisy to judge, since no later team can make up for stopping it early."""
         found = trend(rows, random_play, self.earlier_steps)
         has_begun = found and beats_random(found.latest, random_play)
         if found and has_begun and found.elasticity > self.threshold:
@@ -81,6 +88,8 @@ class Budget:
             goes_on, reason = self.steps < self.patience, "is no better than random play"
         elif found.latest["success_rate"] == 0:
             goes_on, reason = self.steps < self.patience, "does not succeed"
+        elif self.is_last and self.steps < self.patience and _may_pay(found):
+            goes_on, reason = True, "may still be improving"
         else:
             goes_on, reason = False, "has levelled off"
         words = f"{reason} after {steps:,} steps{f' ({_change(found)})' if found else ''}"
